@@ -4,4 +4,9 @@ go 1.26.0
 
 require github.com/kin/kin v0.0.0
 
+require (
+	github.com/blacktop/go-dwarf v1.1.0 // indirect
+	github.com/blacktop/go-macho v1.1.298 // indirect
+)
+
 replace github.com/kin/kin => ../
