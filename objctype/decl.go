@@ -271,22 +271,30 @@ func (d *declarer) record(t *Type, pointed bool) {
 		d.write(" /* not encoded */")
 	}
 	for i, f := range t.fields {
-		d.write(" ")
-		d.before(f.Type, false)
-		if t.extended {
-			d.word(f.Name)
-		} else if f.Type.kind != BitField || f.Type.n > 0 { // C forbids naming a zero width
-			d.word("f")
-			if i < 10 {
-				d.b = append(d.b, '0'+byte(i))
-			} else {
-				d.b = strconv.AppendInt(d.b, int64(i), 10)
-			}
+		switch {
+		case t.extended:
+			d.field(f.Type, f.Name)
+		case f.Type.kind == BitField && f.Type.n == 0: // C forbids naming it
+			d.field(f.Type, "")
+		case i < len(fieldNames):
+			d.field(f.Type, fieldNames[i])
+		default:
+			d.field(f.Type, "f"+strconv.Itoa(i))
 		}
-		d.after(f.Type, false)
-		d.write(";")
 	}
 	d.write(" }")
+}
+
+var fieldNames = [...]string{"f0", "f1", "f2", "f3", "f4", "f5", "f6", "f7", "f8", "f9"}
+
+func (d *declarer) field(t *Type, name string) {
+	if Bool <= t.kind && t.kind <= LongDouble && t.qualifiers == "" && name != "" { // most are numbers
+		d.b = append(append(append(append(append(d.b, ' '), kinds[t.kind].name...), ' '), name...), ';')
+		return
+	}
+	d.b = append(d.b, ' ')
+	d.declare(t, name)
+	d.b = append(d.b, ';')
 }
 
 // define notes that the record t is being written, and reports whether it has

@@ -87,8 +87,6 @@ var goScalars = func() map[reflect.Kind]Kind {
 	}
 }()
 
-func pointerTo(t *Type) *Type { return &Type{kind: Pointer, elem: t} }
-
 func (d *deriver) derive(t reflect.Type, pos position) *Type {
 	if d.known != nil {
 		if known := d.known(t); known != nil {
@@ -97,15 +95,15 @@ func (d *deriver) derive(t reflect.Type, pos position) *Type {
 	}
 	switch t.Kind() {
 	case reflect.Complex64:
-		return &Type{kind: Complex, elem: &bare[Float]}
+		return wrap(Complex, &bare[Float])
 	case reflect.Complex128:
-		return &Type{kind: Complex, elem: &bare[Double]}
+		return wrap(Complex, &bare[Double])
 	case reflect.UnsafePointer:
-		return pointerTo(&bare[Void])
+		return wrap(Pointer, &bare[Void])
 	case reflect.Func:
-		return pointerTo(&bare[Unknown])
+		return wrap(Pointer, &bare[Unknown])
 	case reflect.Map, reflect.Chan:
-		return pointerTo(&Type{kind: Struct, name: goTag(t)})
+		return wrap(Pointer, &Type{kind: Struct, name: goTag(t)})
 	case reflect.Array:
 		return &Type{kind: Array, n: uint64(t.Len()), elem: d.derive(t.Elem(), max(pos, byValue))}
 	case reflect.Pointer:
@@ -126,7 +124,7 @@ func (d *deriver) derive(t reflect.Type, pos position) *Type {
 // pointer derives a pointer to the element of t, a pointer or slice type.
 func (d *deriver) pointer(t reflect.Type, pos position) *Type {
 	if slices.Contains(d.open, t) && t.Elem().Kind() != reflect.Struct { // type P *P
-		return pointerTo(&bare[Void])
+		return wrap(Pointer, &bare[Void])
 	}
 	d.open = append(d.open, t)
 	elem := d.derive(t.Elem(), pos)
@@ -134,25 +132,25 @@ func (d *deriver) pointer(t reflect.Type, pos position) *Type {
 	if elem.kind == Object {
 		elem = elem.Plain() // a class here would read as the name of the next field
 	}
-	return pointerTo(elem)
+	return wrap(Pointer, elem)
 }
 
 func (d *deriver) fields(t reflect.Type) []Field {
 	word := &bare[goScalars[reflect.Int]]
 	switch t.Kind() {
 	case reflect.String:
-		return []Field{{"data", pointerTo(&bare[UChar])}, {"len", word}}
+		return []Field{{"data", wrap(Pointer, &bare[UChar])}, {"len", word}}
 	case reflect.Slice:
 		return []Field{{"data", d.pointer(t, pointedTo)}, {"len", word}, {"cap", word}}
 	case reflect.Interface:
-		return []Field{{"type", pointerTo(&bare[Void])}, {"data", pointerTo(&bare[Void])}}
+		return []Field{{"type", wrap(Pointer, &bare[Void])}, {"data", wrap(Pointer, &bare[Void])}}
 	}
 	if t.NumField() == 0 {
 		// {S=} would have no layout. The one empty struct with an alignment is
 		// the marker by which sync/atomic aligns 64-bit words.
 		elem := &bare[UChar]
 		if t.Align() == 8 {
-			elem = &Type{kind: Atomic, elem: &bare[ULongLong]}
+			elem = wrap(Atomic, &bare[ULongLong])
 		}
 		return []Field{{"_", &Type{kind: Array, elem: elem}}}
 	}

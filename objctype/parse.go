@@ -180,7 +180,7 @@ func (p *parser) compound(k Kind, where place) *Type {
 			p.fail("a type")
 		}
 	}
-	return &Type{kind: k, elem: p.typ(where.inner())}
+	return wrap(k, p.typ(where.inner()))
 }
 
 func (p *parser) object(where place) *Type {
@@ -188,46 +188,41 @@ func (p *parser) object(where place) *Type {
 		return &bare[Object]
 	}
 	p.i++
-	t := &Type{kind: Object, extended: true, name: p.take(skip(p.s, p.i, nameByte))}
+	t := Type{kind: Object, extended: true, name: p.take(skip(p.s, p.i, nameByte))}
 	var room [4]Field
 	protocols := room[:0]
 	for p.peek() == '<' {
 		protocols = append(protocols, Field{Name: p.enclosed(scanProtocol, "a protocol's name and '>'")})
 	}
 	p.expect('"')
-	t.fields = keep(protocols)
-	return t
+	return t.withFields(protocols)
 }
 
 func (p *parser) block() *Type {
 	if !p.accept('<') {
 		return &bare[Block]
 	}
-	t := &Type{kind: Block, elem: p.typ(alone)}
-	t.fields = p.members(false, '>')
-	return t
+	return p.members(&Type{kind: Block, elem: p.typ(alone)}, '>')
 }
 
 func (p *parser) record(k Kind) *Type {
-	t := &Type{kind: k, name: p.token(scanTag, "a tag with balanced brackets")}
+	tag := p.token(scanTag, "a tag with balanced brackets")
 	if p.accept(k.closer()) {
-		return t
+		return &Type{kind: k, name: tag}
 	}
 	if !p.accept('=') {
 		p.fail(fmt.Sprintf("'=' or %q", k.closer()))
 	}
-	t.hasBody, t.extended = true, p.peek() == '"'
-	t.fields = p.members(t.extended, k.closer())
-	return t
+	return p.members(&Type{kind: k, name: tag, hasBody: true, extended: p.peek() == '"'}, k.closer())
 }
 
-// members parses types, each after its name if named, up to closer.
-func (p *parser) members(named bool, closer byte) []Field {
-	var room [12]Field
+// members returns a copy of t with the fields that stand before closer.
+func (p *parser) members(t *Type, closer byte) *Type {
+	var room [8]Field
 	fields := room[:0]
 	for p.err == nil && !p.accept(closer) {
 		var f Field
-		if named {
+		if t.extended {
 			if p.peek() != '"' {
 				p.fail(fmt.Sprintf("a field name or %q", closer))
 			}
@@ -238,15 +233,6 @@ func (p *parser) members(named bool, closer byte) []Field {
 		}
 		fields = append(fields, f)
 	}
-	return keep(fields)
+	return t.withFields(fields)
 }
 
-// keep moves fields that were gathered on the stack to the heap.
-func keep(fields []Field) []Field {
-	if len(fields) == 0 {
-		return nil
-	}
-	kept := make([]Field, len(fields))
-	copy(kept, fields)
-	return kept
-}

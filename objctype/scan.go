@@ -27,22 +27,19 @@ const (
 )
 
 var byteClass = func() (m [256]uint8) {
-	for i := range m {
-		c := byte(i)
-		if c < ' ' || c == 0x7f {
-			continue
-		}
-		for class, excluded := range map[uint8]string{
-			tagByte:      `"=<>(){}[]`,
-			templateByte: `'<>(){}`,
-			textByte:     `"`,
-			nameByte:     `"<>`,
-		} {
-			if strings.IndexByte(excluded, c) < 0 {
-				m[c] |= class
-			}
+	for c := ' '; c < 256; c++ {
+		m[c] = tagByte | templateByte | textByte | nameByte
+	}
+	m[0x7f] = 0
+	exclude := func(class uint8, bytes string) {
+		for _, c := range bytes {
+			m[c] &^= class
 		}
 	}
+	exclude(tagByte, `"=<>(){}[]`)
+	exclude(templateByte, `'<>(){}`)
+	exclude(textByte, `"`)
+	exclude(nameByte, `"<>`)
 	for c := range qualifierWords {
 		m[c] |= qualifierByte
 	}

@@ -118,15 +118,6 @@ var kindOf = func() (m [256]Kind) {
 	return m
 }()
 
-// bare holds a type of each kind with nothing else set. Trees share these, so
-// most leaves cost no allocation.
-var bare = func() (ts [numKinds]Type) {
-	for k := range numKinds {
-		ts[k].kind = k
-	}
-	return ts
-}()
-
 // A Type is a node in the tree of an encoding. It is immutable. An accessor
 // that does not apply to the type's kind returns a zero value.
 type Type struct {
