@@ -32,28 +32,30 @@ func wrap(k Kind, elem *Type) *Type {
 // withFields returns a copy of t with a copy of fields. A few fields share the
 // type's allocation.
 func (t *Type) withFields(fields []Field) *Type {
-	var node *Type
-	var room []Field
-	switch n := len(fields); {
-	case n == 0:
-		node = new(Type)
-	case n <= 2:
-		both := new(struct {
-			Type
-			room [2]Field
-		})
-		node, room = &both.Type, both.room[:n]
-	case n <= 4:
-		both := new(struct {
-			Type
-			room [4]Field
-		})
-		node, room = &both.Type, both.room[:n]
-	default:
-		node, room = new(Type), make([]Field, n)
+	switch len(fields) {
+	case 1:
+		n := &roomy[[1]Field]{*t, [1]Field(fields)}
+		return n.own(n.room[:])
+	case 2:
+		n := &roomy[[2]Field]{*t, [2]Field(fields)}
+		return n.own(n.room[:])
+	case 3:
+		n := &roomy[[3]Field]{*t, [3]Field(fields)}
+		return n.own(n.room[:])
+	case 4:
+		n := &roomy[[4]Field]{*t, [4]Field(fields)}
+		return n.own(n.room[:])
 	}
-	*node = *t
-	node.fields = room
-	copy(room, fields)
-	return node
+	n := *t
+	return n.own(append([]Field(nil), fields...))
+}
+
+type roomy[Array any] struct {
+	Type
+	room Array
+}
+
+func (t *Type) own(fields []Field) *Type {
+	t.fields = fields
+	return t
 }

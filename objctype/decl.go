@@ -17,6 +17,9 @@ import (
 // as unsigned and a function as void (). Names are written as they are, even
 // if C would not take them.
 func (t *Type) Decl(name string) string {
+	if t.isNumber() && name != "" {
+		return kinds[t.kind].name + " " + name
+	}
 	d := newDeclarer()
 	d.declare(t, name)
 	return d.finish()
@@ -287,8 +290,11 @@ func (d *declarer) record(t *Type, pointed bool) {
 
 var fieldNames = [...]string{"f0", "f1", "f2", "f3", "f4", "f5", "f6", "f7", "f8", "f9"}
 
+// isNumber picks out the commonest types, whose declaration is just their name.
+func (t *Type) isNumber() bool { return Bool <= t.kind && t.kind <= LongDouble && t.qualifiers == "" }
+
 func (d *declarer) field(t *Type, name string) {
-	if Bool <= t.kind && t.kind <= LongDouble && t.qualifiers == "" && name != "" { // most are numbers
+	if t.isNumber() && name != "" {
 		d.b = append(append(append(append(append(d.b, ' '), kinds[t.kind].name...), ' '), name...), ';')
 		return
 	}

@@ -16,12 +16,12 @@ import (
 )
 
 type (
-	list       struct{ next *list }
+	list       struct{ Next *list }
 	selfPtr    *selfPtr
 	selfSlice  []selfSlice
 	selfArray  [2]*selfArray
 	selfMap    map[string]selfMap
-	box[T any] struct{ v T }
+	box[T any] struct{ V T }
 )
 
 var goTypes = []reflect.Type{
