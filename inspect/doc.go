@@ -1,0 +1,2 @@
+// Package inspect describes classes and objects.
+package inspect
