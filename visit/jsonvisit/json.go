@@ -42,6 +42,7 @@ func Parse(data []byte) (visit.Node, error) { return parse(data, visit.Strict) }
 
 // ParseFile is Parse for JSON that a person wrote: it skips a byte order mark,
 // records each node's position, and lets a size be a string such as "64M".
+// It keeps duplicate names, for a [visit.Reader] to refuse among other mistakes.
 func ParseFile(data []byte) (visit.Node, error) {
 	return parse(bytes.TrimPrefix(data, []byte("\ufeff")), visit.Person)
 }
@@ -61,7 +62,11 @@ func parse(data []byte, d visit.Dialect) (n visit.Node, err error) {
 	p := parsers.Get().(*parser)
 	p.in, p.data, p.dialect = *bytes.NewBuffer(data), data, d
 	p.offset, p.line, p.column = 0, 1, 1
-	p.dec.Reset(&p.in)
+	if d == visit.Person {
+		p.dec.Reset(&p.in, jsontext.AllowDuplicateNames(true))
+	} else {
+		p.dec.Reset(&p.in)
+	}
 	if err = p.value(&n); err == nil && p.next() < len(data) {
 		err = errors.New("more follows the value")
 	}
