@@ -1,0 +1,35 @@
+//go:build !linux && !windows
+
+package qmp
+
+import (
+	"net"
+	"os"
+	"path/filepath"
+	"syscall"
+)
+
+const errRefused = syscall.ECONNREFUSED
+
+// listenPrivate binds in a private directory, and moves the socket into place
+// once its mode is set.
+func listenPrivate(path string) (*net.UnixListener, error) {
+	dir, err := os.MkdirTemp(filepath.Dir(path), "")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+	hidden := filepath.Join(dir, "s")
+	l, err := net.ListenUnix("unix", &net.UnixAddr{Net: "unix", Name: hidden})
+	if err != nil {
+		return nil, err
+	}
+	if err = os.Chmod(hidden, 0o600); err == nil {
+		err = os.Rename(hidden, path)
+	}
+	if err != nil {
+		l.Close()
+		return nil, err
+	}
+	return l, nil
+}
