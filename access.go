@@ -1,0 +1,299 @@
+package kin
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/kin/kin/internal/spell"
+	"github.com/kin/kin/visit"
+)
+
+// Get returns a copy of a property's value. V is the property's type, any, or
+// a type that the value converts to without loss. A link or child gives its
+// target, borrowed, as anything that [As] allows, or its path as a string; a
+// list of them gives []*Object or []string.
+func Get[V any](obj Instance, name string) (V, error) {
+	o := handle(obj)
+	if p := o.shape().props.names.get(name); p != nil && p.valueKey == typeKey[V]() {
+		switch p.kind {
+		case VarProperty:
+			return fieldAt[Var[V]](p.at(o)).Get(), nil
+		case PlainProperty:
+			field := fieldAt[V](p.at(o))
+			locked := o.lockFields()
+			v := *field
+			if locked {
+				o.unlockFields()
+			}
+			return v, nil
+		default:
+			if !o.isa.Load().dead {
+				v, err := p.computed.typed.(accessors[V]).get(o)
+				return v, o.propertyError(name, err)
+			}
+		}
+	}
+	value, err := o.get(name, reflect.TypeFor[V]())
+	if err != nil {
+		return *new(V), err
+	}
+	v, _ := reflect.TypeAssert[V](value) // fails only for a nil interface
+	return v, nil
+}
+
+func (o *Object) get(name string, t reflect.Type) (reflect.Value, error) {
+	o, p, name, err := o.property(name)
+	if err != nil {
+		return reflect.Value{}, err
+	}
+	var v reflect.Value
+	if p.target != nil {
+		v, err = o.targetsAs(p, name, t)
+	} else if v, err = p.load(o); err == nil && !v.Type().AssignableTo(t) {
+		v, err = convert(v.Interface(), t)
+		err = p.discreet(err)
+	}
+	return v, o.propertyError(name, err)
+}
+
+// targetsAs returns what a link or child property holds as a t.
+func (o *Object) targetsAs(p *property, name string, t reflect.Type) (reflect.Value, error) {
+	targets := o.targets(p, name)
+	switch {
+	case p.list && t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.String:
+		return convert(pathsOf(targets), t)
+	case p.list:
+		return convert(append([]*Object{}, targets...), t)
+	case len(targets) == 0:
+		return reflect.Zero(t), nil
+	case t.Kind() == reflect.String:
+		return convert(Path(targets[0]), t)
+	}
+	return convert(targets[0], t)
+}
+
+func (o *Object) targets(p *property, name string) []*Object {
+	if p.slotted() {
+		return fieldAt[slot](p.at(o)).snapshot()
+	}
+	if child := ChildOf(o, name); child != nil {
+		return []*Object{child}
+	}
+	return nil
+}
+
+func pathsOf(objects []*Object) []string {
+	paths := make([]string, len(objects))
+	for i, o := range objects {
+		paths[i] = Path(o)
+	}
+	return paths
+}
+
+// Set checks a value and stores a copy of it. A refused value leaves the old
+// one. The value has the property's type or converts to it without loss, or is
+// a [visit.Node] or a reading [visit.Visitor]. A link takes an object, a path,
+// or nil or "" for none; a list of links takes []*Object or []string.
+func Set[V any](obj Instance, name string, v V) error {
+	o := handle(obj)
+	p := o.shape().props.names.get(name)
+	if p == nil || p.valueKey != typeKey[V]() {
+		return o.set(name, v, nil)
+	}
+	if err := p.settable(o); err != nil {
+		return o.propertyError(name, err)
+	}
+	if p.scratch != nil {
+		if err := check(p, v); err != nil {
+			return o.propertyError(name, err)
+		}
+	}
+	switch p.kind {
+	case VarProperty:
+		fieldAt[Var[V]](p.at(o)).store(v)
+		if !p.Required {
+			return nil
+		}
+	case PlainProperty:
+		field := fieldAt[V](p.at(o))
+		if !o.lockFields() {
+			return o.propertyError(name, errFixed)
+		}
+		*field = v
+		o.unlockFields()
+	default:
+		if err := p.computed.typed.(accessors[V]).set(o, v); err != nil {
+			return o.propertyError(name, p.discreet(err))
+		}
+	}
+	p.stored(o)
+	return nil
+}
+
+// set is Set for any value. With a change, a realized object's value is staged in it.
+func (o *Object) set(name string, x any, c *Change) error {
+	o, p, name, err := o.property(name)
+	if err != nil {
+		return err
+	}
+	if err := p.settable(o); err != nil {
+		return o.propertyError(name, err)
+	}
+	if p.slotted() {
+		return fieldAt[slot](p.at(o)).setFrom(x, c)
+	}
+	v, err := p.decode(x, func() (reflect.Value, error) { return p.load(o) })
+	switch {
+	case err != nil:
+	case c != nil && o.state() != Created:
+		err = c.stageValue(o, p, v)
+	default:
+		err = p.store(o, v)
+	}
+	return o.propertyError(name, err)
+}
+
+// Visit sets a property from a reading visitor, as [Set] does, or shows its
+// value to a writing one. Links and children appear as paths. A secret is
+// refused with [visit.ErrSecret], unless the visitor asks for secrets.
+func Visit(obj Instance, name string, v visit.Visitor) error {
+	if v.Reading() {
+		return handle(obj).set(name, v, nil)
+	}
+	o, p, name, err := handle(obj).property(name)
+	if err != nil {
+		return err
+	}
+	if p.target == nil {
+		value, err := p.load(o)
+		if err == nil {
+			err = p.Visit(v, value)
+		}
+		return o.propertyError(name, err)
+	}
+	paths := pathsOf(o.targets(p, name))
+	if p.list {
+		return o.propertyError(name, visit.Value(v, &paths))
+	}
+	return o.propertyError(name, v.String(new(strings.Join(paths, ""))))
+}
+
+// declared returns the property that o's class or o itself has by that name, or nil.
+func (o *Object) declared(name string) *property {
+	if p := o.shape().props.names.get(name); p != nil {
+		return p
+	}
+	if n := o.node.Load(); n != nil {
+		return n.props.get(name)
+	}
+	return nil
+}
+
+// maxAliases is how many aliases may lead to one property.
+const maxAliases = 32
+
+// property finds a property, following aliases to the object that has it.
+func (o *Object) property(name string) (_ *Object, _ *property, _ string, err error) {
+	var first *property
+	for range maxAliases {
+		p := o.declared(name)
+		switch {
+		case p == nil && ChildOf(o, name) != nil:
+			return o, anyChild, name, nil
+		case p == nil:
+			return nil, nil, "", o.noProperty(name)
+		case p.kind != AliasProperty && first != nil && (first.readOnly || first.Secret):
+			stricter := *p
+			stricter.Field = new(*p.Field)
+			stricter.readOnly, stricter.Secret = p.readOnly || first.readOnly, p.Secret || first.Secret
+			return o, &stricter, name, nil
+		case p.kind != AliasProperty:
+			return o, p, name, nil
+		case first == nil:
+			first = p
+		}
+		holder, last := o.followKeyPath(p.alias, nil)
+		if holder == nil {
+			return nil, nil, "", o.propertyError(name, errorf(ErrNoObject, "it is an alias of %q, which leads nowhere", p.alias))
+		}
+		o, name = holder, last
+	}
+	return nil, nil, "", o.propertyError(name, errorf(ErrCycle, "aliases form a loop"))
+}
+
+func (o *Object) noProperty(name string) error {
+	return o.errorf(ErrNoProperty, "class %q has no property %.128q%s", o.Class().name, name, spell.Hint(name, slices.Values(o.memberNames())))
+}
+
+func (o *Object) allProperties() []*property {
+	props := o.shape().props.order
+	if n := o.node.Load(); n != nil {
+		props = append(slices.Clip(props), n.ownProperties()...)
+	}
+	return props
+}
+
+// memberNames lists o's properties and children, for near matches.
+func (o *Object) memberNames() (names []string) {
+	for _, p := range o.allProperties() {
+		names = append(names, p.Name)
+	}
+	for _, child := range ChildrenOf(o) {
+		names = append(names, Name(child))
+	}
+	return names
+}
+
+// Properties lists the properties of an object: its class's, its own, then one
+// for each other child. A link that owns its target is labelled as a child, so
+// that tools which walk the tree find it.
+func Properties(obj Instance) []Property {
+	o := handle(obj)
+	list := describeAll(o.allProperties(), false)
+	declared := len(list)
+	for _, child := range ChildrenOf(o) {
+		name, i := Name(child), -1
+		if o.declared(name) != nil {
+			i = slices.IndexFunc(list[:declared], func(p Property) bool { return p.Name == name })
+		}
+		if i < 0 {
+			i, list = len(list), append(list, childProperty(child))
+		}
+		list[i].Label = "child<" + child.Class().name + ">"
+	}
+	return list
+}
+
+func childProperty(child *Object) Property {
+	c := child.Class()
+	return Property{
+		Field: visit.Field{Name: Name(child), Label: "child<" + c.name + ">"},
+		Kind:  ChildProperty, Target: anyChild.target, TargetClass: c, ReadOnly: true, p: anyChild,
+	}
+}
+
+// PropertyOf describes one property, signal or child of an object.
+func PropertyOf(obj Instance, name string) (Property, error) {
+	o := handle(obj)
+	if p := o.declared(name); p != nil {
+		return p.describe(), nil
+	}
+	if child := ChildOf(o, name); child != nil {
+		return childProperty(child), nil
+	}
+	return Property{}, o.noProperty(name)
+}
+
+// FieldOf returns the field behind a property, typically one made by [Stored].
+// F must be the field's own type.
+func FieldOf[F any](obj Instance, name string) (*F, error) {
+	o, p, name, err := handle(obj).property(name)
+	if err != nil {
+		return nil, err
+	}
+	if t := reflect.TypeFor[F](); p.fieldType != t {
+		return nil, o.propertyError(name, errorf(ErrType, "it is not stored as a %v", t))
+	}
+	return fieldAt[F](p.at(o)), nil
+}

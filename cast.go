@@ -1,0 +1,102 @@
+package kin
+
+import (
+	"fmt"
+	"reflect"
+	"sync"
+)
+
+// findCast is As when the first slot of the cache does not answer. The target
+// is a nil pointer to the wanted type.
+func findCast(o *Object, target any) words {
+	if o == nil {
+		return words{}
+	}
+	i := o.check()
+	if e := i.casts.find(typeWord(target)); e != nil {
+		return e.castOf(o)
+	}
+	t := reflect.TypeOf(target).Elem()
+	if k := t.Kind(); k != reflect.Pointer && k != reflect.Interface {
+		must(fmt.Errorf("As needs a pointer or interface type, not %v", t))
+	}
+	if x := i.class.exposureTo(t); x != nil {
+		return x.cast(o, t)
+	}
+	return i.casts.fillCast(typeWord(target), func() words {
+		l := i.class.layout
+		for _, ancestor := range l.chain {
+			if t == reflect.PointerTo(ancestor.goType) {
+				l = ancestor
+			}
+		}
+		return convertWords(o.pointerTo(l.goType), t)
+	}).castOf(o)
+}
+
+// An exposure is a value that an object stands in for.
+type exposure struct {
+	goType reflect.Type
+	get    func(*Object) any
+	fits   sync.Map // whether goType is assignable to a reflect.Type, which is slow to learn
+	tabs   sync.Map // the words of a nil value, by exposedCast
+}
+
+type exposedCast struct {
+	dynamic key
+	target  reflect.Type
+}
+
+// Expose makes casts and links see the value that get returns, so that an
+// object can stand in for a value that is not one. [As] then gives that value
+// for V, if it is a pointer or interface type, and for the interfaces that V
+// satisfies. While get returns nil such casts fail. It must be safe for
+// concurrent use.
+func Expose[T, V any](d *Def[T], get func(*T) V) {
+	p := d.open()
+	p.exposures = append(p.exposures, &exposure{
+		goType: reflect.TypeFor[V](),
+		get:    func(o *Object) any { return get(instance[T](o)) },
+	})
+}
+
+func (c *Class) exposureTo(t reflect.Type) *exposure {
+	for _, x := range c.shape.Load().exposures {
+		fits, ok := x.fits.Load(t)
+		if !ok {
+			fits = x.goType.AssignableTo(t)
+			x.fits.Store(t, fits)
+		}
+		if fits.(bool) {
+			return x
+		}
+	}
+	return nil
+}
+
+func (x *exposure) cast(o *Object, t reflect.Type) words {
+	value := x.get(o)
+	if value == nil {
+		return words{}
+	}
+	k := exposedCast{typeWord(value), t}
+	w, ok := x.tabs.Load(k)
+	if !ok {
+		w = words{tab: convertWords(reflect.ValueOf(value), t).tab}
+		x.tabs.Store(k, w)
+	}
+	if tab, data := w.(words).tab, wordsOf(value).data; tab != nil && data != nil {
+		return words{tab, data}
+	}
+	return words{}
+}
+
+// AssignableTo reports whether [As] can give objects of the class as a t.
+func (c *Class) AssignableTo(t reflect.Type) bool {
+	for _, l := range c.layout.chain {
+		if t.Kind() == reflect.Pointer && t.Elem() == l.goType {
+			return true
+		}
+	}
+	return c.exposureTo(t) != nil || t.Kind() == reflect.Interface && reflect.PointerTo(c.Type()).Implements(t)
+}

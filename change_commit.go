@@ -1,0 +1,303 @@
+package kin
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"weak"
+)
+
+// Commit validates the change, realizes the new objects unseen, switches links
+// and values, starts the new goroutines, and then unrealizes the old objects,
+// which drain. If it fails before the switch, the tree is as it was, or the
+// error says what is down. It returns [ErrBusy] rather than wait for a change
+// that touches the same objects.
+func (c *Change) Commit(ctx context.Context) error {
+	c.checkOpen()
+	defer c.Discard()
+	if len(c.adds)+len(c.removes)+len(c.links)+len(c.values) == 0 {
+		c.committed = true
+		return nil
+	}
+	order, err := c.prepare()
+	if err == nil {
+		err = c.validate(order)
+	}
+	if err != nil {
+		return err
+	}
+	var restore func() error
+	if err = c.stopExclusive(ctx, order); err == nil {
+		err = c.build(ctx, order)
+	}
+	if err == nil {
+		restore, err = c.setComputed()
+	}
+	if err == nil {
+		if err = c.commit(); err == nil {
+			return c.retire(ctx)
+		}
+	}
+	if restore != nil {
+		err = join(err, restore())
+	}
+	return join(err, c.rollBack(ctx))
+}
+
+// prepare claims the objects, and returns the new ones in the order to realize them.
+func (c *Change) prepare() ([]*Object, error) {
+	e := lockTree()
+	defer e.unlock()
+	if err := c.claim(); err != nil {
+		return nil, err
+	}
+	r, err := c.relink(false)
+	if err = join(err, c.checkSetting()); err != nil {
+		return nil, err
+	}
+	for _, s := range r.slots {
+		if c.isArriving(s.owner) { // its hooks must see the new targets
+			e.replace(s, r.items[s])
+		}
+	}
+	for _, old := range c.leaving {
+		if next := c.successor(old); next != nil && next.shape().handOver != nil {
+			if c.predecessors == nil {
+				c.predecessors = map[*Object]*Object{}
+			}
+			c.predecessors[next] = old
+		}
+	}
+	c.joinable = true
+	return inOrder(c.adds, func(o *Object, _ *node) bool { return c.isArriving(o) }), nil
+}
+
+// validate runs the checks that are user code.
+func (c *Change) validate(order []*Object) (err error) {
+	for _, o := range order {
+		err = join(err, protect(o.checkProperties))
+	}
+	for _, o := range c.removes {
+		if at := o.where(); err == nil && at.parent != nil {
+			err = at.parent.veto("detach", at.parent.shape().detach, at.name, o)
+		}
+	}
+	for _, o := range c.adds {
+		if at := o.where(); err == nil && at.parent != nil {
+			err = at.parent.veto("attach", at.parent.shape().attach, at.name, o)
+		}
+	}
+	return err
+}
+
+func (c *Change) build(ctx context.Context, order []*Object) error {
+	for _, o := range order {
+		if err := ctx.Err(); err != nil {
+			return o.phaseError("realize", err)
+		}
+		if o.state() == Realized { // as the target of a child that a hook added
+			continue
+		}
+		if err := o.realize(ctx, c.predecessors[o], Created); err != nil {
+			return err
+		}
+		treeMu.Lock()
+		wanted := c.joinable
+		if wanted {
+			c.realized = append(c.realized, o)
+		}
+		treeMu.Unlock()
+		if !wanted { // a late hook added it
+			return join(o.errorf(ErrState, "its change has failed"), o.unrealize(ctx, Realized, Created, true))
+		}
+	}
+	return nil
+}
+
+// join realizes a child that a hook has attached to parent.
+func (c *Change) join(ctx context.Context, parent, child *Object) error {
+	undo := func() error { return child.withdraw(ctx) }
+	order, err := c.claimJoined(child)
+	if err == nil {
+		err = new(Change).validate(order)
+	}
+	if err == nil {
+		err = c.build(ctx, order)
+	}
+	if err != nil {
+		return join(err, undo())
+	}
+	parent.addCleanup(cleanup{f: undo, revertOnly: true})
+	return nil
+}
+
+func (c *Change) claimJoined(child *Object) ([]*Object, error) {
+	treeMu.Lock()
+	defer treeMu.Unlock()
+	if !c.joinable {
+		return nil, child.errorf(ErrBusy, "the change that was realizing its parent has ended")
+	}
+	first := len(c.arriving)
+	if err := join(c.claimNew(child), c.checkNewLinks(c.arriving[first:])); err != nil {
+		return nil, err
+	}
+	return inOrder([]*Object{child}, func(o *Object, _ *node) bool { return c.isArriving(o) && o.state() == Created }), nil
+}
+
+// withdraw takes back a child that a hook added.
+func (o *Object) withdraw(ctx context.Context) (err error) {
+	e := lockTree()
+	if !o.node.Load().owned.Load() {
+		e.unlock()
+		return nil
+	}
+	objects := o.subtree(nil)
+	members := make(map[*Object]bool, len(objects))
+	for _, d := range objects {
+		members[d] = true
+	}
+	order := inOrder(objects, func(d *Object, _ *node) bool { return members[d] })
+	if o.node.Load().change == nil || o.node.Load().leaving { // its parent is exclusive, and was in service
+		e.postSubtree(o, Removed)
+	}
+	for _, d := range objects {
+		if n := d.node.Load(); !n.leaving {
+			n.change = nil
+		}
+	}
+	e.disown(o)
+	o.node.Load().shown = false
+	treeMu.Unlock()
+	defer e.finish()
+	for _, d := range slices.Backward(order) {
+		err = join(err, d.unrealize(ctx, Realized, Created, true))
+	}
+	return err
+}
+
+// setComputed runs the setters, the only staged sets that can fail.
+func (c *Change) setComputed() (restore func() error, err error) {
+	var undo []valueEdit
+	restore = func() (err error) {
+		for _, v := range slices.Backward(undo) {
+			if e := protect(func() error { return v.prop.store(v.o, v.value) }); e != nil {
+				err = join(err, v.o.propertyError(v.prop.Name, fmt.Errorf("keeps its new value: %w", e)))
+			}
+		}
+		return err
+	}
+	for _, v := range c.values {
+		if v.prop.kind == VarProperty {
+			continue
+		}
+		if err := protect(func() error {
+			old, err := v.prop.load(v.o)
+			if err == nil {
+				if err = v.prop.store(v.o, v.value); err == nil {
+					undo = append(undo, valueEdit{v.o, v.prop, old})
+				}
+			}
+			return err
+		}); err != nil {
+			return restore, v.o.propertyError(v.prop.Name, err)
+		}
+	}
+	return restore, nil
+}
+
+// commit makes the switch, unless the tree has changed so as to forbid it.
+func (c *Change) commit() error {
+	e := lockTree()
+	r, err := c.relink(true)
+	if err = join(err, c.checkSetting()); err != nil {
+		e.unlock()
+		return err
+	}
+	c.committed = true
+	c.beginDrain(e)
+	c.switchChildren(e, r)
+	for _, s := range r.slots {
+		e.replace(s, r.items[s])
+	}
+	for _, o := range c.realized {
+		if c.isArriving(o) {
+			e.post(o, Event{Kind: StateChanged, State: Realized})
+		}
+	}
+	realized := c.realized
+	c.unclaim()
+	c.adds = nil
+	treeMu.Unlock()
+
+	c.setVars()
+	for _, o := range realized {
+		o.serve()
+	}
+	c.held, e.releases = append(c.held, e.releases...), nil // nothing is finalized before it is unrealized
+	e.finish()
+	return nil
+}
+
+func (c *Change) switchChildren(e *edit, r *relinking) {
+	swapInList := func(s *slot, old, child *Object) {
+		if _, relinked := r.items[s]; s != nil && !relinked {
+			e.swapOwned(s, old, child)
+		}
+	}
+	for _, old := range c.removes {
+		if at := old.where(); at.parent != nil {
+			e.postSubtree(old, Removed)
+			e.release(old)
+			if c.staged(at) == nil {
+				swapInList(old.node.Load().slot, old, nil)
+				e.detach(old)
+			}
+		} else {
+			delete(roots, weak.Make(old))
+		}
+	}
+	for _, o := range c.adds {
+		if at := o.where(); c.unstage(o) {
+			old := at.parent.node.Load().children[at.name]
+			swapInList(o.node.Load().slot, old, o)
+			e.attach(o, old)
+			e.postSubtree(o, Added)
+		} else {
+			roots[weak.Make(o)] = struct{}{}
+		}
+	}
+}
+
+// setVars stores all values before any observer hears of one.
+func (c *Change) setVars() {
+	var held []*turnstile
+	for _, v := range c.values {
+		if v.prop.kind == VarProperty {
+			a := v.prop.at(v.o)
+			t := v.prop.field.bind(a, v.o)
+			t.hold()
+			held = append(held, t)
+			v.prop.field.store(a, v.value)
+		}
+	}
+	for _, t := range held {
+		t.resume()
+	}
+}
+
+// rollBack undoes the realizing, and brings back what was stopped.
+func (c *Change) rollBack(ctx context.Context) (err error) {
+	treeMu.Lock()
+	c.joinable = false
+	realized := c.realized
+	treeMu.Unlock()
+	for _, o := range slices.Backward(realized) {
+		err = join(err, o.unrealize(ctx, Realized, Created, true))
+	}
+	for _, o := range slices.Backward(c.stopped) {
+		if e := o.restart(context.WithoutCancel(ctx)); e != nil {
+			err = join(err, fmt.Errorf("%s is down, as it did not come back: %w", o.label(), e))
+		}
+	}
+	return err
+}

@@ -1,0 +1,110 @@
+package kin
+
+import (
+	"context"
+	"slices"
+	"time"
+)
+
+// stopExclusive makes way for new exclusive objects. It stops each exclusive
+// one that is leaving, as the new one may want its resource under another name.
+func (c *Change) stopExclusive(ctx context.Context, arriving []*Object) error {
+	exclusive := func(o *Object) bool { return o.shape().exclusive }
+	if len(arriving) == 0 || !slices.ContainsFunc(c.leaving, exclusive) {
+		return nil
+	}
+	all := slices.ContainsFunc(arriving, exclusive)
+	treeMu.Lock()
+	order := slices.DeleteFunc(c.leavingInOrder(), func(o *Object) bool {
+		return !exclusive(o) || !all && c.successor(o) == nil
+	})
+	treeMu.Unlock()
+	for _, o := range slices.Backward(order) {
+		if err := ctx.Err(); err != nil {
+			return o.phaseError("stop", err)
+		}
+		if o.state() == Realized {
+			c.stopped = append(c.stopped, o)
+			o.report(c.stop(ctx, o))
+		}
+	}
+	return nil
+}
+
+// stop unrealizes o and, once its users have let go or time is up, runs the
+// clean-ups of its realize.
+func (c *Change) stop(ctx context.Context, o *Object) error {
+	o.flags.Or(flagStopped)
+	err := o.unrealize(ctx, Realized, Unrealized, false)
+	ours := 0
+	for _, h := range c.held {
+		if h == o {
+			ours++
+		}
+	}
+	wait, cancel := context.WithTimeout(ctx, o.deadlines().Drain)
+	defer cancel()
+	poll(wait, func() bool {
+		treeMu.Lock()
+		defer treeMu.Unlock()
+		return o.users() <= ours
+	})
+	return join(err, o.unrealize(ctx, Unrealized, Unrealized, true))
+}
+
+// restart realizes a stopped object again, as a change of its own.
+func (o *Object) restart(ctx context.Context) error {
+	again := &Change{joinable: true}
+	n := o.node.Load()
+	o.Retain()
+	treeMu.Lock()
+	n.change, n.leaving, again.arriving = again, false, []*Object{o}
+	treeMu.Unlock()
+	err := o.realize(ctx, nil, Unrealized)
+	e := lockTree()
+	realized := append(again.realized, o)
+	for _, added := range again.arriving[1:] {
+		if again.isArriving(added) {
+			e.post(added, Event{Kind: Added})
+		}
+	}
+	again.unclaim()
+	e.unlock()
+	if err == nil {
+		o.flags.And(^uint32(flagStopped))
+		for _, r := range realized {
+			r.serve()
+		}
+	} else {
+		o.announce(Unrealized)
+	}
+	again.releaseHeld()
+	return err
+}
+
+// users counts the references to o other than its parent's and its links'. It needs treeMu.
+func (o *Object) users() int {
+	n := o.node.Load()
+	refs := int(o.refs.Load())
+	if n.owned.Load() {
+		refs--
+	}
+	for s, count := range n.holders {
+		if !s.prop.weak {
+			refs -= count
+		}
+	}
+	return refs
+}
+
+// poll waits for a condition on reference counts, which cannot signal without
+// slowing every Release.
+func poll(ctx context.Context, done func() bool) {
+	for pause := 100 * time.Microsecond; !done(); pause = min(2*pause, 100*time.Millisecond) {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pause):
+		}
+	}
+}

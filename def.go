@@ -1,0 +1,220 @@
+package kin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+)
+
+// A Def records what a class has. It is valid only inside the function that
+// receives it. Hooks add to those of the parent class: they run parent first on
+// the way up, and in reverse on the way down.
+type Def[T any] struct {
+	_        [0]*T // prevents conversion to another Def
+	class    *Class
+	patch    *patch
+	variants []func() error
+}
+
+// record runs configure, which may be nil, on a Def that fills p.
+func record[T any](c *Class, p *patch, configure func(*Def[T])) *Def[T] {
+	d := &Def[T]{class: c, patch: p}
+	if l := layoutFor[T](); !c.layout.extends(l) {
+		p.fail(errorf(ErrType, "its objects are %v, which is no %v", c.layout.goType, l.goType))
+	} else if configure != nil {
+		configure(d)
+	}
+	if p.meta != nil {
+		p.fail(p.meta.err)
+		p.meta.sealed = true
+	}
+	p.sealed = true
+	return d
+}
+
+func (p *patch) fail(err error) { p.err = errors.Join(p.err, err) }
+
+// open returns the patch, which may change only while the Def is valid.
+func (d *Def[T]) open() *patch {
+	if d.patch == nil || d.patch.sealed {
+		panic("kin: Def used outside the function that received it")
+	}
+	return d.patch
+}
+
+func (d *Def[T]) defineVariants() (err error) {
+	for _, define := range d.variants {
+		err = errors.Join(err, define())
+	}
+	return err
+}
+
+// Class returns the class being described, which may not be complete yet.
+func (d *Def[T]) Class() *Class { return d.class }
+
+// Doc describes the class, for help and inspectors.
+func (d *Def[T]) Doc(text string) { d.open().doc = text }
+
+// Abstract bars instances of this class itself, and lets it leave required
+// methods to its subclasses.
+func (d *Def[T]) Abstract() { d.open().abstract = true }
+
+// Final bars subclasses in other modules.
+func (d *Def[T]) Final() { d.open().final = true }
+
+// UserCreatable lets documents, QMP and the command line create objects of the
+// class and of its subclasses. It adopts the interface user-creatable.
+func (d *Def[T]) UserCreatable() { d.Adopt(builtin.userCreatable) }
+
+// Exclusive declares that an object cannot run beside its successor, as when
+// both need one device. A [Change] that replaces it first unrealizes it, waits
+// for its users and runs its clean-ups, and realizes it again if the change fails.
+func (d *Def[T]) Exclusive() { d.open().exclusive = true }
+
+// Adopt takes on named interfaces. A class that is not abstract must
+// implement their required methods.
+func (d *Def[T]) Adopt(interfaces ...*Class) {
+	p := d.open()
+	for _, i := range interfaces {
+		if i == nil || !i.isInterface {
+			p.fail(errorf(ErrType, "Adopt needs the result of DefineInterface"))
+		} else {
+			p.adopts = append(p.adopts, i)
+		}
+	}
+}
+
+// Variant defines a subclass that shares the Go type, and typically differs in
+// defaults or class data.
+func (d *Def[T]) Variant(name string, configure func(*Def[T])) {
+	d.open()
+	parent := d.class
+	d.variants = append(d.variants, func() error {
+		_, err := subclass(parent, name, parent.module, configure)
+		return err
+	})
+}
+
+// Meta returns the Def of the metaclass. Methods implemented on it are class
+// methods: they are inherited and overridden, and receive the class they were sent to.
+func (d *Def[T]) Meta() *Def[Class] {
+	p := d.open()
+	if d.class.isMeta {
+		panic("kin: a metaclass has no Meta")
+	}
+	if p.meta == nil {
+		p.meta = new(patch)
+	}
+	return &Def[Class]{class: d.class.meta, patch: p.meta}
+}
+
+// Property adds properties that are not fields of the struct.
+func (d *Def[T]) Property(props ...PropertyDef) {
+	p := d.open()
+	for _, def := range props {
+		if prop, err := def.build(d.class); err != nil {
+			p.fail(err)
+		} else {
+			p.props = append(p.props, prop)
+		}
+	}
+}
+
+// Default gives a property, perhaps inherited, another default in this class.
+// A string is read as a default tag is.
+func (d *Def[T]) Default(name string, value any) {
+	p := d.open()
+	p.refinements = append(p.refinements, refinement{name, func(prop *property) error { return prop.setDefault(value) }})
+}
+
+// Validate adds a check to a property of type V, perhaps inherited. It sees
+// every value before it is stored, and may run on any goroutine.
+func Validate[T, V any](d *Def[T], name string, check func(V) error) {
+	p := d.open()
+	p.refinements = append(p.refinements, refinement{name, func(prop *property) error {
+		if t := reflect.TypeFor[V](); prop.Type == nil || !prop.Type.Go().AssignableTo(t) {
+			return fmt.Errorf("its values are not of the validator's type %v", t)
+		}
+		extend(&prop.validators, []func(reflect.Value) error{func(v reflect.Value) error {
+			x, _ := reflect.TypeAssert[V](v) // fails only for a nil interface
+			return check(x)
+		}})
+		return nil
+	}})
+}
+
+func plainHook[T any](f func(*T)) func(*Object) { return func(o *Object) { f(instance[T](o)) } }
+
+// OnInit adds a hook that runs in [New], once the defaults are in place.
+func (d *Def[T]) OnInit(f func(*T)) { extend(&d.open().init, []func(*Object){plainHook(f)}) }
+
+// OnPostInit adds a hook that runs in [New], after the init hooks of all classes.
+func (d *Def[T]) OnPostInit(f func(*T)) { extend(&d.open().postInit, []func(*Object){plainHook(f)}) }
+
+// OnFinalize adds a hook that runs at the last release, after the clean-ups of
+// [Defer] and while the object still has its children and links.
+func (d *Def[T]) OnFinalize(f func(*T)) { extend(&d.open().finalize, []func(*Object){plainHook(f)}) }
+
+func (d *Def[T]) addToStage(f func(*T, context.Context) error, side func(*stage) *[]func(*Object, context.Context) error) {
+	p := d.open()
+	if p.stages == nil {
+		p.stages = []*stage{{}}
+	}
+	hooks := side(p.stages[0])
+	*hooks = append(*hooks, func(o *Object, ctx context.Context) error { return f(instance[T](o), ctx) })
+}
+
+// OnRealize adds a hook that brings an object into service. The object has its
+// name and properties, and its children and link targets are realized. The hook
+// may call [Defer], [Go] and [Add]. The context ends when it returns.
+func (d *Def[T]) OnRealize(f func(*T, context.Context) error) {
+	d.addToStage(f, func(s *stage) *[]func(*Object, context.Context) error { return &s.up })
+}
+
+// OnUnrealize adds a hook that stops new work. It runs once if this class's
+// realize hooks succeeded. Its error is reported but changes nothing. Callers
+// may still be using the object, so resources are best closed by [Defer].
+func (d *Def[T]) OnUnrealize(f func(*T, context.Context) error) {
+	d.addToStage(f, func(s *stage) *[]func(*Object, context.Context) error { return &s.down })
+}
+
+// OnHandOver adds a hook that runs before the realize hooks of an object that
+// replaces another T. The old one is still in service and must stay whole, since
+// the change may yet fail: share or duplicate what it has, and take the rest in
+// a function given to [Go].
+func (d *Def[T]) OnHandOver(f func(t *T, ctx context.Context, old *T) error) {
+	p := d.open()
+	p.handOver = append(p.handOver, func(o *Object, ctx context.Context, old *Object) error {
+		if old, ok := As[*T](old); ok {
+			return f(instance[T](o), ctx, old)
+		}
+		return nil
+	})
+}
+
+func vetoHook[T any](f func(*T, string, *Object) error) func(*Object, string, *Object) error {
+	return func(o *Object, name string, child *Object) error { return f(instance[T](o), name, child) }
+}
+
+// OnAttach adds a hook that may refuse a new child. The child may still fail
+// to realize afterwards.
+func (d *Def[T]) OnAttach(f func(parent *T, name string, child *Object) error) {
+	p := d.open()
+	p.attach = append(p.attach, vetoHook(f))
+}
+
+// OnDetach adds a hook that may refuse the removal or replacement of a child.
+// It is not asked when the parent itself goes.
+func (d *Def[T]) OnDetach(f func(parent *T, name string, child *Object) error) {
+	p := d.open()
+	p.detach = append(p.detach, vetoHook(f))
+}
+
+// OnSubclass adds a hook that runs for every later subclass, at any depth, as
+// QOM's class_base_init does. It may add anything but Doc, Abstract, Final and
+// variants; what the subclass says itself takes precedence.
+func (d *Def[T]) OnSubclass(f func(sub *Def[T])) {
+	p := d.open()
+	p.subclass = append(p.subclass, func(c *Class, p *patch) { record(c, p, f) })
+}

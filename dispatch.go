@@ -1,0 +1,204 @@
+package kin
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+)
+
+// Everything here but find, findSuper and selectorNamed needs registry.mu.
+
+// find returns the code that a send of s runs.
+func (i *isa) find(s *selector) code {
+	if i.dead {
+		return s.ops.failing(func(o *Object) error { return o.finalizedError(s.name) })
+	}
+	return i.methods.fillCode(keyOf(s), func() code {
+		if i.layers == nil {
+			return cmp.Or(i.class.compose(s), s.forward)
+		}
+		return cmp.Or(i.class.stack(i.layers, true, s, i.unwrapped(s)), s.forward)
+	}).code()
+}
+
+// findSuper returns the entry for Super with a receiver of r's type.
+func findSuper(s *selector, r any) *entry {
+	if e := s.supers.find(typeWord(r)); e != nil {
+		return e
+	}
+	l := layoutBehind(r)
+	return s.supers.fillCode(typeWord(r), func() code {
+		if !l.extends(s.receiver) || l.class == nil || l.class.Parent() == nil {
+			must(fmt.Errorf("Super of %q needs a subclass of %v made by Define, not %v", s.name, s.receiver.goType, l.goType))
+		}
+		if s.supers.used == 0 {
+			registry.supers[s.name] = append(registry.supers[s.name], s)
+		}
+		return cmp.Or(l.class.Parent().compose(s), s.nothingInherited())
+	})
+}
+
+func (s *selector) nothingInherited() code {
+	return s.ops.failing(func(o *Object) error { return o.errorf(ErrNoMethod, "no ancestor implements %q", s.name) })
+}
+
+// compose builds the whole chain that c has for s, or returns nil. A call holds
+// on to one chain, so it is unaffected by later changes.
+func (c *Class) compose(s *selector) code {
+	if c == nil {
+		return nil
+	}
+	return c.stack(c.methods[s.name], true, s, c.own.unwrapped(s))
+}
+
+// unwrapped is the chain without the wrappers of this class or hidden subclass.
+func (i *isa) unwrapped(s *selector) code {
+	c, layers, parent := i.class, i.layers, i.class
+	if layers == nil {
+		layers, parent = c.methods[s.name], c.Parent()
+	}
+	for k, l := range slices.Backward(layers) {
+		if l.code != nil && l.answers(s) {
+			return c.stack(layers[k+1:], false, s, l.code)
+		}
+	}
+	return c.stack(layers, false, s, parent.compose(s))
+}
+
+// stack puts the wrappers, or the overrides, among layers around f.
+func (c *Class) stack(layers []*layer, wrappers bool, s *selector, f code) code {
+	for _, l := range layers {
+		if l.link == nil || l.wrapper != wrappers || !l.answers(s) {
+			continue
+		}
+		if f == nil {
+			f = s.nothingInherited()
+		} else if l.receiver != c.layout {
+			f = s.ops.guarded(f, c.layout)
+		}
+		f = l.link(f)
+	}
+	return f
+}
+
+// layersNamed yields what c, its ancestors and its interfaces say about a
+// method, nearest and newest first.
+func (c *Class) layersNamed(name string) iter.Seq2[*Class, *layer] {
+	return func(yield func(*Class, *layer) bool) {
+		for _, classes := range [][]*Class{c.chain, c.shape.Load().interfaces} {
+			for _, k := range slices.Backward(classes) {
+				for _, l := range slices.Backward(k.methods[name]) {
+					if !yield(k, l) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
+
+// implementer returns the nearest class that implements s, or nil.
+func (c *Class) implementer(s *selector) *Class {
+	for k, l := range c.layersNamed(s.name) {
+		if !l.wrapper && l.answers(s) {
+			return k
+		}
+	}
+	return nil
+}
+
+// unimplemented stands in the cache for a name that a class lacks.
+var unimplemented = new(selector)
+
+// maxUnimplemented bounds what callers who invent names can make a class remember.
+const maxUnimplemented = 256
+
+// selectorNamed returns the method of that name that c implements, or nil.
+func (c *Class) selectorNamed(name string) *selector {
+	s := c.byName.get(name)
+	if s == nil {
+		s = c.learnName(name)
+	}
+	if s == unimplemented {
+		return nil
+	}
+	return s
+}
+
+func (c *Class) learnName(name string) *selector {
+	registry.mu.Lock()
+	defer registry.mu.Unlock()
+	for _, l := range c.layersNamed(name) {
+		if l.runs() && !l.wrapper {
+			c.byName.set(l.name, l.sel)
+			return l.sel
+		}
+	}
+	if c.byName.used < maxUnimplemented && len(name) <= maxName {
+		c.byName.set(strings.Clone(name), unimplemented)
+	}
+	return nil
+}
+
+func (c *Class) addLayers(layers []*layer) error {
+	if c.methods == nil && len(layers) > 0 {
+		c.methods = map[string][]*layer{}
+	}
+	for _, l := range layers {
+		if err := c.checkLayer(l); err != nil {
+			return fmt.Errorf("class %q: %w", c.name, err)
+		}
+		c.methods[l.name] = append(c.methods[l.name], l)
+	}
+	return nil
+}
+
+// checkLayer keeps a name to one signature, and a reserved one to its module.
+func (c *Class) checkLayer(l *layer) error {
+	for k, other := range c.layersNamed(l.name) {
+		switch {
+		case l.sel == nil:
+			return nil
+		case other.sel != nil && other.sel.sameTypes(l.sel):
+			return nil
+		case other.sel != nil:
+			return errorf(ErrType, "method %s differs from %s of %q", l.sel, other.sel, k.name)
+		case k.module.id != cmp.Or(l.module, c.module).id:
+			return errorf(ErrExists, "method %q is reserved by class %q", l.name, k.name)
+		}
+	}
+	return nil
+}
+
+func (c *Class) removeLayers(layers []*layer) {
+	for _, l := range layers {
+		if rest := without(c.methods[l.name], l); len(rest) > 0 {
+			c.methods[l.name] = rest
+		} else {
+			delete(c.methods, l.name)
+		}
+	}
+}
+
+// forget empties the caches that a change to these layers of c has outdated.
+func (c *Class) forget(layers []*layer) {
+	c.descend(func(k *Class) {
+		k.eachIsa(func(i *isa) { i.methods.clear() })
+		k.byName.clear()
+	})
+	for _, l := range layers {
+		for _, s := range registry.supers[l.name] {
+			s.supers.clear()
+		}
+		delete(registry.supers, l.name)
+	}
+}
+
+func (c *Class) eachIsa(f func(*isa)) {
+	f(&c.own)
+	for i := range c.hidden {
+		f(i)
+	}
+}

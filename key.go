@@ -1,0 +1,125 @@
+package kin
+
+import (
+	"reflect"
+	"slices"
+
+	"github.com/kin/kin/visit"
+)
+
+// A Key names a value of type V that is kept with an object (an associated
+// value) or with a class (class data). Its methods are safe for concurrent use.
+type Key[V any] struct {
+	_      [0]*V // prevents conversion to another Key
+	policy Policy
+}
+
+// A Policy says how an object holds an associated value.
+type Policy uint8
+
+// The policies.
+const (
+	Assigned Policy = iota // as it is
+	Retained               // if it is an object, with a reference that goes when it is replaced or the holder is finalized
+	Copied                 // as a deep copy, made as for a property
+)
+
+// NewKey returns a key that differs from all others.
+func NewKey[V any](policy Policy) *Key[V] {
+	if policy == Copied {
+		_, err := visit.TypeOf(reflect.TypeFor[V]())
+		must(err)
+	}
+	return &Key[V]{policy: policy}
+}
+
+type keyed struct {
+	key   key
+	value any     // a *V
+	held  *Object // by the Retained policy
+}
+
+func valueFor[V any](values []keyed, k key) (v V, ok bool) {
+	for i := len(values) - 1; i >= 0; i-- {
+		if values[i].key == k {
+			return *values[i].value.(*V), true
+		}
+	}
+	return v, false
+}
+
+func (o *Object) values() []keyed {
+	if n := o.node.Load(); n != nil {
+		if p := n.values.Load(); p != nil {
+			return *p
+		}
+	}
+	return nil
+}
+
+// Get returns the value associated with o. An object that it returns is borrowed.
+func (k *Key[V]) Get(o Instance) (V, bool) { return valueFor[V](handle(o).values(), keyOf(k)) }
+
+// Set associates v with o. It does nothing if o is finalized.
+func (k *Key[V]) Set(o Instance, v V) {
+	entry := keyed{key: keyOf(k), value: &v}
+	switch k.policy {
+	case Retained:
+		if entry.held = ObjectOf(v); entry.held != nil {
+			entry.held.Retain()
+		}
+	case Copied:
+		codec, _ := visit.TypeOf(reflect.TypeFor[V]()) // NewKey checked it
+		entry.value = codec.Clone(reflect.ValueOf(&v).Elem()).Addr().Interface()
+	}
+	handle(o).setValue(entry)
+}
+
+// Delete removes the value associated with o.
+func (k *Key[V]) Delete(o Instance) { handle(o).setValue(keyed{key: keyOf(k)}) }
+
+// setValue stores an entry, or removes its key if it has no value.
+func (o *Object) setValue(entry keyed) {
+	dropped := entry
+	if o.tryRetain() {
+		defer o.Release()
+		n := o.ensureNode()
+		n.mu.Lock()
+		values := slices.Clone(o.values())
+		dropped = keyed{}
+		if i := slices.IndexFunc(values, func(e keyed) bool { return e.key == entry.key }); i >= 0 {
+			dropped = values[i]
+			values = slices.Delete(values, i, i+1)
+		}
+		if entry.value != nil {
+			values = append(values, entry)
+		}
+		n.values.Store(&values)
+		n.mu.Unlock()
+	}
+	if dropped.held != nil {
+		dropped.held.Release()
+	}
+}
+
+// dropValues forgets the associated values, and returns the references that
+// they held.
+func (n *node) dropValues() (held []*Object) {
+	if p := n.values.Swap(nil); p != nil {
+		for _, e := range *p {
+			if e.held != nil {
+				held = append(held, e.held)
+			}
+		}
+	}
+	return held
+}
+
+// SetData gives the class a value for k. Subclasses inherit it, and may set their own.
+func SetData[T, V any](d *Def[T], k *Key[V], v V) {
+	p := d.open()
+	p.data = append(p.data, keyed{key: keyOf(k), value: &v})
+}
+
+// Data returns the value that [SetData] gave to c or to its nearest ancestor.
+func (k *Key[V]) Data(c *Class) (V, bool) { return valueFor[V](c.shape.Load().data, keyOf(k)) }

@@ -1,0 +1,160 @@
+package kin
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+)
+
+// Void is the input or output of a method that has none.
+type Void struct{}
+
+// A Func is an implementation of a method. It has the form of a method
+// expression such as (*UART).read.
+type Func[R, In, Out any] = func(r *R, ctx context.Context, in In) (Out, error)
+
+// A Method is a message that objects of the struct R and its subclasses can be
+// sent. Several arguments are a struct. Methods that have the same name, In and
+// Out are the same method, wherever they were declared.
+type Method[R, In, Out any] struct {
+	_ [0]Func[R, In, Out] // prevents conversion to another Method
+	selector
+}
+
+// A Selector is a [Method] of any type.
+type Selector interface {
+	Name() string
+	In() reflect.Type
+	Out() reflect.Type
+	base() *selector
+}
+
+type selector struct {
+	miss     code // what Send runs when the first slot of the cache does not answer
+	supers   table
+	forward  code // what the cache holds for a class with no implementation
+	name     string
+	receiver *layout
+	in, out  reflect.Type
+	dynamic  bool // In and Out are any, holding an in and an out
+	ops      selectorOps
+}
+
+// selectorOps is what needs the types of a Method. It spares untyped callers reflect.Call.
+type selectorOps interface {
+	Selector
+	invoke(f code, o *Object, ctx context.Context, in any) (any, error)
+	guarded(f code, l *layout) code
+	failing(err func(*Object) error) code
+	intercepting(f Interceptor, next code) code
+}
+
+// Name returns the name of the method.
+func (s *selector) Name() string { return s.name }
+
+// In returns the type of the method's input.
+func (s *selector) In() reflect.Type { return s.in }
+
+// Out returns the type of the method's output.
+func (s *selector) Out() reflect.Type { return s.out }
+
+func (s *selector) base() *selector { return s }
+
+func (s *selector) String() string { return fmt.Sprintf("%s(%v) %v", s.name, s.in, s.out) }
+
+func (s *selector) sameTypes(other *selector) bool {
+	return s.in == other.in && s.out == other.out && s.dynamic == other.dynamic
+}
+
+// NewMethod declares a method. Declare it once, in a package variable. Use
+// [Object] as R for a method that unrelated classes share, and [Class] for a
+// class method.
+func NewMethod[R, In, Out any](name string) *Method[R, In, Out] {
+	must(checkName("method", name))
+	m := new(Method[R, In, Out])
+	m.selector = selector{name: name, receiver: layoutFor[R](), in: reflect.TypeFor[In](), out: reflect.TypeFor[Out](), ops: m}
+	m.supers.init()
+	m.miss = erase(func(r *R, ctx context.Context, in In) (Out, error) {
+		return typed[R, In, Out](objectAt(r).check().find(&m.selector))(r, ctx, in)
+	})
+	m.forward = erase(func(r *R, ctx context.Context, in In) (Out, error) {
+		out, err := unanswered(ctx, objectAt(r), name, in, 0)
+		return m.result(out, err)
+	})
+	return m
+}
+
+// NewMethodOf declares a method whose types are known only at run time. Its
+// inputs and outputs hold values of those types. It is a different method from
+// any that [NewMethod] declares, though a message forwards from one to the other.
+func NewMethodOf(name string, in, out reflect.Type) *Method[Object, any, any] {
+	m := NewMethod[Object, any, any](name)
+	m.in, m.out, m.dynamic = in, out, true
+	return m
+}
+
+// Lookup returns the implementation that a send to r would run now, or nil if
+// its class has none. The result stays the same when the class changes, and
+// works for any object of r's Go type.
+func (m *Method[R, In, Out]) Lookup(r *R) Func[R, In, Out] {
+	i := objectAt(r).check()
+	if f := i.find(&m.selector); f != m.forward {
+		return typed[R, In, Out](m.guarded(f, i.class.layout))
+	}
+	return nil
+}
+
+// result gives an untyped output its type.
+func (m *Method[R, In, Out]) result(out any, err error) (Out, error) {
+	v, ok := out.(Out)
+	if ok || out == nil || err != nil {
+		return v, err
+	}
+	return convertTo[Out](&m.selector, "output", out, m.out)
+}
+
+func convertTo[V any](s *selector, what string, x any, t reflect.Type) (v V, err error) {
+	converted, err := convert(x, t)
+	if err != nil {
+		return v, fmt.Errorf("%s of method %q: %w", what, s.name, err)
+	}
+	v, _ = reflect.TypeAssert[V](converted)
+	return v, nil
+}
+
+func (m *Method[R, In, Out]) invoke(f code, o *Object, ctx context.Context, x any) (_ any, err error) {
+	in, ok := x.(In)
+	if !ok || m.dynamic && reflect.TypeOf(x) != m.in {
+		if in, err = convertTo[In](&m.selector, "input", x, m.in); err != nil {
+			return nil, &Error{Path: o.label(), Err: err}
+		}
+	}
+	return typed[Object, In, Out](f)(o, ctx, in)
+}
+
+// guarded returns f for callers that might pass an object that is not an l.
+func (m *Method[R, In, Out]) guarded(f code, l *layout) code {
+	return erase(func(o *Object, ctx context.Context, in In) (out Out, err error) {
+		if i := o.check(); i.dead {
+			return out, o.finalizedError(m.name)
+		} else if !i.class.layout.extends(l) {
+			return out, o.errorf(ErrType, "this implementation of %q is for a %v", m.name, l.goType)
+		}
+		return typed[Object, In, Out](f)(o, ctx, in)
+	})
+}
+
+func (m *Method[R, In, Out]) failing(err func(*Object) error) code {
+	return erase(func(o *Object, _ context.Context, _ In) (out Out, _ error) { return out, err(o) })
+}
+
+func (m *Method[R, In, Out]) intercepting(f Interceptor, next code) code {
+	proceed := func(o *Object, ctx context.Context, in any) (any, error) { return m.invoke(next, o, ctx, in) }
+	return erase(func(o *Object, ctx context.Context, in In) (Out, error) {
+		return m.result(f(o, ctx, in, proceed))
+	})
+}
+
+func (o *Object) finalizedError(method string) error {
+	return o.errorf(ErrFinalized, "%q sent to a finalized object", method)
+}

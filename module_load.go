@@ -1,0 +1,283 @@
+package kin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/kin/kin/internal/spell"
+)
+
+// loadLock admits one load at a time.
+var loadLock = make(chan struct{}, 1)
+
+// A Load is the loading of one module, as a transaction. It belongs to one
+// goroutine, and must end in Commit or Abort.
+type Load struct {
+	module     *Module
+	old        *Module
+	classes    []loadedClass
+	extensions []extension
+	err        error
+	ended      bool
+}
+
+type loadedClass struct {
+	name, parent string
+	configure    func(*Def[Object])
+}
+
+type extension struct {
+	class *Class
+	patch *patch
+}
+
+// BeginLoad starts to load a module. It waits for any other load, until ctx ends.
+func BeginLoad(ctx context.Context, spec ModuleSpec) (*Load, error) {
+	if _, ok := parseVersion(spec.Version); !ok || spec.ID == "" {
+		return nil, fmt.Errorf("module %.128q: expected an id and a version such as 1.2.0, got version %.64q", spec.ID, spec.Version)
+	}
+	select {
+	case loadLock <- struct{}{}:
+	case <-ctx.Done():
+		return nil, fmt.Errorf("module %s: waiting for another load: %w", spec.ID, ctx.Err())
+	}
+	spec.Requires = maps.Clone(spec.Requires)
+	l := &Load{module: &Module{id: spec.ID, loaded: true, spec: spec}}
+	l.module.status.Store(classLoading)
+	registry.mu.Lock()
+	l.err = l.checkModules()
+	registry.mu.Unlock()
+	if err := l.Err(); err != nil {
+		l.Abort()
+		return nil, err
+	}
+	return l, nil
+}
+
+// checkModules needs registry.mu.
+func (l *Load) checkModules() (err error) {
+	m := l.module
+	if l.old = registry.modules[m.id]; l.old != nil && !(m.spec.Upgrade && l.old.loaded) {
+		return errorf(ErrExists, "version %s is already loaded", l.old.Version())
+	}
+	for _, id := range slices.Sorted(maps.Keys(m.spec.Requires)) {
+		switch other, least := registry.modules[id], m.spec.Requires[id]; {
+		case other == nil:
+			err = join(err, errorf(ErrNoModule, "it requires module %q%s", id, spell.Hint(id, maps.Keys(registry.modules))))
+		case !satisfies(other.Version(), least):
+			err = join(err, errorf(ErrNoModule, "it requires version %s of module %s, which is at %s", least, id, other.Version()))
+		case !slices.Contains(m.uses, other):
+			m.uses = append(m.uses, other)
+		}
+	}
+	return err
+}
+
+// Module returns the module that is being loaded.
+func (l *Load) Module() *Module { return l.module }
+
+// Define adds a class, as [Subclass] would. Its parent is named, and may be a
+// class of this module that is defined later. The function runs in Commit.
+func (l *Load) Define(name, parent string, configure func(*Def[Object])) {
+	if slices.ContainsFunc(l.classes, func(c loadedClass) bool { return c.name == name }) {
+		l.err = join(l.err, errorf(ErrExists, "it defines class %q twice", name))
+	}
+	registry.mu.Lock()
+	l.err = join(l.err, l.nameFree(name))
+	registry.mu.Unlock()
+	l.classes = append(l.classes, loadedClass{name, parent, configure})
+}
+
+func (l *Load) nameFree(name string) error {
+	if c := registry.names.get(name); c != nil && c.module == l.old {
+		return nil
+	}
+	return nameFree(name)
+}
+
+// Extend adds to a class of another module, as the function [Extend] would,
+// for as long as this module is loaded.
+func (l *Load) Extend(c *Class, configure func(*Def[Object])) {
+	p := record(c, &patch{module: l.module}, configure).patch
+	l.err, l.extensions = join(l.err, p.err), append(l.extensions, extension{c, p})
+}
+
+// Err returns what has gone wrong so far. Commit would fail with it.
+func (l *Load) Err() error {
+	if l.err == nil {
+		return nil
+	}
+	return fmt.Errorf("module %s: %w", l.module.id, l.err)
+}
+
+// Commit builds the classes, starts the module, and registers everything at
+// once. If it fails, nothing is registered.
+func (l *Load) Commit(ctx context.Context) (*Module, error) {
+	if l.ended {
+		panic("kin: Load used after Commit or Abort")
+	}
+	defer l.Abort()
+	m := l.module
+	var classes []*Class
+	if l.err == nil {
+		l.err = protect(func() (err error) { classes, err = l.build(); return err })
+	}
+	if l.err == nil && m.spec.Start != nil {
+		if err := protect(func() error { return m.spec.Start(ctx) }); err != nil {
+			l.err = fmt.Errorf("start: %w", err)
+		}
+	}
+	if l.err != nil {
+		return nil, l.Err()
+	}
+	if m.spec.Stop != nil {
+		registry.mu.Lock()
+		m.cleanups = slices.Insert(m.cleanups, 0, m.spec.Stop)
+		registry.mu.Unlock()
+	}
+	if l.err = l.publish(classes); l.err != nil {
+		return nil, l.Err()
+	}
+	return m, nil
+}
+
+// build makes the classes, parents first.
+func (l *Load) build() (classes []*Class, err error) {
+	waiting, built := map[string]loadedClass{}, map[string]*Class{}
+	for _, c := range l.classes {
+		waiting[c.name] = c
+	}
+	var find func(name string) (*Class, error)
+	find = func(name string) (*Class, error) {
+		def, ours := waiting[name]
+		if c, seen := built[name]; seen && c == nil {
+			return nil, errorf(ErrCycle, "class %q descends from itself", name)
+		} else if seen {
+			return c, nil
+		} else if !ours {
+			return Lookup(name)
+		}
+		built[name] = nil
+		parent, err := find(def.parent)
+		if err != nil {
+			return nil, fmt.Errorf("parent of class %q: %w", name, err)
+		}
+		c, err := l.buildClass(parent, def)
+		built[name], classes = c, append(classes, c)
+		return c, err
+	}
+	for _, c := range l.classes {
+		if _, err := find(c.name); err != nil {
+			return nil, err
+		}
+	}
+	return classes, nil
+}
+
+func (l *Load) buildClass(parent *Class, def loadedClass) (*Class, error) {
+	if parent.module == l.old {
+		return nil, errorf(ErrNoClass, "the parent of class %q is %q, which only the old version has", def.name, def.parent)
+	}
+	c := newClass(def.name, parent.layout, l.module)
+	d := record(c, new(patch), def.configure)
+	if d.variants != nil {
+		d.patch.fail(errors.New("a loaded module defines its variants with Load.Define"))
+	}
+	if err := join(c.configure(d.patch), c.inherit(parent)); err != nil {
+		return nil, err
+	}
+	registry.mu.Lock()
+	defer registry.mu.Unlock()
+	if err := c.build(parent); err != nil {
+		return nil, err
+	}
+	c.setStatus(classLoading)
+	return c, nil
+}
+
+func (l *Load) publish(classes []*Class) error {
+	m := l.module
+	registry.mu.Lock()
+	defer registry.mu.Unlock()
+	err := l.checkModules() // much may have happened while Start ran
+	for _, c := range classes {
+		if err = join(err, l.nameFree(c.name)); c.Parent().module != m {
+			err = join(err, c.Parent().usable())
+		}
+	}
+	for i := 0; err == nil && i < len(l.extensions); i++ {
+		x := l.extensions[i]
+		if err = x.class.usable(); err == nil {
+			m.extensions = append(m.extensions, x)
+			err = x.class.addPatch(x.patch)
+		}
+	}
+	if err != nil {
+		m.retract()
+		return err
+	}
+	if m.previous = l.old; l.old != nil {
+		l.old.setNames(false)
+		registry.retired = append(registry.retired, l.old)
+	}
+	for _, c := range classes {
+		c.publish()
+	}
+	registry.modules[m.id] = m
+	m.status.Store(classOpen)
+	return nil
+}
+
+// setNames gives or takes the names of m's classes. It needs registry.mu.
+func (m *Module) setNames(give bool) {
+	for _, c := range m.classes {
+		if holder := registry.names.get(c.name); give && holder == nil {
+			registry.names.set(c.name, c)
+		} else if !give && holder == c {
+			registry.names.set(c.name, nil)
+		}
+	}
+}
+
+// Abort ends the load with nothing registered. After Commit it does nothing.
+func (l *Load) Abort() {
+	if l.ended {
+		return
+	}
+	l.ended = true
+	defer func() { <-loadLock }()
+	if m := l.module; m.status.CompareAndSwap(classLoading, classGone) {
+		m.runCleanups()
+	}
+}
+
+// parseVersion returns the numbers of a version, and one more that is 1 unless
+// it is a pre-release.
+func parseVersion(s string) (v [4]int, ok bool) {
+	s, _, _ = strings.Cut(strings.TrimPrefix(s, "v"), "+")
+	s, _, pre := strings.Cut(s, "-")
+	if !pre {
+		v[3] = 1
+	}
+	for i, part := range strings.Split(s, ".") {
+		n, err := strconv.ParseUint(part, 10, 31)
+		if err != nil || i > 2 {
+			return v, false
+		}
+		v[i] = int(n)
+	}
+	return v, true
+}
+
+// satisfies reports whether version will do where least is required. Linked-in
+// code that has no version of its own satisfies all.
+func satisfies(version, least string) bool {
+	have, versioned := parseVersion(version)
+	want, ok := parseVersion(least)
+	return least == "" || ok && (!versioned || have[0] == want[0] && slices.Compare(have[:], want[:]) >= 0)
+}

@@ -1,0 +1,220 @@
+package kin
+
+import (
+	"sync"
+	"sync/atomic"
+)
+
+// treeMu guards the shape of every tree: who is whose child, who links to whom,
+// and which change has claimed what. One lock serves all trees because links
+// and subtrees cross between them while they are built. It is held for
+// bookkeeping only: never while user code runs, and not to send, to get or set
+// a value, or to follow a link.
+var treeMu sync.Mutex
+
+// A node holds what only some objects need.
+type node struct {
+	place    atomic.Pointer[place]
+	owned    atomic.Bool // its parent holds it as a child
+	listened atomic.Bool
+	values   atomic.Pointer[[]keyed]
+	services atomic.Pointer[[]keyed]
+	storage  atomic.Pointer[map[*property]addr]
+	weak     atomic.Pointer[atomic.Pointer[Object]]
+	drain    atomic.Pointer[drain]
+	props    nameTable[property] // written under treeMu
+	endings  list[func()]
+
+	// Guarded by treeMu.
+	children    map[string]*Object
+	staged      map[string]*Object // children that a change has yet to commit
+	first, last *Object            // of its children
+	prev, next  *Object            // of its siblings
+	nextIndex   map[string]int     // for names that end in [*]
+	slot        *slot              // of its parent, if it is an inline child
+	slots       []*slot            // its own that have ever held something
+	holders     map[*slot]int      // the links to it
+	change      *Change            // that is realizing or removing it
+	stagedBy    *Change
+	watchers    []*watcher
+	index       *pathIndex
+	mark        uint64
+	leaving     bool // its change removes it
+	shown       bool // watchers of its parent know of it
+	embedded    bool
+
+	mu        sync.Mutex
+	propOrder []*property
+	given     []*property // required ones that were set by name
+	listeners map[string]*list[func()]
+	batches   int
+	batched   []string
+	life
+}
+
+// A place is where an object is, is staged to be, or was. It outlasts removal,
+// so that a draining object keeps its path and services.
+type place struct {
+	parent *Object
+	name   string
+}
+
+func (o *Object) ensureNode() *node { return ensure(&o.node) }
+
+func (o *Object) where() place {
+	if n := o.node.Load(); n != nil {
+		if p := n.place.Load(); p != nil {
+			return *p
+		}
+	}
+	return place{}
+}
+
+// An edit is a hold on treeMu, with the work that must wait until it is let go.
+type edit struct {
+	members  []member
+	watchers []*watcher
+	releases []*Object
+}
+
+func lockTree() *edit {
+	treeMu.Lock()
+	return new(edit)
+}
+
+func (e *edit) unlock() {
+	treeMu.Unlock()
+	e.finish()
+}
+
+func (e *edit) finish() {
+	for _, w := range e.watchers {
+		w.kick()
+	}
+	for _, m := range e.members {
+		m.o.changed(m.name)
+	}
+	for _, o := range e.releases {
+		o.Release()
+	}
+}
+
+func (e *edit) changed(o *Object, name string) {
+	m := member{o, name}
+	if n := len(e.members); o.node.Load().listened.Load() && (n == 0 || e.members[n-1] != m) {
+		e.members = append(e.members, m)
+	}
+}
+
+func (e *edit) release(o *Object) { e.releases = append(e.releases, o) }
+
+// attach makes o a child at its place, in the position of old or else last.
+// The parent takes over a reference. It leaves o's slot to the caller.
+func (e *edit) attach(o, old *Object) {
+	at, n := o.where(), o.node.Load()
+	p := at.parent.node.Load()
+	if p.children == nil {
+		p.children = map[string]*Object{}
+	}
+	after := p.last
+	if old != nil {
+		after = old.node.Load().prev
+		e.detach(old)
+	}
+	p.children[at.name] = o
+	p.insertAfter(after, o)
+	n.owned.Store(true)
+	n.shown, n.index = true, nil
+	if index := at.parent.rootIndex(); index != nil {
+		index.add(at.name, at.parent)
+		index.addSubtree(o)
+	}
+	e.changed(at.parent, at.name)
+}
+
+// detach undoes attach. The caller takes over the parent's reference.
+func (e *edit) detach(o *Object) {
+	at, n := o.where(), o.node.Load()
+	p := at.parent.node.Load()
+	if delete(p.children, at.name); len(p.children) == 0 {
+		p.children = nil // a map never shrinks
+	}
+	p.unlink(o)
+	n.owned.Store(false)
+	if root := at.parent.root().node.Load(); root.index != nil && root.index.forget(o) {
+		root.index = nil
+	}
+	e.changed(at.parent, at.name)
+}
+
+func (p *node) insertAfter(prev, o *Object) {
+	n := o.node.Load()
+	forward := &p.first
+	if prev != nil {
+		forward = &prev.node.Load().next
+	}
+	n.prev, n.next, *forward = prev, *forward, o
+	*p.backLink(n.next) = o
+}
+
+func (p *node) backLink(next *Object) **Object {
+	if next == nil {
+		return &p.last
+	}
+	return &next.node.Load().prev
+}
+
+func (p *node) unlink(o *Object) {
+	n := o.node.Load()
+	if *p.backLink(n.next) = n.prev; n.prev == nil {
+		p.first = n.next
+	} else {
+		n.prev.node.Load().next = n.next
+	}
+	n.prev, n.next = nil, nil
+}
+
+// subtree appends o and its descendants, parents first. It needs treeMu.
+func (o *Object) subtree(list []*Object) []*Object {
+	list = append(list, o)
+	if n := o.node.Load(); n != nil {
+		for child := n.first; child != nil; child = child.node.Load().next {
+			list = child.subtree(list)
+		}
+	}
+	return list
+}
+
+// postSubtree reports that o and its descendants came or went.
+func (e *edit) postSubtree(o *Object, kind EventKind) {
+	if watchers.Load() == 0 {
+		return
+	}
+	objects := o.subtree(nil)
+	for i, d := range objects {
+		if kind == Removed {
+			d = objects[len(objects)-1-i]
+		}
+		e.post(d, Event{Kind: kind})
+	}
+}
+
+// dropEdges cuts a finalizing object from its targets and children, and returns
+// the references that it held.
+func (o *Object) dropEdges() (held []*Object) {
+	n := o.node.Load()
+	e := lockTree()
+	for _, s := range n.slots {
+		e.replace(s, nil)
+	}
+	for n.last != nil {
+		child := n.last
+		n.unlink(child)
+		child.node.Load().owned.Store(false)
+		e.release(child)
+	}
+	n.children, n.index = nil, nil
+	held, e.releases = e.releases, nil
+	e.unlock()
+	return held
+}

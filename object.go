@@ -1,0 +1,159 @@
+package kin
+
+import (
+	"runtime"
+	"strconv"
+	"sync/atomic"
+)
+
+// Object is the root class and the untyped handle of every instance. Embed it,
+// or another class's struct, by value as the first field of a struct, and give
+// that struct to [Define]. Objects come from [New] and must not be copied.
+type Object struct {
+	isa   atomic.Pointer[isa]
+	self  *Object // differs from the object's address in a zero value or a copy
+	refs  atomic.Int32
+	flags atomic.Uint32        // the State and the flags below
+	node  atomic.Pointer[node] // everything else, made on first use
+}
+
+// An Instance is a pointer to any struct that embeds [Object].
+type Instance interface{ object() *Object }
+
+func (o *Object) object() *Object { return o }
+
+// ObjectOf returns the handle of v, or nil if v is not an [Instance].
+func ObjectOf(v any) *Object {
+	if i, ok := v.(Instance); ok && wordsOf(v).data != nil {
+		return i.object()
+	}
+	return nil
+}
+
+// handle returns the valid Object of i.
+func handle(i Instance) *Object {
+	var o *Object
+	if i != nil {
+		o = i.object()
+	}
+	o.check()
+	return o
+}
+
+// An isa is what an object dispatches through: its class's own, the failing
+// twin that finalized objects get, or a hidden subclass with one object's own methods.
+type isa struct {
+	methods table // by selector; first, so that its address is the isa's
+	casts   table // by Go type
+	class   *Class
+	dead    bool
+	layers  []*layer // of a hidden subclass; immutable
+}
+
+func (i *isa) init(c *Class) {
+	i.methods.init()
+	i.casts.init()
+	i.class = c
+}
+
+// check returns o's isa, or panics if o is not an object that kin made.
+func (o *Object) check() *isa {
+	if o == nil || o.self != o {
+		o.invalid()
+	}
+	return o.isa.Load()
+}
+
+//go:noinline
+func (o *Object) invalid() {
+	switch {
+	case o == nil:
+		panic("kin: nil object")
+	case o.self == nil:
+		panic("kin: zero object; make objects with kin.New")
+	}
+	panic("kin: copied object; pass objects by pointer")
+}
+
+// Class returns the class of o. The class of a [Class] is its metaclass.
+func (o *Object) Class() *Class { return o.check().class }
+
+func (o *Object) shape() *shape { return o.check().class.shape.Load() }
+
+// A State is a step in an object's life. Objects pass through them in order,
+// except that a change that fails takes its objects back to Created.
+type State uint32
+
+// The states.
+const (
+	Created     State = iota // initialized; its creator sets its properties
+	Realizing                // its realize hooks are running
+	Realized                 // in service
+	Unrealizing              // its unrealize hooks are running
+	Unrealized               // draining: waiting for the last release
+	Finalized
+)
+
+func (s State) String() string {
+	if s > Finalized {
+		return "State(" + strconv.Itoa(int(s)) + ")"
+	}
+	return [...]string{"created", "realizing", "realized", "unrealizing", "unrealized", "finalized"}[s]
+}
+
+const (
+	stateMask   = 7
+	flagFrozen  = 1 << (iota + 2) // realize has begun, so plain fields are read-only
+	flagLocked                    // a plain field is being accessed by name
+	flagIndexed                   // indexed storage follows the struct
+	flagStopped                   // an exclusive object made way for its successor
+	flagForced                    // finalized by ReleaseBelow, so late releases are expected
+)
+
+// StateOf returns the current state of o.
+func StateOf(o Instance) State { return handle(o).state() }
+
+func (o *Object) state() State {
+	if o.isa.Load().dead {
+		return Finalized
+	}
+	return State(o.flags.Load() & stateMask)
+}
+
+func (o *Object) has(flag uint32) bool { return o.flags.Load()&flag != 0 }
+
+// advance moves o between two states, and reports whether it was in the first.
+func (o *Object) advance(from, to State) bool {
+	for {
+		f := o.flags.Load()
+		if State(f&stateMask) != from {
+			return false
+		}
+		if o.flags.CompareAndSwap(f, f&^stateMask|uint32(to)) {
+			return true
+		}
+	}
+}
+
+// lockFields gives the caller the plain fields for the length of one copy. It
+// returns false, without the lock, once they are frozen.
+func (o *Object) lockFields() bool {
+	for {
+		switch f := o.flags.Load(); {
+		case f&flagFrozen != 0:
+			return false
+		case f&flagLocked != 0:
+			runtime.Gosched()
+		case o.flags.CompareAndSwap(f, f|flagLocked):
+			return true
+		}
+	}
+}
+
+func (o *Object) unlockFields() { o.flags.Add(^uint32(flagLocked - 1)) }
+
+func (o *Object) freeze() {
+	if o.lockFields() {
+		o.flags.Add(^uint32(flagLocked - flagFrozen - 1))
+	}
+}

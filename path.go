@@ -1,0 +1,221 @@
+package kin
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/kin/kin/internal/spell"
+)
+
+// maxPath is the longest path, in bytes.
+const maxPath = 1 << 20
+
+// Resolve returns the object at a path in the tree of from, borrowed. A path
+// that starts with "/" is absolute. Any other is partial: it is tried from every
+// object in the tree and must match once, or the error is [ErrAmbiguous] and
+// lists the matches. Both kinds follow links and ignore empty names.
+//
+// An object that a [Change] has staged also sees, by absolute paths, the others
+// that it has staged.
+func Resolve(from Instance, path string) (*Object, error) {
+	return handle(from).resolve(path, nil, nil)
+}
+
+func splitPath(path string) []string {
+	return strings.FieldsFunc(path, func(r rune) bool { return r == '/' })
+}
+
+// resolve prefers the matches of a partial path that wanted, if not nil, accepts.
+func (o *Object) resolve(path string, view *Change, wanted func(*Class) bool) (*Object, error) {
+	if len(path) > maxPath {
+		return nil, errorf(ErrNoObject, "path is longer than %d bytes", maxPath)
+	}
+	root, names := o.root(), splitPath(path)
+	if view == nil && root != o {
+		view = o.stagedIn()
+	}
+	if strings.HasPrefix(path, "/") {
+		found, stuck, name := root.descend(names, view)
+		if found == nil {
+			return nil, errorf(ErrNoObject, "no object at %.256q: %s has no child or link %.128q%s",
+				path, stuck.label(), name, spell.Hint(name, slices.Values(stuck.passableNames())))
+		}
+		return found, nil
+	}
+	if len(names) == 0 {
+		if NumChildren(root) == 0 {
+			return root, nil
+		}
+		return nil, errorf(ErrAmbiguous, "the empty path matches every object")
+	}
+	var matches, starts []*Object
+	var unwanted *Object
+	for _, start := range root.holdersOfName(names[0]) {
+		if found, _, _ := start.descend(names, view); found != nil && (wanted == nil || wanted(found.Class())) {
+			matches, starts = append(matches, found), append(starts, start)
+		} else if found != nil {
+			unwanted = found
+		}
+	}
+	switch {
+	case len(matches) == 1:
+		return matches[0], nil
+	case len(matches) > 1:
+		paths := pathsOf(starts)
+		for i, p := range paths {
+			paths[i] = strings.TrimSuffix(p, "/") + "/" + strings.Join(names, "/")
+		}
+		slices.Sort(paths)
+		return nil, errorf(ErrAmbiguous, "path %.256q is ambiguous: it matches %s", path, abridge(paths))
+	case unwanted != nil:
+		return unwanted, nil // for the caller to refuse by its type
+	}
+	return nil, errorf(ErrNoObject, "no object at %.256q%s", path, root.hintName(names[0]))
+}
+
+func (o *Object) stagedIn() *Change {
+	treeMu.Lock()
+	defer treeMu.Unlock()
+	for ; o != nil; o = o.where().parent {
+		if n := o.node.Load(); n != nil && n.stagedBy != nil {
+			return n.stagedBy
+		}
+	}
+	return nil
+}
+
+// descend follows names from o, or says where it got stuck.
+func (o *Object) descend(names []string, view *Change) (found, stuck *Object, name string) {
+	for _, name := range names {
+		next := o.step(name, view, 0)
+		if next == nil {
+			return nil, o, name
+		}
+		o = next
+	}
+	return o, nil, ""
+}
+
+// step returns the object that one name leads to, or nil.
+func (o *Object) step(name string, view *Change, aliases int) *Object {
+	if n := o.node.Load(); n != nil {
+		treeMu.Lock()
+		child := n.children[name]
+		if staged := n.staged[name]; staged != nil && staged.node.Load().stagedBy == view {
+			child = staged
+		}
+		treeMu.Unlock()
+		if child != nil {
+			return child
+		}
+	}
+	p := o.declared(name)
+	switch {
+	case p == nil:
+		return nil
+	case p.onResolve != nil:
+		return p.onResolve(o)
+	case p.slotted():
+		return fieldAt[slot](p.at(o)).one.Load()
+	case p.kind == AliasProperty && aliases < maxAliases:
+		for _, name := range splitPath(p.alias) {
+			if o = o.step(name, view, aliases+1); o == nil {
+				break
+			}
+		}
+		return o
+	}
+	return nil
+}
+
+// passable reports whether a path can go through p.
+func (p *property) passable() bool {
+	return p.onResolve != nil || p.target != nil && p.kind != ChildProperty && !p.list
+}
+
+func (o *Object) passableNames() []string {
+	return slices.DeleteFunc(o.memberNames(), func(name string) bool {
+		p := o.declared(name)
+		return p != nil && p.target == nil
+	})
+}
+
+// shapeEpoch changes when a live object may have gained a property from its class.
+var shapeEpoch atomic.Uint64
+
+// A pathIndex finds the objects that a partial path can start from. A root gets
+// one when it is first needed. Removals leave stale entries, until there are
+// enough to start afresh.
+type pathIndex struct {
+	holders     map[string][]*Object
+	size, stale int
+	epoch       uint64
+}
+
+// The index's methods, and rootIndex, need treeMu.
+
+func (o *Object) rootIndex() *pathIndex {
+	for at := o; ; at = at.where().parent {
+		if n := at.node.Load(); at.where().parent == nil {
+			return n.index
+		} else if !n.owned.Load() {
+			return nil
+		}
+	}
+}
+
+func (x *pathIndex) add(name string, holder *Object) {
+	x.holders[name] = append(x.holders[name], holder)
+	x.size++
+}
+
+func (x *pathIndex) addSubtree(top *Object) {
+	for _, o := range top.subtree(nil) {
+		if at := o.where(); o != top {
+			x.add(at.name, at.parent)
+		}
+		for _, p := range o.allProperties() {
+			if p.passable() {
+				x.add(p.Name, o)
+			}
+		}
+	}
+}
+
+// forget notes that a subtree has left, and reports whether the index should go.
+func (x *pathIndex) forget(top *Object) bool {
+	x.stale += len(top.subtree(nil))
+	return x.stale > x.size/8+16
+}
+
+func (root *Object) holdersOfName(name string) []*Object {
+	n := root.ensureNode()
+	treeMu.Lock()
+	defer treeMu.Unlock()
+	if epoch := shapeEpoch.Load(); n.index == nil || n.index.epoch != epoch {
+		n.index = &pathIndex{holders: map[string][]*Object{}, epoch: epoch}
+		n.index.addSubtree(root)
+	}
+	mark := newMark()
+	holders := slices.DeleteFunc(n.index.holders[name], func(o *Object) bool {
+		return !o.node.Load().visit(mark) || o.rootIndex() != n.index
+	})
+	if len(holders) > 0 {
+		n.index.holders[name] = holders
+	} else {
+		delete(n.index.holders, name)
+	}
+	return slices.Clone(holders)
+}
+
+func (root *Object) hintName(name string) string {
+	treeMu.Lock()
+	var names []string
+	if index := root.node.Load().index; index != nil && index.holders[name] == nil {
+		names = slices.AppendSeq(names, maps.Keys(index.holders))
+	}
+	treeMu.Unlock()
+	return spell.Hint(name, slices.Values(names))
+}

@@ -1,0 +1,268 @@
+package kin
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+	"slices"
+	"strconv"
+	"sync"
+
+	"github.com/kin/kin/internal/spell"
+	"github.com/kin/kin/visit"
+)
+
+// A PropertyKind says where a property's value lives.
+type PropertyKind uint8
+
+// The kinds of property.
+const (
+	PlainProperty    PropertyKind = iota + 1 // an ordinary field: set by the creator, read-only once realize begins
+	VarProperty                              // a [Var]
+	ComputedProperty                         // a getter and perhaps a setter
+	AliasProperty                            // another object's property
+	LinkProperty                             // a [Link] or [Links]
+	ChildProperty                            // a [Child], [Children], an embedded object, or a child made by [Add]
+	SignalProperty                           // a [Signal]
+)
+
+func (k PropertyKind) String() string {
+	if k < PlainProperty || k > SignalProperty {
+		return "PropertyKind(" + strconv.Itoa(int(k)) + ")"
+	}
+	return [...]string{"plain", "var", "computed", "alias", "link", "child", "signal"}[k-1]
+}
+
+// A Property describes a property or signal. A struct field with a kin tag is
+// one; its type gives the kind. Beside what [visit.ParseField] lists, the kin
+// tag takes these options:
+//
+//	readonly  cannot be set by name
+//	fixed     can be set only before realize, as a plain field can
+//	merge     a struct set through a visitor keeps the members left out
+//	weak      a link that neither keeps its target nor orders it, and is cleared when it goes
+//
+// The tag class:"name" narrows a link or child to a class or named interface,
+// or picks the variant of an embedded child. An empty name in the kin tag is
+// the field's name in kebab case.
+type Property struct {
+	visit.Field // Type is nil for links and children; Label is the QOM type
+	Kind        PropertyKind
+	Class       *Class       // that declares it; nil if it belongs to one object
+	GoField     string       // the struct field, if it is one
+	Target      reflect.Type // what a link or child is seen as
+	TargetClass *Class       // the class or interface that a link or child must be, if one says so
+	ReadOnly    bool
+	Live        bool // may be set after realize
+	Merge       bool
+	Weak        bool
+	List        bool // of links or children
+	Embedded    bool // a child that is part of its parent's struct
+	p           *property
+}
+
+type property struct {
+	entry named[property]
+	// valueKey is the type that typed access may use directly: the value's, if
+	// a Go copy of it shares nothing.
+	valueKey key
+	kind     PropertyKind
+	readOnly bool
+	fixed    bool
+	offset   uintptr
+	inStruct bool // else it is in the node, under origin
+
+	*visit.Field
+	origin    *property // itself, before subclasses refined it
+	owner     *Class
+	goField   string
+	fieldType reflect.Type
+
+	merge, weak, list, embedded bool
+
+	def        reflect.Value
+	validators []func(reflect.Value) error
+	scratch    *sync.Pool // of pointers to values, so that checks do not allocate
+
+	field  fieldOps // for a Var or Signal
+	shared any      // the control that its Vars start with, or nil
+
+	target      reflect.Type
+	targetClass string
+
+	computed *computed
+	alias    string
+	depends  []string
+
+	onInit, onRelease func(*Object)
+	onResolve         func(*Object) *Object
+}
+
+// anyChild stands for every child that no class declares.
+var anyChild = &property{kind: ChildProperty, readOnly: true, Field: new(visit.Field), target: reflect.TypeFor[*Object]()}
+
+func (p *property) slotted() bool {
+	return (p.kind == LinkProperty || p.kind == ChildProperty) && p.fieldType != nil && !p.embedded
+}
+
+func (p *property) constrained() bool {
+	return p.validators != nil || p.Type != nil && p.Constrained()
+}
+
+func (p *property) describe() Property {
+	d := Property{
+		Field: *p.Field, Kind: p.kind, Class: p.owner, GoField: p.goField, Target: p.target,
+		ReadOnly: p.readOnly, Live: !p.readOnly && !p.fixed, Merge: p.merge, Weak: p.weak, List: p.list, Embedded: p.embedded, p: p,
+	}
+	d.Enum, d.Options = slices.Clone(d.Enum), nil
+	if p.target == nil {
+		return d
+	}
+	if d.TargetClass = registry.names.get(p.targetClass); d.TargetClass == nil {
+		d.TargetClass = ClassFor(p.target)
+	}
+	if name := p.target.String(); d.Label == "" {
+		if d.TargetClass != nil {
+			name = cmp.Or(p.targetClass, d.TargetClass.name)
+		}
+		if d.Label = "link<" + name + ">"; p.kind == ChildProperty {
+			d.Label = "child<" + name + ">"
+		}
+		if p.list {
+			d.Label = "list<" + d.Label + ">"
+		}
+	}
+	return d
+}
+
+// Accepts reports whether an object of class c may be the target of a link or
+// fill a child's place.
+func (p Property) Accepts(c *Class) bool { return p.p.accepts(c) }
+
+func (p *property) accepts(c *Class) bool {
+	return p.target != nil && c.AssignableTo(p.target) && (p.targetClass == "" || c.isNamed(p.targetClass))
+}
+
+// DefaultValue returns a copy of the value that a new object starts with,
+// before its init hooks, or nil if the property holds no value.
+func (p Property) DefaultValue() any {
+	if p.Type == nil {
+		return nil
+	}
+	return p.p.initial().Interface()
+}
+
+// Decode converts and checks a value as [Set] would, without an object. A
+// property that merges starts from its default.
+func (p Property) Decode(value any) (any, error) {
+	if p.Type == nil {
+		return nil, errorf(ErrType, "a %v property holds no value", p.Kind)
+	}
+	v, err := p.p.decode(value, func() (reflect.Value, error) { return p.p.initial(), nil })
+	if err != nil {
+		return nil, err
+	}
+	return v.Interface(), nil
+}
+
+// Properties lists the properties of the class, inherited ones first.
+func (c *Class) Properties() []Property { return describeAll(c.shape.Load().props.order, false) }
+
+// Signals lists the signals of the class, inherited ones first.
+func (c *Class) Signals() []Property { return describeAll(c.shape.Load().props.order, true) }
+
+func describeAll(props []*property, signals bool) (list []Property) {
+	for _, p := range props {
+		if (p.kind == SignalProperty) == signals {
+			list = append(list, p.describe())
+		}
+	}
+	return list
+}
+
+// Property describes a property or signal of the class.
+func (c *Class) Property(name string) (Property, error) {
+	props := c.shape.Load().props
+	if p := props.names.get(name); p != nil {
+		return p.describe(), nil
+	}
+	return Property{}, errorf(ErrNoProperty, "class %q has no property %.128q%s", c.name, name, spell.Hint(name, props.names.names()))
+}
+
+// A propertySet is the properties of a class. It is immutable.
+type propertySet struct {
+	names nameTable[property]
+	order []*property
+
+	// Those with work to do at each step.
+	started, hooked, checked, released []*property
+}
+
+// A refinement changes a copy of a property for a class and its subclasses.
+type refinement struct {
+	name  string
+	apply func(*property) error
+}
+
+// with returns the set that results from a patch.
+func (s *propertySet) with(patch *patch) (*propertySet, error) {
+	order := slices.Concat(s.order, patch.props)
+	find := func(name string) (int, error) {
+		if i := slices.IndexFunc(order, func(p *property) bool { return p.Name == name }); i >= 0 {
+			return i, nil
+		}
+		return 0, errorf(ErrNoProperty, "no property %q%s", name, spell.Hint(name, mapped(slices.Values(order), func(p *property) string { return p.Name })))
+	}
+	for _, r := range patch.refinements {
+		i, err := find(r.name)
+		if err != nil {
+			return nil, err
+		}
+		p := new(*order[i])
+		if err := r.apply(p); err != nil {
+			return nil, fmt.Errorf("property %q: %w", r.name, err)
+		}
+		p.finish()
+		order[i] = p
+	}
+	next := new(propertySet)
+	for _, p := range s.started { // the struct needs them even when they have lost their names
+		if p.inStruct && (s.names.get(p.Name) != p || slices.Contains(patch.dropped, p.Name)) {
+			next.started = append(next.started, p)
+		}
+	}
+	for _, name := range patch.dropped {
+		i, err := find(name)
+		if err != nil {
+			return nil, err
+		}
+		order = slices.Delete(order, i, i+1)
+	}
+	return next, next.fill(order)
+}
+
+func (s *propertySet) fill(order []*property) error {
+	s.order = order
+	s.names.reserve(len(order))
+	slots := *s.names.slots.Load()
+	for _, p := range order {
+		slot := slotFor(slots, p.Name)
+		if other := slot.Load(); other != nil {
+			return errorf(ErrExists, "property %q is already declared by class %q", p.Name, other.value.owner.name)
+		}
+		preset(slot, &p.entry)
+		if p.inStruct && p.needsStart() {
+			s.started = append(s.started, p)
+		}
+		if p.onInit != nil || p.computed != nil && p.def.IsValid() {
+			s.hooked = append(s.hooked, p)
+		}
+		if p.Required || p.kind == PlainProperty && p.constrained() || p.shared != nil {
+			s.checked = append(s.checked, p)
+		}
+		if p.onRelease != nil {
+			s.released = append(s.released, p)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,303 @@
+package kin
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+	"unicode"
+
+	"github.com/kin/kin/internal/spell"
+)
+
+// registry holds the descriptions that are process-wide. Its lock guards every
+// change to a class and every cache fill; no user code runs under it.
+var registry = func() *classRegistry {
+	r := &classRegistry{
+		layouts: map[reflect.Type]*layout{},
+		pending: map[string]*Class{},
+		supers:  map[string][]*selector{},
+		modules: map[string]*Module{},
+	}
+	r.layoutCache.init()
+	r.classCache.init()
+	return r
+}()
+
+type classRegistry struct {
+	names       nameTable[Class] // complete classes
+	layoutCache table            // by Go type
+	classCache  table            // by Go type
+
+	mu       sync.Mutex
+	layouts  map[reflect.Type]*layout
+	pending  map[string]*Class
+	supers   map[string][]*selector // those that have cached a Super, by name
+	modules  map[string]*Module
+	retired  []*Module // superseded versions that are still loaded
+	rootMeta *Class
+}
+
+// maxName is the longest name of a class, method, property or child, in bytes.
+const maxName = 1024
+
+func checkName(kind, name string) error {
+	if name == "" || len(name) > maxName || strings.ContainsFunc(name, func(r rune) bool {
+		return r == '/' || r == unicode.ReplacementChar || unicode.IsControl(r)
+	}) {
+		return fmt.Errorf("bad %s name %.64q: expected 1 to %d bytes of text without slashes or control characters", kind, name, maxName)
+	}
+	return nil
+}
+
+// newClass makes a pending class and its metaclass.
+func newClass(name string, l *layout, m *Module) *Class {
+	pair := new([2]Class)
+	c, meta := &pair[0], &pair[1]
+	c.meta, c.layout = meta, l
+	meta.layout, meta.isMeta, meta.abstract = layoutFor[Class](), true, true
+	if registry.rootMeta == nil { // only while this package initializes
+		registry.rootMeta = meta
+	}
+	for i, isa := range []*isa{&meta.own, &registry.rootMeta.own} {
+		k := &pair[i]
+		k.name, k.module, k.self = name, m, &k.Object
+		k.own.init(k)
+		k.dead.init(k)
+		k.dead.dead = true
+		preset(&k.shape, emptyShape)
+		preset(&k.isa, isa)
+		presetInt(&k.refs, int32(immortal))
+	}
+	return c
+}
+
+// configure gives a new class its first patch.
+func (c *Class) configure(p *patch) error {
+	c.doc, c.abstract, c.final, c.patches = p.doc, p.abstract, p.final, []*patch{p}
+	if p.err != nil {
+		return fmt.Errorf("class %q: %w", c.name, p.err)
+	}
+	return checkName("class", c.name)
+}
+
+// nameFree needs registry.mu.
+func nameFree(name string) error {
+	if other := cmp.Or(registry.names.get(name), registry.pending[name]); other != nil {
+		return errorf(ErrExists, "class %q is already defined, by %s", name, other.module.id)
+	}
+	return nil
+}
+
+// register records c, and completes it now or as soon as its parent is. The
+// parent is found by the layout if it is nil; alloc is then the Go type's.
+func (c *Class) register(parent *Class, alloc func() *Object) error {
+	registry.mu.Lock()
+	err := nameFree(c.name)
+	if l := c.layout; err == nil && alloc != nil && l.class != nil {
+		err = errorf(ErrExists, "%v is already class %q; use Variant or Subclass to share a Go type", l.goType, l.class.name)
+	}
+	if err != nil {
+		registry.mu.Unlock()
+		return err
+	}
+	registry.pending[c.name] = c
+	var queue *[]*Class
+	if l := c.layout; alloc != nil {
+		l.alloc, l.class, c.waiting, l.waiting = alloc, c, l.waiting, nil
+		if n := len(l.chain); n > 1 {
+			parent, queue = l.chain[n-2].class, &l.chain[n-2].waiting
+		}
+	}
+	if parent != nil {
+		if queue = nil; parent.status.Load() == classPending {
+			queue = &parent.waiting
+		}
+	}
+	if queue != nil {
+		*queue = append(*queue, c)
+	}
+	registry.mu.Unlock()
+	if queue != nil {
+		return nil
+	}
+	return c.complete(parent)
+}
+
+// complete opens a registered class, then those that waited for it.
+func (c *Class) complete(parent *Class) error {
+	err := protect(func() error { return c.inherit(parent) })
+	registry.mu.Lock()
+	delete(registry.pending, c.name)
+	if err == nil && parent != nil {
+		err = parent.usable()
+	}
+	if err == nil {
+		err = c.build(parent)
+	}
+	if err != nil {
+		if c.layout.class == c {
+			c.layout.class = nil
+		}
+		c.setStatus(classGone)
+		registry.mu.Unlock()
+		return err
+	}
+	c.publish()
+	waiting := c.waiting
+	c.waiting = nil
+	registry.mu.Unlock()
+	for _, sub := range waiting {
+		err = errors.Join(err, sub.complete(c))
+	}
+	return err
+}
+
+// inherit runs the OnSubclass hooks of c's ancestors. What they record comes
+// before the class's own patch, which may override it.
+func (c *Class) inherit(parent *Class) error {
+	if parent == nil || c.duplicate || len(parent.shape.Load().subclass) == 0 {
+		return nil
+	}
+	var patches []*patch
+	for _, f := range parent.shape.Load().subclass {
+		p := new(patch)
+		if f(c, p); p.err != nil {
+			return fmt.Errorf("class %q: %w", c.name, p.err)
+		}
+		patches = append(patches, p)
+	}
+	registry.mu.Lock()
+	defer registry.mu.Unlock()
+	c.patches = append(patches, c.patches...)
+	return nil
+}
+
+// build derives the methods and shape of c and of its metaclass. It needs registry.mu.
+func (c *Class) build(parent *Class) error {
+	if parent != nil {
+		switch {
+		case parent.isInterface || parent.isMeta != c.isMeta:
+			return errorf(ErrType, "class %q cannot descend from the interface or metaclass %q", c.name, parent.name)
+		case parent.final && parent.module.id != c.module.id:
+			return fmt.Errorf("class %q cannot descend from %q, which is final in module %s", c.name, parent.name, parent.module.id)
+		}
+		c.chain = slices.Clip(parent.chain)
+	}
+	c.chain = append(c.chain, c)
+	for _, p := range c.patches {
+		if err := c.addLayers(p.layers); err != nil {
+			return err
+		}
+		if p.meta != nil {
+			c.meta.patches = append(c.meta.patches, p.meta)
+		}
+	}
+	if err := c.reshape(); err != nil || c.isMeta {
+		return err
+	}
+	c.meta.abstract = c.abstract // so that required class methods are checked
+	defer func() { c.meta.abstract = true }()
+	if parent != nil {
+		parent = parent.meta
+	}
+	return c.meta.build(parent)
+}
+
+func (c *Class) setStatus(status int32) {
+	c.status.Store(status)
+	c.meta.status.Store(status)
+}
+
+// publish gives a built class its name and its place under its parent.
+func (c *Class) publish() {
+	c.setStatus(classOpen)
+	if parent := c.Parent(); parent != nil {
+		parent.subclasses = append(parent.subclasses, c)
+		parent.meta.subclasses = append(parent.meta.subclasses, c.meta)
+	}
+	c.module.classes = append(c.module.classes, c)
+	registry.names.set(c.name, c)
+}
+
+// withdraw undoes publish.
+func (c *Class) withdraw() {
+	c.setStatus(classGone)
+	if parent := c.Parent(); parent != nil {
+		parent.subclasses = without(parent.subclasses, c)
+		parent.meta.subclasses = without(parent.meta.subclasses, c.meta)
+	}
+	c.module.classes = without(c.module.classes, c)
+	if registry.names.get(c.name) == c {
+		registry.names.set(c.name, nil)
+	}
+}
+
+// without removes e from s in place.
+func without[E comparable](s []E, e E) []E {
+	for i := len(s) - 1; i >= 0; i-- { // the newest go first, as a rule
+		if s[i] == e {
+			return slices.Delete(s, i, i+1)
+		}
+	}
+	return s
+}
+
+// lacks says what a pending class waits for. It needs registry.mu.
+func (c *Class) lacks() string {
+	for _, l := range c.layout.chain {
+		if l.class == nil {
+			return fmt.Sprintf("no class is defined for its ancestor %v", l.goType)
+		}
+	}
+	return "it is still being defined"
+}
+
+// Lookup returns the class or named interface of that name. Unlike
+// [NewByName], it never loads a module.
+func Lookup(name string) (*Class, error) {
+	if c := registry.names.get(name); c != nil {
+		return c, nil
+	}
+	return nil, noClass(name)
+}
+
+func noClass(name string) error {
+	registry.mu.Lock()
+	defer registry.mu.Unlock()
+	if c := registry.pending[name]; c != nil {
+		return c.usable()
+	}
+	return errorf(ErrNoClass, "no class %.128q%s", name, spell.Hint(name, registry.names.names()))
+}
+
+// Classes returns all classes and named interfaces, ordered by name.
+func Classes() []*Class {
+	classes := mapped(registry.names.all(), func(e *named[Class]) *Class { return e.value })
+	return slices.SortedFunc(classes, func(a, b *Class) int { return cmp.Compare(a.name, b.name) })
+}
+
+// Check names every class that still waits for its parent, or for the class of
+// an embedded child. Call it once all packages are initialized.
+func Check() error {
+	var errs []error
+	for _, c := range Classes() {
+		for _, p := range c.shape.Load().props.order {
+			if p.embedded && p.owner == c {
+				if _, err := p.embeddedClass(); err != nil {
+					errs = append(errs, fmt.Errorf("class %q: property %q: %w", c.name, p.Name, err))
+				}
+			}
+		}
+	}
+	registry.mu.Lock()
+	defer registry.mu.Unlock()
+	for _, c := range registry.pending {
+		errs = append(errs, c.usable())
+	}
+	slices.SortFunc(errs, func(a, b error) int { return cmp.Compare(a.Error(), b.Error()) })
+	return errors.Join(errs...)
+}

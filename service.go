@@ -1,0 +1,54 @@
+package kin
+
+import (
+	"cmp"
+	"log/slog"
+	"slices"
+	"time"
+)
+
+// Provide makes s the service of type S for o and its descendants, unless a
+// nearer one provides another. Kin itself uses a *slog.Logger and [Deadlines].
+func Provide[S any](o Instance, s S) {
+	n := handle(o).ensureNode()
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	services := []keyed{{key: typeKey[S](), value: &s}}
+	if old := n.services.Load(); old != nil {
+		services = append(services, slices.DeleteFunc(slices.Clone(*old), func(e keyed) bool { return e.key == typeKey[S]() })...)
+	}
+	n.services.Store(&services)
+}
+
+// Service returns the service of type S that o or its nearest ancestor
+// provides. An object that is draining keeps its former ancestors' services.
+func Service[S any](obj Instance) (s S, ok bool) {
+	for o := handle(obj); o != nil && !ok; o = o.where().parent {
+		if n := o.node.Load(); n != nil {
+			if p := n.services.Load(); p != nil {
+				s, ok = valueFor[S](*p, typeKey[S]())
+			}
+		}
+	}
+	return s, ok
+}
+
+// Logger returns the nearest *slog.Logger service, or the default logger,
+// with the attribute "path" set to o's.
+func Logger(o Instance) *slog.Logger {
+	l, _ := Service[*slog.Logger](o)
+	return cmp.Or(l, slog.Default()).With("path", o.object().label())
+}
+
+// Deadlines is a service that bounds the life-cycle steps of the objects
+// under its provider. A zero field means 30 seconds.
+type Deadlines struct {
+	Hook  time.Duration // for one object's realize, or its unrealize with its goroutines
+	Drain time.Duration // for removed objects to be released
+}
+
+func (o *Object) deadlines() Deadlines {
+	const standard = 30 * time.Second
+	d, _ := Service[Deadlines](o)
+	return Deadlines{cmp.Or(d.Hook, standard), cmp.Or(d.Drain, standard)}
+}

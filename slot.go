@@ -1,0 +1,364 @@
+package kin
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+	"sync/atomic"
+)
+
+// A slot is the field behind a link, a child, or a list of either. Its items
+// are the truth, under treeMu; readers see them through one or many.
+type slot struct {
+	one   atomic.Pointer[Object]
+	many  atomic.Pointer[[]*Object] // nil while it must be made anew
+	owner *Object
+	prop  *property
+
+	items    []*Object           // never changed in place, only appended to
+	replaced map[*Object]*Object // edits to items that wait for a reader; nil drops
+	listed   bool                // in its owner's node
+}
+
+func (s *slot) label() string         { return s.owner.label() + " (" + s.prop.Name + ")" }
+func (s *slot) error(err error) error { return s.owner.propertyError(s.prop.Name, err) }
+
+// owns reports whether t is an inline child of the slot.
+func (s *slot) owns(t *Object) bool { return t.node.Load().slot == s }
+
+func (s *slot) check() {
+	if s.owner == nil || fieldAt[slot](s.prop.at(s.owner)) != s {
+		panic("kin: a Link or Child must be a tagged field of an object made by kin.New, and must not be copied")
+	}
+}
+
+func (s *slot) checkType(t *Object) error {
+	if c := t.Class(); !s.prop.accepts(c) {
+		want := s.prop.target.String()
+		if d := s.prop.describe(); d.TargetClass != nil {
+			want = d.TargetClass.name
+		}
+		return s.error(errorf(ErrType, "expected a %s, but %s is a %s", cmp.Or(s.prop.targetClass, want), t.label(), c.name))
+	}
+	return nil
+}
+
+var noObjects = new([]*Object)
+
+// published returns the items of a list as they are now. They are immutable.
+func (s *slot) published() *[]*Object {
+	if p := s.many.Load(); p != nil {
+		return p
+	}
+	treeMu.Lock()
+	defer treeMu.Unlock()
+	if s.many.Load() == nil {
+		s.publish()
+	}
+	return s.many.Load()
+}
+
+func (s *slot) snapshot() []*Object {
+	if s.prop.list {
+		return *s.published()
+	}
+	if t := s.one.Load(); t != nil {
+		return []*Object{t}
+	}
+	return nil
+}
+
+// setFrom sets a link from what Set takes, now or as part of a change.
+func (s *slot) setFrom(x any, c *Change) error {
+	targets, err := s.targetsFrom(x, c)
+	if err != nil {
+		return s.error(err)
+	}
+	if c != nil && s.owner.state() != Created {
+		return c.stageLink(s, targets)
+	}
+	return s.set(targets)
+}
+
+func (s *slot) targetsFrom(x any, view *Change) (targets []*Object, err error) {
+	switch x := x.(type) {
+	case nil:
+		return nil, nil
+	case []*Object:
+		return slices.Clone(x), nil
+	case Instance:
+		if o := ObjectOf(x); o != nil {
+			return []*Object{o}, nil
+		}
+		return nil, nil
+	}
+	var paths []string
+	if s.prop.list {
+		v, err := convert(x, reflect.TypeOf(paths))
+		if err != nil {
+			return nil, err
+		}
+		paths = v.Interface().([]string)
+	} else if v, err := convert(x, reflect.TypeFor[string]()); err != nil {
+		return nil, err
+	} else if v.String() != "" {
+		paths = []string{v.String()}
+	}
+	for _, path := range paths {
+		t, err := s.owner.resolve(path, view, s.prop.accepts)
+		if err != nil {
+			return nil, err
+		}
+		targets = append(targets, t)
+	}
+	return targets, nil
+}
+
+// retainTargets checks what needs no lock, and retains the targets and the owner.
+func (s *slot) retainTargets(targets []*Object) (held []*Object, err error) {
+	s.check()
+	if !s.prop.list && len(targets) > 1 {
+		return nil, s.error(errorf(ErrType, "expected one object, got %d", len(targets)))
+	}
+	for i, t := range append(slices.Clip(targets), s.owner) {
+		if t == nil {
+			err = s.error(errorf(ErrNoObject, "item %d is nil", i))
+		} else if t.check(); i < len(targets) {
+			err = s.checkType(t)
+		}
+		if err == nil {
+			err = t.own()
+		}
+		if err != nil {
+			releaseAll(held)
+			return nil, err
+		}
+		t.ensureNode()
+		held = append(held, t)
+	}
+	return held, nil
+}
+
+func releaseAll(objects []*Object) {
+	for _, o := range objects {
+		o.Release()
+	}
+}
+
+// set makes targets the items, at once. It keeps the slice.
+func (s *slot) set(targets []*Object) error {
+	held, err := s.retainTargets(targets)
+	if err != nil {
+		return err
+	}
+	defer releaseAll(held)
+	e := lockTree()
+	defer e.unlock()
+	n := s.owner.node.Load()
+	switch state := s.owner.state(); {
+	case n.leaving || state == Unrealizing:
+		return s.error(ErrBusy)
+	case state > Realized:
+		return s.error(errorf(ErrState, "the object is %v", state))
+	case s.prop.fixed && s.owner.has(flagFrozen):
+		return s.error(errFixed)
+	}
+	if left := s.ownedOutside(targets); len(left) > 0 {
+		return s.error(errorf(ErrInUse, "it owns %s, which must be removed first", left[0].label()))
+	}
+	if err := s.checkItems(targets, s.current(), n.change); err != nil {
+		return err
+	}
+	e.replace(s, targets)
+	return nil
+}
+
+// The rest needs treeMu.
+
+// ownedOutside returns the slot's inline children that are not among items.
+func (s *slot) ownedOutside(items []*Object) (left []*Object) {
+	mark := newMark()
+	for _, t := range items {
+		t.node.Load().visit(mark)
+	}
+	for _, t := range s.current() {
+		if s.owns(t) && t.node.Load().mark != mark {
+			left = append(left, t)
+		}
+	}
+	return left
+}
+
+// checkItems decides whether the slot may go from old to items, within c or at once.
+func (s *slot) checkItems(items, old []*Object, c *Change) error {
+	if len(items) == 0 && s.prop.Required && !s.prop.weak && s.owner.has(flagFrozen) {
+		return s.error(ErrRequired)
+	}
+	var fresh []*Object
+	known, owned := newMark(), newMark()
+	for _, t := range old {
+		t.node.Load().visit(known)
+	}
+	for _, t := range items {
+		switch n := t.node.Load(); {
+		case s.owns(t) && !n.visit(owned):
+			return s.error(errorf(ErrExists, "its own child %s is listed twice", t.label()))
+		case !s.owns(t) && s.prop.kind == ChildProperty:
+			return s.error(errorf(ErrReadOnly, "it holds only its own children, which %s is not", t.label()))
+		case !s.owns(t) && n.visit(known):
+			fresh = append(fresh, t)
+		}
+	}
+	for _, t := range fresh {
+		err := s.checkTarget(t, c)
+		if err == nil && !s.prop.weak {
+			err = checkAcyclic(s.owner, t, c)
+		}
+		if err != nil {
+			return s.error(err)
+		}
+	}
+	return nil
+}
+
+// checkTarget decides whether the owner, which c may be realizing, may link to t.
+func (s *slot) checkTarget(t *Object, c *Change) error {
+	n, state := t.node.Load(), t.state()
+	switch {
+	case n.leaving && n.change != c || n.change != nil && n.change != c && s.owner.has(flagFrozen):
+		return errorf(ErrBusy, "another change is adding or removing %s", t.label())
+	case n.leaving && n.change == c:
+		return nil // the change retargets the link, or refuses it
+	case state > Realized && !t.has(flagStopped) || n.drain.Load() != nil:
+		return errorf(ErrNoObject, "%s has been removed", t.label())
+	case !s.owner.has(flagFrozen) || s.owner.state() == Created && s.owner.node.Load().change == nil:
+		return nil // checked again when the owner is realized
+	case t.root() != s.owner.root():
+		return errorf(ErrNoObject, "%s is not in the same tree", t.label())
+	case state == Created && n.change == nil:
+		return errorf(ErrState, "%s is not realized", t.label())
+	}
+	return nil
+}
+
+// current returns the items, which the caller must not change.
+func (s *slot) current() []*Object {
+	if s.replaced != nil {
+		items := make([]*Object, 0, len(s.items))
+		for _, t := range s.items {
+			for next, ok := s.replaced[t]; ok; next, ok = s.replaced[t] {
+				t = next
+			}
+			if t != nil {
+				items = append(items, t)
+			}
+		}
+		s.items, s.replaced = items, nil
+	}
+	return s.items
+}
+
+func (s *slot) enlist() {
+	if n := s.owner.node.Load(); !s.listed {
+		s.listed, n.slots = true, append(n.slots, s)
+	}
+}
+
+// put changes the items and the targets' record of their holders, unseen by
+// readers. It returns the old items, with which it can be undone.
+func (s *slot) put(items []*Object) (old []*Object) {
+	s.enlist()
+	old, s.items = s.current(), slices.Clip(items)
+	for _, t := range items {
+		if n := t.node.Load(); n.slot != s {
+			if n.holders == nil {
+				n.holders = map[*slot]int{}
+			}
+			n.holders[s]++
+		}
+	}
+	for _, t := range old {
+		if n := t.node.Load(); n.slot != s {
+			if n.holders[s]--; n.holders[s] == 0 {
+				delete(n.holders, s)
+			}
+		}
+	}
+	return old
+}
+
+func (s *slot) publish() {
+	items := s.current()
+	switch {
+	case len(items) == 0:
+		s.one.Store(nil)
+		s.many.Store(noObjects)
+	case s.prop.list:
+		s.many.Store(new(slices.Clip(items)))
+	default:
+		s.one.Store(items[0])
+	}
+}
+
+// replace is put for good: it moves the references, and shows the result.
+func (e *edit) replace(s *slot, items []*Object) {
+	old := s.put(items)
+	parent, previous := s.owner.node.Load(), (*Object)(nil)
+	for _, t := range items {
+		if !s.owns(t) && !s.prop.weak {
+			t.Retain()
+		} else if n := t.node.Load(); s.owns(t) && n.owned.Load() { // walks follow the list's order
+			if previous != nil && n.prev != previous {
+				parent.unlink(t)
+				parent.insertAfter(previous, t)
+			}
+			previous = t
+		}
+	}
+	s.publish()
+	for _, t := range old {
+		if !s.owns(t) && !s.prop.weak {
+			e.release(t)
+		}
+	}
+	e.changed(s.owner, s.prop.Name)
+}
+
+// swapOwned replaces one inline child with another. Either may be nil. In a
+// list it takes constant time, by leaving the copy to the next reader.
+func (e *edit) swapOwned(s *slot, old, child *Object) {
+	switch {
+	case !s.prop.list && child == nil:
+		e.replace(s, nil)
+		return
+	case !s.prop.list:
+		e.replace(s, []*Object{child})
+		return
+	case old == nil:
+		if _, returns := s.replaced[child]; returns {
+			s.current()
+		}
+		s.enlist()
+		s.items = append(s.items, child)
+	default:
+		if s.replaced == nil {
+			s.replaced = map[*Object]*Object{}
+		}
+		if s.replaced[old] = child; len(s.replaced) > len(s.items)/2 {
+			s.current()
+		}
+	}
+	s.many.Store(nil)
+	e.changed(s.owner, s.prop.Name)
+}
+
+// clearWeakLinks takes a finalizing object out of the links that do not keep it.
+func (o *Object) clearWeakLinks() {
+	e := lockTree()
+	defer e.unlock()
+	for s := range o.node.Load().holders {
+		if s.prop.weak {
+			e.replace(s, slices.DeleteFunc(slices.Clone(s.current()), func(t *Object) bool { return t == o }))
+		}
+	}
+}

@@ -1,0 +1,269 @@
+package kin
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// NewRoot returns the root of a new tree: a realized container. End it with [Close].
+func NewRoot() *Object {
+	o := &New[Container]().Object
+	must(Realize(context.Background(), o))
+	return o
+}
+
+// Add makes child a child of parent. It takes over the caller's reference to
+// child, even if it fails; Retain first to keep one.
+//
+// If parent is realized, Add realizes child and its descendants, or fails with
+// nothing changed. Called from a realize hook it does so as part of the change
+// under way. Otherwise child is realized when parent is.
+//
+// The name of a [Child] or [Link] property makes child that property's inline
+// target, and one like "routes[api]" appends it to the list property routes. A
+// name that ends in "[*]" gets the next free number.
+func Add(ctx context.Context, parent Instance, name string, child Instance) error {
+	var c Change
+	defer c.Discard()
+	if err := c.add(ctx, handle(parent), name, handle(child)); err != nil {
+		return err
+	}
+	return c.Commit(ctx)
+}
+
+// Remove takes o and its descendants out of their tree and unrealizes them.
+// Each is finalized once its last user lets go, which Remove does not wait for.
+// It returns [ErrInUse] if anything else links to one of them; weak links are
+// cleared instead. An error from an unrealize hook does not undo the removal.
+func Remove(ctx context.Context, o Instance) error {
+	var c Change
+	defer c.Discard()
+	if err := c.Remove(o); err != nil {
+		return err
+	}
+	return c.Commit(ctx)
+}
+
+// Realize realizes an object that has no parent, and its descendants, making it
+// the root of a tree. The caller keeps its reference.
+func Realize(ctx context.Context, root Instance) error {
+	var c Change
+	defer c.Discard()
+	if err := c.addRoot(handle(root)); err != nil {
+		return err
+	}
+	return c.Commit(ctx)
+}
+
+// Unrealize takes a whole tree out of service, users before what they use. The
+// caller keeps its reference to the root. A root's last release does the same.
+func Unrealize(ctx context.Context, root Instance) error {
+	var c Change
+	defer c.Discard()
+	if err := c.removeRoot(handle(root)); err != nil {
+		return err
+	}
+	return c.Commit(ctx)
+}
+
+// Close unrealizes a tree, releases the caller's reference to its root, and waits
+// as [Change.Drain] does. If it returns [ErrBusy] it has done nothing.
+func Close(ctx context.Context, root Instance) error {
+	o := handle(root)
+	var c Change
+	defer c.Discard()
+	if s := o.state(); s == Created || s == Unrealized {
+		o.Release()
+		return nil
+	}
+	if err := c.removeRoot(o); err != nil {
+		return err
+	}
+	c.closing = o
+	return errors.Join(c.Commit(ctx), c.Drain(ctx))
+}
+
+// EnsureContainer returns the object at a path below o, such as
+// "machine/peripheral", adding a container for each name that is missing. The
+// result is borrowed.
+func EnsureContainer(ctx context.Context, obj Instance, path string) (*Object, error) {
+	o := handle(obj)
+	for _, name := range splitPath(path) {
+		child := ChildOf(o, name)
+		if child == nil {
+			child = &New[Container]().Object
+			if err := Add(ctx, o, name, child); err != nil {
+				if child = ChildOf(o, name); child == nil { // unless another caller won
+					return nil, err
+				}
+			}
+		}
+		o = child
+	}
+	return o, nil
+}
+
+// Name returns the name that o has under its parent, or "" for a root.
+func Name(o Instance) string { return handle(o).where().name }
+
+// Parent returns the parent of o, borrowed, or nil if o is a root or has been removed.
+func Parent(obj Instance) *Object {
+	o := handle(obj)
+	n := o.node.Load()
+	if n == nil {
+		return nil
+	}
+	if !n.owned.Load() {
+		treeMu.Lock()
+		defer treeMu.Unlock()
+		if n.stagedBy == nil && !n.owned.Load() {
+			return nil
+		}
+	}
+	return o.where().parent
+}
+
+// Root returns the root of the tree that o is or was in, borrowed.
+func Root(o Instance) *Object { return handle(o).root() }
+
+func (o *Object) root() *Object {
+	for parent := o.where().parent; parent != nil; parent = o.where().parent {
+		o = parent
+	}
+	return o
+}
+
+// Path returns the canonical path of o, which is "/" for a root. A removed
+// object keeps the path that it had.
+func Path(o Instance) string {
+	var room [8]string
+	names := room[:0]
+	for at := handle(o).where(); at.parent != nil; at = at.parent.where() {
+		names = append(names, at.name)
+	}
+	slices.Reverse(names)
+	return "/" + strings.Join(names, "/")
+}
+
+// label names o in a message.
+func (o *Object) label() string {
+	if root := o.root(); !root.has(flagFrozen) {
+		return "<" + root.Class().name + ">" + strings.TrimSuffix(Path(o), "/")
+	}
+	return Path(o)
+}
+
+// ChildOf returns the child of that name, borrowed, or nil.
+func ChildOf(o Instance, name string) *Object {
+	n := handle(o).node.Load()
+	if n == nil {
+		return nil
+	}
+	treeMu.Lock()
+	defer treeMu.Unlock()
+	return n.children[name]
+}
+
+// ChildrenOf returns the children of o, borrowed, in the order they were added
+// or that their list gives them. A successor has its predecessor's position.
+func ChildrenOf(o Instance) []*Object {
+	n := handle(o).node.Load()
+	if n == nil {
+		return nil
+	}
+	treeMu.Lock()
+	defer treeMu.Unlock()
+	children := make([]*Object, 0, len(n.children))
+	for child := n.first; child != nil; child = child.node.Load().next {
+		children = append(children, child)
+	}
+	return children
+}
+
+// NumChildren returns the number of children that o has.
+func NumChildren(o Instance) int {
+	n := handle(o).node.Load()
+	if n == nil {
+		return 0
+	}
+	treeMu.Lock()
+	defer treeMu.Unlock()
+	return len(n.children)
+}
+
+// Walk yields o and its descendants, borrowed, each before its children, as
+// they were at one moment. The loop may change the tree.
+func Walk(obj Instance) iter.Seq[*Object] {
+	o := handle(obj)
+	return func(yield func(*Object) bool) {
+		treeMu.Lock()
+		objects := o.subtree(nil)
+		treeMu.Unlock()
+		slices.Values(objects)(yield)
+	}
+}
+
+// Holders yields each object that links to o, borrowed, with the name of the
+// link, ordered by path. Those that are unfinished or removed are left out.
+func Holders(obj Instance) iter.Seq2[*Object, string] {
+	o := handle(obj)
+	return func(yield func(*Object, string) bool) {
+		type holder struct {
+			*slot
+			label string
+		}
+		var holders []holder
+		n := o.ensureNode()
+		treeMu.Lock()
+		for s := range n.holders {
+			if h := s.owner; h.state() == o.state() && h.node.Load().change == n.change {
+				holders = append(holders, holder{slot: s})
+			}
+		}
+		treeMu.Unlock()
+		for i, h := range holders {
+			holders[i].label = h.slot.label()
+		}
+		slices.SortFunc(holders, func(a, b holder) int { return strings.Compare(a.label, b.label) })
+		for _, h := range holders {
+			if !yield(h.owner, h.prop.Name) {
+				return
+			}
+		}
+	}
+}
+
+// placeFor checks that parent can take child under name. It returns the name
+// with its number, and the slot that it stands for. It needs treeMu.
+func (parent *Object) placeFor(name string, child *Object) (string, *slot, error) {
+	n := parent.node.Load()
+	if prefix, ok := strings.CutSuffix(name, "[*]"); ok {
+		if n.nextIndex == nil {
+			n.nextIndex = map[string]int{}
+		}
+		for taken := true; taken; taken = n.children[name] != nil || n.staged[name] != nil {
+			name = prefix + "[" + strconv.Itoa(n.nextIndex[prefix]) + "]"
+			n.nextIndex[prefix]++
+		}
+	}
+	p := parent.declared(name)
+	if listName, _, ok := strings.Cut(name, "["); p == nil && ok && strings.HasSuffix(name, "]") {
+		if p = parent.declared(listName); p != nil && !p.list {
+			p = nil
+		}
+	} else if p != nil && (!p.slotted() || p.list) {
+		return "", nil, parent.errorf(ErrExists, "%q is the name of a property", name)
+	}
+	if p == nil {
+		return name, nil, nil
+	}
+	s := fieldAt[slot](p.at(parent))
+	if p.fixed && parent.state() == Realized {
+		return "", nil, s.error(errFixed)
+	}
+	return name, s, s.checkType(child)
+}

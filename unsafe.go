@@ -1,0 +1,155 @@
+package kin
+
+import (
+	"context"
+	"reflect"
+	"sync/atomic"
+	"unsafe"
+)
+
+// This file and unsafe_table.go hold all of the package's unsafe code. It
+// rests on four invariants:
+//
+//  1. A type gets a layout only if Object is at its offset zero, so a pointer
+//     to it and a pointer to its Object are the same address.
+//  2. If o.self == o then kin allocated o as the Go type of o's class. A copy
+//     fails the test, and keeps the original alive so that its address is not
+//     reused. An object changes class only within its Go type.
+//  3. A class holds only functions and field offsets of its own Go type or of
+//     an ancestor's.
+//  4. A code is called only with the In and Out types that it was erased from.
+
+// An addr points to a field whose type its property records.
+type addr unsafe.Pointer
+
+// A key identifies a selector, a Key or a Go type.
+type key unsafe.Pointer
+
+// A code is a Func without its type.
+type code unsafe.Pointer
+
+// words is the form of an interface value. A pointer is the second word alone.
+type words struct {
+	tab, data unsafe.Pointer
+}
+
+func objectAt[T any](p *T) *Object { return (*Object)(unsafe.Pointer(p)) }
+func instance[T any](o *Object) *T { return (*T)(unsafe.Pointer(o)) }
+func fieldAt[F any](a addr) *F     { return (*F)(a) }
+func keyOf[T any](p *T) key        { return key(p) }
+func wordsOf(x any) words          { return *(*words)(unsafe.Pointer(&x)) }
+func typeWord(x any) key           { return *(*key)(unsafe.Pointer(&x)) }
+func typeKey[T any]() key          { return typeWord((*T)(nil)) }
+
+func (o *Object) plus(offset uintptr) addr { return addr(unsafe.Add(unsafe.Pointer(o), offset)) }
+
+func valueAt(a addr, t reflect.Type) reflect.Value { return reflect.NewAt(t, unsafe.Pointer(a)).Elem() }
+
+func allocate(t reflect.Type) addr { return addr(reflect.New(t).UnsafePointer()) }
+
+// page identifies the allocator's page of o, which one processor fills at a time.
+func (o *Object) page() uintptr { return uintptr(unsafe.Pointer(o)) >> 13 }
+
+// preset and presetInt store without a fence, into memory not yet shared.
+func preset[T any](p *atomic.Pointer[T], v *T) { *(**T)(unsafe.Pointer(p)) = v }
+
+func presetInt[A atomic.Int32 | atomic.Uint64, N int32 | uint64](p *A, n N) {
+	*(*N)(unsafe.Pointer(p)) = n
+}
+
+// fitsWord reports whether a T is at most 64 bits and holds no pointer.
+func fitsWord[T any]() bool {
+	var t T
+	if unsafe.Sizeof(t) > 8 {
+		return false
+	}
+	return unsafe.Sizeof(t) < unsafe.Sizeof(uintptr(0)) || reflect.TypeFor[T]().Kind() <= reflect.Complex64
+}
+
+// toBits and fromBits may be used only if fitsWord[T], or with zero.
+func toBits[T any](t T) uint64 {
+	switch p := unsafe.Pointer(&t); unsafe.Sizeof(t) {
+	case 1:
+		return uint64(*(*uint8)(p))
+	case 4:
+		return uint64(*(*uint32)(p))
+	}
+	var b uint64
+	*(*T)(unsafe.Pointer(&b)) = t
+	return b
+}
+
+func fromBits[T any](b uint64) (t T) {
+	switch p := unsafe.Pointer(&t); {
+	case unsafe.Sizeof(t) == 1:
+		*(*uint8)(p) = uint8(b)
+	case unsafe.Sizeof(t) == 4:
+		*(*uint32)(p) = uint32(b)
+	case unsafe.Sizeof(t) <= 8:
+		t = *(*T)(unsafe.Pointer(&b))
+	}
+	return t
+}
+
+func erase[R, In, Out any](f Func[R, In, Out]) code { return *(*code)(unsafe.Pointer(&f)) }
+
+func typed[R, In, Out any](c code) Func[R, In, Out] {
+	return *(*Func[R, In, Out])(unsafe.Pointer(&c))
+}
+
+// Send calls the implementation that r's class has for m. If it has none, the
+// message is forwarded as [Def.OnForward] describes. Sending to a finalized
+// object returns [ErrFinalized].
+func (m *Method[R, In, Out]) Send(ctx context.Context, r *R, in In) (Out, error) {
+	return call(*(*Func[R, In, Out])(indirect(&m.selector, r, cachedMethod)), r, ctx, in)
+}
+
+// Super calls the implementation of m that the parent of T's class has. A
+// class that shares its Go type with its parent uses [Override] instead.
+func Super[T, R, In, Out any](ctx context.Context, m *Method[R, In, Out], r *T, in In) (Out, error) {
+	return call(*(*Func[T, In, Out])(indirect(&m.selector, r, cachedSuper)), r, ctx, in)
+}
+
+// As returns o as a T, which is a pointer to the struct of o's class or of an
+// ancestor, or an interface that o's real type satisfies. It takes constant
+// time. A nil o is no T.
+func As[T any](o *Object) (T, bool) {
+	w := indirectCast(o, (*T)(nil), cachedCast)
+	if unsafe.Sizeof(*new(T)) > unsafe.Sizeof(w) {
+		panic("kin: As needs a pointer or interface type")
+	}
+	return *(*T)(unsafe.Add(unsafe.Pointer(&w), unsafe.Sizeof(w)-unsafe.Sizeof(*new(T)))), w.data != nil
+}
+
+// The inliner charges far less for calling a parameter than for calling a
+// function, and then inlines the argument too. These helpers, and those that
+// take their slow path as a parameter, keep Send, Super and As within its budget.
+
+func call[R, In, Out any](f Func[R, In, Out], r *R, ctx context.Context, in In) (Out, error) {
+	return f(r, ctx, in)
+}
+
+func indirect(s *selector, r any, f func(*selector, any) unsafe.Pointer) unsafe.Pointer {
+	return f(s, r)
+}
+
+func indirectCast(o *Object, target any, f func(*Object, any) words) words { return f(o, target) }
+
+// convertWords returns x as a t, which is a pointer or interface type, or zero.
+func convertWords(x reflect.Value, t reflect.Type) words {
+	if !x.Type().AssignableTo(t) {
+		return words{}
+	}
+	if t.Kind() == reflect.Pointer {
+		return words{wordsOf(x.Interface()).tab, x.UnsafePointer()}
+	}
+	v := reflect.New(t)
+	v.Elem().Set(x)
+	return *(*words)(v.UnsafePointer())
+}
+
+// pointerTo returns o as a pointer to its Go type t.
+func (o *Object) pointerTo(t reflect.Type) reflect.Value { return reflect.NewAt(t, unsafe.Pointer(o)) }
+
+// isSmall reports, at compile time, whether a T is too small to hold a pointer.
+func isSmall[T any]() bool { return unsafe.Sizeof(*new(T)) < unsafe.Sizeof(uintptr(0)) }

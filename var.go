@@ -1,0 +1,243 @@
+package kin
+
+import (
+	"context"
+	"iter"
+	"reflect"
+	"sync/atomic"
+
+	"github.com/kin/kin/visit"
+)
+
+// A Var is a live value: atomic, checked and observable. As a tagged field it
+// is a property that may change while the object runs; its zero value also
+// works alone. Its values are immutable: do not change a slice or map that was
+// given to Set or came from Get. A Var must not be copied.
+type Var[T any] struct {
+	bits    atomic.Uint64 // the value, if it fits a word
+	control atomic.Pointer[varControl[T]]
+}
+
+// A varControl is the rest of a Var. The Vars of one property share one until
+// they need their own.
+type varControl[T any] struct {
+	of    *Var[T]   // nil while shared
+	rules *property // nil if it has none
+	box   atomic.Pointer[T]
+	owner atomic.Pointer[Object]
+	cause atomic.Pointer[cause[T]]
+	feed[T]
+}
+
+// Get returns the current value.
+func (v *Var[T]) Get() T {
+	if !isSmall[T]() {
+		if c := v.control.Load(); c != nil {
+			if p := c.box.Load(); p != nil {
+				return *p
+			}
+		}
+	}
+	return fromBits[T](v.bits.Load())
+}
+
+// Set checks x against the property's range, enum and validators, stores it,
+// and tells the observers if it differs.
+func (v *Var[T]) Set(x T) error {
+	if c := v.control.Load(); c != nil && c.rules != nil {
+		if err := c.check(x); err != nil {
+			return err
+		}
+	}
+	v.store(x)
+	return nil
+}
+
+func (c *varControl[T]) check(x T) error {
+	err := check(c.rules, x)
+	if err == nil {
+		return nil
+	}
+	if o := c.owner.Load(); o != nil {
+		return o.propertyError(c.rules.Name, err)
+	}
+	path := "<object>"
+	if c.rules.owner != nil {
+		path = "<" + c.rules.owner.name + ">"
+	}
+	return &Error{Path: path, Property: c.rules.Name, Err: err}
+}
+
+func (v *Var[T]) store(x T) {
+	if fitsWord[T]() {
+		v.bits.Store(toBits(x))
+	} else {
+		v.own().box.Store(new(x))
+	}
+	if c := v.control.Load(); c != nil {
+		v.notify(c)
+	}
+}
+
+func (v *Var[T]) notify(c *varControl[T]) {
+	if c.of != v && c.of != nil {
+		panic(copiedVar)
+	}
+	if !c.observers.empty() {
+		c.kick()
+	}
+}
+
+const copiedVar = "kin: copied Var"
+
+// Update sets the value to what f makes of it, atomically. It calls f again if
+// another set came between, so f must have no side effects.
+func (v *Var[T]) Update(f func(T) T) error {
+	for {
+		var box *T
+		bits := v.bits.Load()
+		old := fromBits[T](bits)
+		if !fitsWord[T]() {
+			if box = v.own().box.Load(); box != nil {
+				old = *box
+			}
+		}
+		x := f(old)
+		if c := v.control.Load(); c != nil && c.rules != nil {
+			if err := c.check(x); err != nil {
+				return err
+			}
+		}
+		if fitsWord[T]() && v.bits.CompareAndSwap(bits, toBits(x)) || !fitsWord[T]() && v.own().box.CompareAndSwap(box, new(x)) {
+			if c := v.control.Load(); c != nil {
+				v.notify(c)
+			}
+			return nil
+		}
+	}
+}
+
+// Observe calls f with each change. Calls for one Var never overlap, each old
+// is the previous now, and the last now is the final value. They run in Set,
+// unless a delivery is under way: then that one takes the change over, perhaps
+// merged with others. A panic in f is logged. Once cancel returns no new call
+// begins; it may be called twice, and from any observer.
+func (v *Var[T]) Observe(f func(old, now T), opts ...ObserveOption) (cancel func()) {
+	return v.own().observe(f, opts)
+}
+
+// Values yields the current value and then each new one, until ctx ends. A slow
+// loop skips to the latest.
+func (v *Var[T]) Values(ctx context.Context) iter.Seq[T] {
+	return latest(ctx, func(f func(_, now T)) func() { return v.Observe(f, Initial()) })
+}
+
+// own returns a control that belongs to v alone.
+func (v *Var[T]) own() *varControl[T] {
+	if c := v.control.Load(); c != nil && c.of == v {
+		return c
+	}
+	return v.makeOwn()
+}
+
+func (v *Var[T]) makeOwn() *varControl[T] {
+	shared := v.control.Load()
+	c := &varControl[T]{of: v}
+	c.source, c.round = v, &c.feed
+	if !fitsWord[T]() {
+		c.equal = equalValues[T]
+	}
+	switch {
+	case shared == nil:
+	case shared.of == v:
+		return shared
+	case shared.of != nil:
+		panic(copiedVar)
+	default:
+		c.rules = shared.rules
+		preset(&c.box, shared.box.Load())
+	}
+	v.control.CompareAndSwap(shared, c)
+	return v.control.Load()
+}
+
+func equalValues[T any](a, b T) bool {
+	if s, ok := any(&a).(*string); ok {
+		return *s == *any(&b).(*string)
+	}
+	return equalDeeply(any(a), any(b))
+}
+
+// equalDeeply compares as the codec does, or as Go does where there is none.
+func equalDeeply(a, b any) bool {
+	x, y := reflect.ValueOf(a), reflect.ValueOf(b)
+	if a == nil || b == nil || x.Type() != y.Type() {
+		return a == nil && b == nil
+	}
+	if t, err := visit.TypeOf(x.Type()); err == nil {
+		return t.Equal(x, y)
+	}
+	if x.Comparable() && y.Comparable() {
+		return a == b
+	}
+	return reflect.DeepEqual(a, b)
+}
+
+func (*Var[T]) classify(p *property) (self, value reflect.Type) {
+	p.kind, p.field = VarProperty, varOps[T]{}
+	return reflect.TypeFor[Var[T]](), reflect.TypeFor[T]()
+}
+
+type varOps[T any] struct{}
+
+// A varStart is what a property's Vars hold at first.
+type varStart[T any] struct {
+	bits    uint64
+	control *varControl[T]
+}
+
+func (varOps[T]) share(p *property) any {
+	if !p.def.IsValid() && !p.constrained() {
+		return nil
+	}
+	s, c := new(varStart[T]), new(varControl[T])
+	if p.constrained() {
+		s.control, c.rules = c, p
+	}
+	if p.def.IsValid() {
+		if x, _ := reflect.TypeAssert[T](p.def); fitsWord[T]() {
+			s.bits = toBits(x)
+		} else {
+			s.control = c
+			c.box.Store(&x)
+		}
+	}
+	return s
+}
+
+func (varOps[T]) start(a addr, p *property) {
+	if s, ok := p.shared.(*varStart[T]); ok {
+		v := fieldAt[Var[T]](a)
+		presetInt(&v.bits, s.bits)
+		preset(&v.control, s.control)
+	}
+}
+
+func (varOps[T]) load(a addr) reflect.Value {
+	return reflect.ValueOf(new(fieldAt[Var[T]](a).Get())).Elem()
+}
+
+func (varOps[T]) store(a addr, v reflect.Value) {
+	x, _ := reflect.TypeAssert[T](v) // fails only for a nil interface
+	fieldAt[Var[T]](a).store(x)
+}
+
+func (varOps[T]) bind(a addr, o *Object) *turnstile {
+	c := fieldAt[Var[T]](a).own()
+	c.owner.Store(o)
+	return &c.turnstile
+}
+
+func (varOps[T]) observe(a addr, f func(old, now any), opts []ObserveOption) func() {
+	return fieldAt[Var[T]](a).Observe(func(old, now T) { f(old, now) }, opts...)
+}

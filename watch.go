@@ -1,0 +1,175 @@
+package kin
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+)
+
+// An EventKind is a kind of change in a subtree, or with | a set of them.
+type EventKind uint8
+
+// The kinds of event.
+const (
+	Added        EventKind = 1 << iota // for each object that joins, parents first
+	Removed                            // for each object that leaves, children first
+	StateChanged                       // to Realized, Unrealized or Finalized
+	ValueChanged                       // of a live property or link
+
+	propertiesChanged // an object gained or lost one of its own
+	watchBegan
+)
+
+// An Event is a change that [Watch] reports.
+type Event struct {
+	Kind     EventKind
+	Object   *Object // borrowed
+	Path     string
+	State    State  // for StateChanged
+	Property string // for ValueChanged
+	Old, Now any    // as for [Observe]; nil if the property is or holds a secret
+}
+
+// Watch calls f for changes of the given kinds in obj and its descendants. It
+// hears of a change only once it is committed. Values are reported as by
+// [Observe], and those of different properties may overlap. All other events
+// come one at a time, in order. Watching values costs an observer for each live
+// property in the subtree. Of the options only [Until] applies.
+func Watch(obj Instance, kinds EventKind, f func(Event), opts ...ObserveOption) (cancel func()) {
+	o := handle(obj)
+	w := &watcher{kinds: kinds, f: f, observed: map[*Object][]func(){}}
+	w.round = w
+	n := o.ensureNode()
+	e := lockTree()
+	n.watchers = append(n.watchers, w)
+	watchers.Add(1)
+	if kinds&ValueChanged != 0 {
+		for _, d := range o.subtree(nil) {
+			e.tell(w, Event{Kind: watchBegan, Object: d})
+		}
+	}
+	e.unlock()
+	return endWith(opts, func() {
+		if w.closed.Swap(true) {
+			return
+		}
+		treeMu.Lock()
+		n.watchers = without(n.watchers, w)
+		treeMu.Unlock()
+		watchers.Add(-1)
+		w.kick()
+	})
+}
+
+// watchers counts the watches in the process, so that without any events cost nothing.
+var watchers atomic.Int32
+
+type watcher struct {
+	turnstile
+	kinds  EventKind
+	f      func(Event)
+	closed atomic.Bool
+
+	mu    sync.Mutex
+	queue []Event
+
+	observed map[*Object][]func() // belongs to the goroutine that delivers
+}
+
+// post queues an event about o for the watchers at and above it.
+func (e *edit) post(o *Object, ev Event) {
+	if watchers.Load() == 0 {
+		return
+	}
+	ev.Object = o
+	for at := o; at != nil; at = at.where().parent {
+		n := at.node.Load()
+		if n == nil {
+			return
+		}
+		for _, w := range n.watchers {
+			if ev.Path == "" {
+				ev.Path = Path(o)
+			}
+			e.tell(w, ev)
+		}
+		if !n.shown {
+			return
+		}
+	}
+}
+
+func (e *edit) tell(w *watcher, ev Event) {
+	w.mu.Lock()
+	w.queue = append(w.queue, ev)
+	w.mu.Unlock()
+	if !slices.Contains(e.watchers, w) {
+		e.watchers = append(e.watchers, w)
+	}
+}
+
+// announce reports a new state.
+func (o *Object) announce(s State) {
+	if watchers.Load() > 0 {
+		e := lockTree()
+		defer e.unlock()
+		e.post(o, Event{Kind: StateChanged, State: s})
+	}
+}
+
+func (w *watcher) next() (ev Event, ok bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if len(w.queue) == 0 || w.closed.Load() {
+		w.queue = nil
+		return ev, false
+	}
+	ev, w.queue[0], w.queue = w.queue[0], Event{}, w.queue[1:]
+	return ev, true
+}
+
+func (w *watcher) deliver() {
+	for ev, ok := w.next(); ok; ev, ok = w.next() {
+		if w.kinds&ValueChanged != 0 && ev.Kind != StateChanged {
+			if w.forget(ev.Object); ev.Kind != Removed {
+				w.observeValues(ev.Object)
+			}
+		}
+		if ev.Kind&w.kinds&(Added|Removed|StateChanged) != 0 {
+			w.f(ev)
+		}
+	}
+	if w.closed.Load() {
+		for o := range w.observed {
+			w.forget(o)
+		}
+	}
+}
+
+func (w *watcher) forget(o *Object) {
+	for _, cancel := range w.observed[o] {
+		cancel()
+	}
+	delete(w.observed, o)
+}
+
+func (w *watcher) observeValues(o *Object) {
+	for _, p := range o.allProperties() {
+		// An alias is reported under its target's name, and a constant not at all.
+		if p.kind != VarProperty && p.kind != ComputedProperty && !p.slotted() || p.origin == builtin.typeProperty {
+			continue
+		}
+		secret := p.Secret || p.Type != nil && p.Type.HasSecret()
+		cancel, err := Observe(o, p.Name, func(old, now any) {
+			if secret {
+				old, now = nil, nil
+			}
+			if !w.closed.Load() {
+				w.f(Event{Kind: ValueChanged, Object: o, Path: Path(o), Property: p.Name, Old: old, Now: now})
+			}
+		})
+		if err == nil { // else it has just been removed
+			w.observed[o] = append(w.observed[o], cancel)
+		}
+	}
+}

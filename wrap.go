@@ -1,0 +1,141 @@
+package kin
+
+import (
+	"context"
+	"fmt"
+	"slices"
+)
+
+// Wrap puts f around the method, for one object or, if target is a [Class], for
+// the objects of that class and of the subclasses that inherit the method. To
+// wrap a class method, pass the metaclass. The newest wrapper is the outermost,
+// and an object's are outside its class's. Unwrap removes this one, whatever
+// came since, and may be called twice. Calls under way finish as they began.
+func (m *Method[R, In, Out]) Wrap(target Instance, f func(r *R, ctx context.Context, in In, next Func[R, In, Out]) (Out, error)) (unwrap func(), err error) {
+	return wrap(target, &m.selector, chained(f))
+}
+
+// Wrap is [Method.Wrap] for a method whose types the caller does not know.
+func Wrap(target Instance, m Selector, f Interceptor) (unwrap func(), err error) {
+	return wrap(target, m.base(), intercepted(m, f))
+}
+
+func wrap(target Instance, s *selector, l *layer) (func(), error) {
+	l.sel, l.name, l.wrapper = s, s.name, true
+	return install(target, func(i *isa) ([]*layer, error) { return []*layer{l}, i.class.canWrap(s) })
+}
+
+// install adds layers to a class or to one object. Plan runs under registry.mu,
+// with the isa of the objects concerned.
+func install(target Instance, plan func(*isa) ([]*layer, error)) (undo func(), err error) {
+	o := handle(target)
+	if o.Class().isMeta {
+		return instance[Class](o).changeMethods(plan)
+	}
+	var added []*layer
+	if err := o.rewrap(func(i *isa) (_ []*layer, err error) {
+		added, err = plan(i)
+		return slices.Concat(i.layers, added), err
+	}); err != nil {
+		return nil, err
+	}
+	return func() {
+		// This fails only for a finalized object, which has no layers.
+		_ = o.rewrap(func(i *isa) ([]*layer, error) {
+			return slices.DeleteFunc(slices.Clone(i.layers), func(l *layer) bool { return slices.Contains(added, l) }), nil
+		})
+	}, nil
+}
+
+func (c *Class) canWrap(s *selector) error {
+	if c.implementer(s) == nil {
+		return errorf(ErrNoMethod, "class %q does not implement %s", c.name, s)
+	}
+	return c.canReceive(s)
+}
+
+// changeMethods adds the layers that plan returns, all under one hold of the lock.
+func (c *Class) changeMethods(plan func(*isa) ([]*layer, error)) (undo func(), err error) {
+	registry.mu.Lock()
+	defer registry.mu.Unlock()
+	if err := c.usable(); err != nil {
+		return nil, err
+	}
+	layers, err := plan(&c.own)
+	if err == nil {
+		err = c.addLayers(layers)
+	}
+	if err != nil {
+		return nil, err
+	}
+	c.forget(layers)
+	return func() {
+		registry.mu.Lock()
+		defer registry.mu.Unlock()
+		c.removeLayers(layers)
+		c.forget(layers)
+	}, nil
+}
+
+// rewrap gives o the layers that plan returns.
+func (o *Object) rewrap(plan func(*isa) ([]*layer, error)) error {
+	if err := o.own(); err != nil {
+		return err
+	}
+	defer o.Release()
+	registry.mu.Lock()
+	defer registry.mu.Unlock()
+	i := o.isa.Load()
+	layers, err := plan(i)
+	if err != nil {
+		return fmt.Errorf("%s: %w", o.label(), err)
+	}
+	o.setIsa(i.class, layers)
+	return nil
+}
+
+// setIsa points o at c, through a hidden subclass if it has layers. It needs registry.mu.
+func (o *Object) setIsa(c *Class, layers []*layer) {
+	i := &c.own
+	if len(layers) > 0 {
+		i = &isa{layers: layers}
+		i.init(c)
+		if c.hidden == nil {
+			c.hidden = map[*isa]struct{}{}
+		}
+		c.hidden[i] = struct{}{}
+	}
+	old := o.isa.Swap(i)
+	delete(old.class.hidden, old)
+}
+
+// discard forgets a hidden subclass.
+func (i *isa) discard() {
+	registry.mu.Lock()
+	defer registry.mu.Unlock()
+	delete(i.class.hidden, i)
+}
+
+// Replace makes f the implementation of the method for one object or, if target
+// is a [Class], for that class. The target's wrappers stay around it. Undo brings
+// the former one back, and may be called twice.
+func (m *Method[R, In, Out]) Replace(target Instance, f Func[R, In, Out]) (undo func(), err error) {
+	l := &layer{sel: &m.selector, name: m.name, code: erase(f), pc: pcOf(f)}
+	return install(target, func(i *isa) ([]*layer, error) { return []*layer{l}, i.class.canWrap(l.sel) })
+}
+
+// Exchange swaps the implementations of two methods in one step, for one object
+// or for a [Class], as [Method.Replace] would.
+func (m *Method[R, In, Out]) Exchange(target Instance, other *Method[R, In, Out]) (undo func(), err error) {
+	return install(target, func(i *isa) (layers []*layer, err error) {
+		pair := [2]*selector{&m.selector, &other.selector}
+		for k, from := range pair {
+			if err := i.class.canWrap(from); err != nil {
+				return nil, err
+			}
+			to := pair[1-k]
+			layers = append(layers, &layer{sel: to, name: to.name, code: i.unwrapped(from), pc: i.describe(from.name).Impl.pc})
+		}
+		return layers, nil
+	})
+}
