@@ -70,33 +70,36 @@ func (c Command[In, Out]) handleQuick(s *Server, fn func(context.Context, In) (O
 }
 
 func (c Command[In, Out]) handler(fn func(context.Context, In) (Out, error)) *handler {
-	run := func(ctx context.Context, args visit.Node) (_ visit.Node, err error) {
-		var call struct {
-			in     In
-			out    Out
-			args   visit.Node
-			result visit.Writer
-		}
-		call.args = args
-		if open, ok := any(&call.in).(hasRest); ok {
-			call.args.Members = nil
-			for _, m := range args.Members {
-				if c.in.Field(m.Name) != nil {
-					call.args.Members = append(call.args.Members, m)
-				} else {
-					open.rest().Members = append(open.rest().Members, m)
-				}
-			}
-		}
-		if err = c.in.Visit(visit.NewReader(&call.args), reflect.ValueOf(&call.in).Elem()); err != nil {
+	run := func(ctx context.Context, args visit.Node) (visit.Node, error) {
+		in, err := c.arguments(args)
+		if err != nil {
 			return visit.Node{}, fmt.Errorf("arguments of %s: %w", c.name, err)
 		}
-		if call.out, err = fn(ctx, call.in); err == nil {
-			err = c.out.Visit(&call.result, reflect.ValueOf(&call.out).Elem())
+		out, err := fn(ctx, in)
+		if err != nil {
+			return visit.Node{}, err
 		}
-		return call.result.Node(), err
+		var w visit.Writer
+		err = c.out.Visit(&w, reflect.ValueOf(&out).Elem())
+		return w.Node(), err
 	}
 	return &handler{in: c.in, out: c.out, run: run}
+}
+
+func (c Command[In, Out]) arguments(args visit.Node) (in In, err error) {
+	if open, ok := any(&in).(hasRest); ok {
+		var declared []visit.Member
+		for _, m := range args.Members {
+			if c.in.Field(m.Name) != nil {
+				declared = append(declared, m)
+			} else {
+				open.rest().Members = append(open.rest().Members, m)
+			}
+		}
+		args.Members = declared
+	}
+	err = c.in.Visit(visit.NewReader(&args), reflect.ValueOf(&in).Elem())
+	return in, err
 }
 
 // Call sends the command and waits for its result. A refusal is an [*Error].

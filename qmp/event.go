@@ -111,6 +111,16 @@ func (b *backlog[T]) push(item T, size int) {
 	wake(b.ready)
 }
 
+// dropIfFull counts an event as dropped if push would drop it.
+func (b *backlog[T]) dropIfFull() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.size >= MaxBacklog {
+		b.dropped++
+	}
+	return b.size >= MaxBacklog
+}
+
 func (b *backlog[T]) take() (items []T, dropped uint64) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

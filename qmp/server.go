@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/kin/kin"
 	"github.com/kin/kin/internal/spell"
 	"github.com/kin/kin/visit"
 )
@@ -23,6 +24,11 @@ const (
 // A Server answers QMP clients. It is safe for concurrent use, and holds no
 // resources between calls of Serve, ServeConn and Connect.
 type Server struct {
+	root *kin.Object
+
+	watching sync.Mutex
+	unwatch  func()
+
 	mu       sync.RWMutex
 	handlers map[string]*handler
 	events   map[string]*visit.Type
@@ -35,11 +41,40 @@ type handler struct {
 	quick   bool // earlier replies may wait for it, to share a write
 }
 
-// NewServer returns a server.
-func NewServer() *Server {
-	s := &Server{handlers: map[string]*handler{}, events: map[string]*visit.Type{}, sessions: map[*session]bool{}}
+// NewServer returns a server for the realized tree at root, which the caller
+// keeps alive while it serves. With a nil root it has no commands for objects.
+func NewServer(root *kin.Object) *Server {
+	s := &Server{root: root, handlers: map[string]*handler{}, events: map[string]*visit.Type{}, sessions: map[*session]bool{}}
 	s.handleProtocol()
+	if root != nil {
+		s.handleTree(tree{root})
+	}
 	return s
+}
+
+// join lets c receive events. The tree is watched only while someone listens.
+func (s *Server) join(c *session) {
+	s.watching.Lock()
+	defer s.watching.Unlock()
+	s.mu.Lock()
+	s.sessions[c] = true
+	s.mu.Unlock()
+	if s.unwatch == nil && s.root != nil {
+		s.unwatch = tree{s.root}.announceDeletions(s)
+	}
+}
+
+func (s *Server) leave(c *session) {
+	s.watching.Lock()
+	defer s.watching.Unlock()
+	s.mu.Lock()
+	delete(s.sessions, c)
+	idle := len(s.sessions) == 0
+	s.mu.Unlock()
+	if idle && s.unwatch != nil {
+		s.unwatch()
+		s.unwatch = nil
+	}
 }
 
 func (s *Server) add(name string, h *handler) {

@@ -29,7 +29,7 @@ var (
 )
 
 func echoServer() *Server {
-	s := NewServer()
+	s := NewServer(nil)
 	echo.Handle(s, func(ctx context.Context, in text) (text, error) {
 		switch in.Text {
 		case "panic":

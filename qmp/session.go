@@ -25,6 +25,7 @@ type session struct {
 	conn       net.Conn
 	negotiated bool
 	replies    []byte
+	watches    map[string][]func() // what cancels each
 
 	writing sync.Mutex
 	events  *backlog[[]byte]
@@ -37,13 +38,14 @@ func sessionOf(ctx context.Context) *session { return ctx.Value(sessionKey{}).(*
 // ServeConn answers one client, whom the caller vouches for, until it leaves
 // or ctx ends. It closes conn.
 func (s *Server) ServeConn(ctx context.Context, conn net.Conn) {
-	c := &session{server: s, conn: conn, events: newBacklog[[]byte]()}
+	c := &session{server: s, conn: conn, watches: map[string][]func(){}, events: newBacklog[[]byte]()}
 	ctx, cancel := context.WithCancel(context.WithValue(ctx, sessionKey{}, c))
 	var sender sync.WaitGroup
 	defer func() {
-		s.mu.Lock()
-		delete(s.sessions, c)
-		s.mu.Unlock()
+		s.leave(c)
+		for id := range c.watches {
+			c.unwatch(id)
+		}
 		cancel()
 		conn.Close()
 		sender.Wait()
@@ -132,9 +134,7 @@ func (c *session) answer(ctx context.Context, msg []byte) {
 		// No event may precede this reply, and none after it may be missed.
 		c.writing.Lock()
 		defer c.writing.Unlock()
-		c.server.mu.Lock()
-		c.server.sessions[c] = true
-		c.server.mu.Unlock()
+		c.server.join(c)
 		c.conn.Write(c.replies)
 		c.replies = c.replies[:0]
 	}

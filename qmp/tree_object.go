@@ -1,0 +1,213 @@
+package qmp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/kin/kin"
+	"github.com/kin/kin/visit"
+	"github.com/kin/kin/visit/jsonvisit"
+)
+
+// Where QEMU puts what its clients create.
+const (
+	objectsPath     = "/objects"
+	devicesPath     = "/machine/peripheral"
+	anonDevicesPath = "/machine/peripheral-anon"
+)
+
+// AddObject creates and realizes an object under /objects, as QEMU's -object
+// does, and returns its path. The spec is in the syntax of
+// [visit.ParseKeyValue], such as "logfile,id=log,path=a.log", or is the
+// arguments of [ObjectAdd] in JSON.
+func AddObject(ctx context.Context, root *kin.Object, spec string) (path string, err error) {
+	return addSpec(ctx, spec, "qom-type", ObjectAdd, tree{root}.addObject)
+}
+
+// AddDevice is [AddObject] for a device, as QEMU's -device and [DeviceAdd].
+func AddDevice(ctx context.Context, root *kin.Object, spec string) (path string, err error) {
+	return addSpec(ctx, spec, "driver", DeviceAdd, tree{root}.addDevice)
+}
+
+type addFunc[Args any] func(context.Context, Args) (path string, err error)
+
+func addSpec[Args any](ctx context.Context, spec, implied string, c Command[Args, Empty], add addFunc[Args]) (_ string, err error) {
+	var n visit.Node
+	if strings.HasPrefix(spec, "{") {
+		n, err = jsonvisit.Parse([]byte(spec))
+	} else {
+		n, err = visit.ParseKeyValue(spec, implied)
+	}
+	if err != nil {
+		return "", err
+	}
+	args, err := c.arguments(n)
+	if err != nil {
+		return "", err
+	}
+	return add(ctx, args)
+}
+
+func discardPath[Args any](add addFunc[Args]) func(context.Context, Args) (Empty, error) {
+	return func(ctx context.Context, a Args) (Empty, error) {
+		_, err := add(ctx, a)
+		return Empty{}, err
+	}
+}
+
+func (t tree) addText(ctx context.Context, a AddTextArgs) (added PathArgs, err error) {
+	add := AddObject
+	if a.Device {
+		add = AddDevice
+	}
+	added.Path, err = add(ctx, t.root, a.Spec)
+	return added, err
+}
+
+func checkID(id string) error {
+	ok := id != ""
+	for i, c := range []byte(id) {
+		letter := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z'
+		ok = ok && (letter || i > 0 && ('0' <= c && c <= '9' || c == '-' || c == '.' || c == '_'))
+	}
+	if !ok {
+		return fmt.Errorf("id %.100q is not a letter followed by letters, digits, '-', '.' and '_'", id)
+	}
+	return nil
+}
+
+func isDevice(c *kin.Class) bool {
+	device, err := kin.Lookup("device")
+	return err == nil && c.Is(device)
+}
+
+func creatable(ctx context.Context, name string) (*kin.Class, error) {
+	class, err := kin.Find(ctx, name)
+	switch {
+	case err != nil:
+		return nil, err
+	case class.Abstract():
+		return nil, fmt.Errorf("class %q is abstract", name)
+	case !class.UserCreatable():
+		return nil, fmt.Errorf("class %q is not user-creatable", name)
+	}
+	return class, nil
+}
+
+func (t tree) addObject(ctx context.Context, a ObjectAddArgs) (string, error) {
+	if err := checkID(a.ID); err != nil {
+		return "", err
+	}
+	class, err := creatable(ctx, a.Type)
+	if err != nil {
+		return "", err
+	}
+	return t.create(ctx, class, objectsPath, a.ID, a.Members)
+}
+
+func (t tree) addDevice(ctx context.Context, a DeviceAddArgs) (string, error) {
+	class, err := creatable(ctx, a.Driver)
+	if err != nil {
+		return "", err
+	}
+	if !isDevice(class) {
+		return "", fmt.Errorf("class %q is not a device", a.Driver)
+	}
+	if a.Bus != nil {
+		a.Members = append(a.Members, visit.Member{Name: "parent_bus", Value: stringNode(*a.Bus)})
+	}
+	if a.ID == nil {
+		return t.create(ctx, class, anonDevicesPath, "device[*]", a.Members)
+	}
+	if err := checkID(*a.ID); err != nil {
+		return "", err
+	}
+	return t.create(ctx, class, devicesPath, *a.ID, a.Members)
+}
+
+// create adds a realized object to a container, or leaves no trace of it.
+func (t tree) create(ctx context.Context, class *kin.Class, container, name string, props []visit.Member) (string, error) {
+	parent, err := kin.EnsureContainer(ctx, t.root, container)
+	if err != nil {
+		return "", err
+	}
+	o, err := class.New()
+	if err != nil {
+		return "", err
+	}
+	var change kin.Change
+	defer change.Discard()
+	if err := change.Add(parent, name, o); err != nil {
+		return "", err
+	}
+	for _, m := range props {
+		if err := setProperty(o, m.Name, m.Value); err != nil {
+			return "", err
+		}
+	}
+	path := kin.Path(o)
+	if err := change.Commit(ctx); err != nil {
+		return "", err
+	}
+	return path, nil
+}
+
+// acquireChild is acquire for an id, which unlike a path follows no link.
+func (t tree) acquireChild(container, id string) (*kin.Object, error) {
+	if id == "" || strings.Contains(id, "/") {
+		return nil, errorf(DeviceNotFound, "%.100q is not an id", id)
+	}
+	o, err := t.acquire(container+"/"+id, DeviceNotFound)
+	if err == nil && kin.Path(o) != container+"/"+id {
+		o.Release()
+		return nil, errorf(DeviceNotFound, "%s has no child %q", container, id)
+	}
+	return o, err
+}
+
+func (t tree) deleteObject(ctx context.Context, a IDArgs) (Empty, error) {
+	o, err := t.acquireChild(objectsPath, a.ID)
+	if err != nil {
+		return Empty{}, errors.New(err.Error()) // a GenericError, as from QEMU
+	}
+	defer o.Release()
+	return Empty{}, remove(ctx, o)
+}
+
+func (t tree) deleteDevice(ctx context.Context, a IDArgs) (Empty, error) {
+	path := a.ID
+	if !strings.HasPrefix(path, "/") {
+		path = devicesPath + "/" + path
+	}
+	o, err := t.acquire(path, DeviceNotFound)
+	if err != nil {
+		return Empty{}, err
+	}
+	defer o.Release()
+	if !isDevice(o.Class()) {
+		return Empty{}, fmt.Errorf("%s is not a device", kin.Path(o))
+	}
+	return Empty{}, remove(ctx, o)
+}
+
+func remove(ctx context.Context, o *kin.Object) error {
+	if !o.Class().UserCreatable() {
+		return fmt.Errorf("%s cannot be deleted: class %q is not user-creatable", kin.Path(o), o.Class().Name())
+	}
+	return kin.Remove(ctx, o)
+}
+
+// announceDeletions emits DeviceDeleted, whoever removes a device.
+func (t tree) announceDeletions(s *Server) (cancel func()) {
+	return kin.Watch(t.root, kin.StateChanged, func(e kin.Event) {
+		if e.State == kin.Unrealized && isDevice(e.Object.Class()) {
+			data := DeviceDeletedData{Path: e.Path}
+			if name := kin.Name(e.Object); e.Path == devicesPath+"/"+name {
+				data.Device = name
+			}
+			DeviceDeleted.Emit(s, data)
+		}
+	})
+}

@@ -1,0 +1,145 @@
+package qmp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/kin/kin"
+	"github.com/kin/kin/internal/spell"
+	"github.com/kin/kin/visit"
+)
+
+func (t tree) list(_ context.Context, a PathArgs) ([]PropertyInfo, error) {
+	o, err := t.acquire(a.Path, GenericError)
+	if err != nil {
+		return nil, err
+	}
+	defer o.Release()
+	props := kin.Properties(o)
+	list := make([]PropertyInfo, len(props))
+	for i, p := range props {
+		list[i] = PropertyInfo{Name: p.Name, Type: p.Label, Description: p.Doc}
+	}
+	return list, nil
+}
+
+func (t tree) listGet(_ context.Context, a ListGetArgs) (lists []PropertyValues, _ error) {
+	if len(a.Paths) > MaxPage {
+		return nil, fmt.Errorf("at most %d paths can be read at once", MaxPage)
+	}
+	for _, path := range a.Paths {
+		o, err := t.acquire(path, GenericError)
+		if err != nil {
+			return nil, err
+		}
+		var values []PropertyValue
+		for _, p := range kin.Properties(o) {
+			value, _ := peekProperty(o, p.Name)
+			values = append(values, PropertyValue{p.Name, p.Label, value})
+		}
+		o.Release()
+		lists = append(lists, PropertyValues{values})
+	}
+	return lists, nil
+}
+
+func (t tree) get(_ context.Context, a PropertyArgs) (visit.Node, error) {
+	o, err := t.acquire(a.Path, DeviceNotFound)
+	if err != nil {
+		return visit.Node{}, err
+	}
+	defer o.Release()
+	return readProperty(o, a.Property)
+}
+
+// update sets a property to the value that choose picks for it.
+func (t tree) update(path, name string, choose func(kin.Property) (any, error)) (Empty, error) {
+	o, err := t.acquire(path, DeviceNotFound)
+	if err != nil {
+		return Empty{}, err
+	}
+	defer o.Release()
+	p, err := kin.PropertyOf(o, name)
+	if err != nil {
+		return Empty{}, err
+	}
+	value, err := choose(p)
+	if err != nil {
+		return Empty{}, &kin.Error{Path: kin.Path(o), Property: name, Err: err}
+	}
+	return Empty{}, setProperty(o, name, value)
+}
+
+func (t tree) set(_ context.Context, a SetArgs) (Empty, error) {
+	return t.update(a.Path, a.Property, func(kin.Property) (any, error) { return a.Value, nil })
+}
+
+func (t tree) setText(_ context.Context, a SetTextArgs) (Empty, error) {
+	return t.update(a.Path, a.Property, func(p kin.Property) (any, error) { return parseText(a.Text, p.Type) })
+}
+
+func (t tree) unset(_ context.Context, a PropertyArgs) (Empty, error) {
+	return t.update(a.Path, a.Property, func(p kin.Property) (any, error) {
+		stored := p.Kind != kin.ComputedProperty && p.Kind != kin.AliasProperty
+		if p.Live && !p.HasDefault && (p.Required || !stored && p.Type != nil) {
+			return nil, errors.New("it has no default to return to")
+		}
+		return p.DefaultValue(), nil
+	})
+}
+
+func (t tree) call(ctx context.Context, a CallArgs) (visit.Node, error) {
+	o, err := t.acquire(a.Path, DeviceNotFound)
+	if err != nil {
+		return visit.Node{}, err
+	}
+	defer o.Release()
+	m, _ := o.Class().Method(a.Method)
+	if !m.Remote || m.Selector == nil {
+		return visit.Node{}, notRemote(o, a.Method, m.Declarer != nil)
+	}
+	in, err := t.callInput(a, m.Selector.In())
+	if err != nil {
+		return visit.Node{}, fmt.Errorf("%s: input of %s: %w", kin.Path(o), a.Method, err)
+	}
+	out, err := kin.Call(ctx, o, a.Method, in)
+	if err != nil {
+		return visit.Node{}, err
+	}
+	return nodeOf(out)
+}
+
+func notRemote(o *kin.Object, name string, known bool) error {
+	if known {
+		return fmt.Errorf("%s: method %q is not marked remote", kin.Path(o), name)
+	}
+	var remote []string
+	for _, m := range o.Class().Methods() {
+		if m.Remote {
+			remote = append(remote, m.Name)
+		}
+	}
+	return fmt.Errorf("%s: class %q has no method %.100q%s", kin.Path(o), o.Class().Name(), name, spell.Hint(name, slices.Values(remote)))
+}
+
+func (t tree) callInput(a CallArgs, goType reflect.Type) (visit.Visitor, error) {
+	in, err := visit.TypeOf(goType)
+	if err != nil {
+		return nil, err
+	}
+	var n visit.Node
+	switch {
+	case a.Input != nil && a.Text != nil:
+		err = errors.New(`give "input" or "text", not both`)
+	case a.Input != nil:
+		n = *a.Input
+	case a.Text != nil:
+		n, err = parseText(*a.Text, in)
+	case in.Kind() == visit.KindStruct:
+		n.Kind = visit.NodeMap // so that defaults apply and required members are missed
+	}
+	return visit.NewReader(&n), err
+}

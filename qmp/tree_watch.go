@@ -1,0 +1,155 @@
+package qmp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/kin/kin"
+)
+
+// A sendFunc queues a change for one watch. It never blocks.
+type sendFunc func(Change)
+
+func (t tree) watch(ctx context.Context, a watchArgs) (Empty, error) {
+	c := sessionOf(ctx)
+	switch {
+	case len(a.ID) > 128:
+		return Empty{}, errors.New("the id of a watch is at most 128 bytes")
+	case c.watches[a.ID] != nil:
+		return Empty{}, fmt.Errorf("there is a watch %q already", a.ID)
+	case len(c.watches) == MaxWatches:
+		return Empty{}, fmt.Errorf("a client may have %d watches", MaxWatches)
+	case a.Property != "" && a.Signal != "", a.Subtree && a.Property+a.Signal != "":
+		return Empty{}, errors.New(`give at most one of "property", "signal" and "subtree"`)
+	case a.Initial && a.Property == "":
+		return Empty{}, errors.New(`"initial" needs "property"`)
+	}
+	o, err := t.acquire(a.Path, DeviceNotFound)
+	if err != nil {
+		return Empty{}, err
+	}
+	defer o.Release()
+	var send sendFunc = func(change Change) {
+		if c.events.dropIfFull() { // spares a setter the encoding
+			return
+		}
+		if line, err := changed.encode(changeData{a.ID, change}); err == nil {
+			c.events.push(line, len(line))
+		}
+	}
+	var cancels []func()
+	switch {
+	case a.Subtree:
+		cancels = append(cancels, kin.Watch(o, kin.Added|kin.Removed|kin.StateChanged|kin.ValueChanged, send.event))
+	case a.Property != "":
+		cancels, err = watchProperty(o, a.Property, a.Initial, send)
+	case a.Signal != "":
+		cancels, err = watchSignal(o, a.Signal, send)
+	default:
+		for _, p := range kin.Properties(o) {
+			if p.Kind != kin.PlainProperty && p.Kind != kin.ChildProperty {
+				more, _ := watchProperty(o, p.Name, false, send) // fails only if it has just gone
+				cancels = append(cancels, more...)
+			}
+		}
+	}
+	if err != nil {
+		return Empty{}, err
+	}
+	if !a.Subtree {
+		cancels = append(cancels, watchLife(o, a.Property+a.Signal == "", send))
+	}
+	c.watches[a.ID] = cancels
+	return Empty{}, nil
+}
+
+func unwatch(ctx context.Context, a IDArgs) (Empty, error) {
+	c := sessionOf(ctx)
+	if c.watches[a.ID] == nil {
+		return Empty{}, fmt.Errorf("there is no watch %.128q", a.ID)
+	}
+	c.unwatch(a.ID)
+	return Empty{}, nil
+}
+
+func (c *session) unwatch(id string) {
+	for _, cancel := range c.watches[id] {
+		cancel()
+	}
+	delete(c.watches, id)
+}
+
+// watchLife reports the removal of o and, if all is set, its state and the
+// coming and going of its children.
+func watchLife(o *kin.Object, all bool, send sendFunc) (cancel func()) {
+	path := kin.Path(o)
+	return kin.Watch(o, kin.Added|kin.Removed|kin.StateChanged, func(e kin.Event) {
+		isChild := e.Path == childPath(path, kin.Name(e.Object))
+		if e.Object == o && (all || e.Kind == kin.Removed) || all && isChild && e.Kind != kin.StateChanged {
+			send.event(e)
+		}
+	})
+}
+
+func childPath(parent, name string) string {
+	if parent == "/" {
+		return parent + name
+	}
+	return parent + "/" + name
+}
+
+func watchProperty(o *kin.Object, name string, initial bool, send sendFunc) ([]func(), error) {
+	if _, err := kin.PropertyOf(o, name); err != nil {
+		return nil, err
+	}
+	opts := []kin.ObserveOption{kin.Until(o)}
+	if initial {
+		opts = append(opts, kin.Initial())
+	}
+	cancel, err := kin.Observe(o, name, func(_, now any) { send.value(o, name, now) }, opts...)
+	if err != nil {
+		return nil, err
+	}
+	return []func(){cancel}, nil
+}
+
+func watchSignal(o *kin.Object, name string, send sendFunc) ([]func(), error) {
+	p, err := kin.PropertyOf(o, name)
+	if err != nil {
+		return nil, err
+	}
+	cancel, err := kin.Connect(o, name, func(data any) {
+		change := Change{Kind: ChangeSignal, Path: kin.Path(o), Name: name}
+		if !p.Secret && p.Kind == kin.SignalProperty {
+			change.Value, _ = sendable(nodeOf(data))
+		}
+		send(change)
+	}, kin.Until(o))
+	return []func(){cancel}, err
+}
+
+func (send sendFunc) event(e kin.Event) {
+	switch e.Kind {
+	case kin.Added:
+		send(Change{Kind: ChangeAdded, Path: e.Path, Type: e.Object.Class().Name()})
+	case kin.Removed:
+		send(Change{Kind: ChangeRemoved, Path: e.Path, Type: e.Object.Class().Name()})
+	case kin.StateChanged:
+		send(Change{Kind: ChangeState, Path: e.Path, State: e.State.String()})
+	case kin.ValueChanged:
+		send.value(e.Object, e.Property, e.Now)
+	}
+}
+
+// value reports now, so that no step of a quick sequence is lost. Links and
+// aliases are read again instead, which yields paths and guards secrets.
+func (send sendFunc) value(o *kin.Object, name string, now any) {
+	change := Change{Kind: ChangeValue, Path: kin.Path(o), Name: name}
+	if p, err := kin.PropertyOf(o, name); err == nil && now != nil && p.Type != nil && p.Kind != kin.AliasProperty && !p.Secret {
+		change.Value, _ = sendable(nodeOf(now))
+	} else {
+		change.Value, _ = peekProperty(o, name)
+	}
+	send(change)
+}
