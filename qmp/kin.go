@@ -31,6 +31,7 @@ const MaxPage = 10_000
 // ChildrenArgs is the arguments of [ListChildren].
 type ChildrenArgs struct {
 	Path   string `kin:",required"`
+	From   string `kin:",optional"` // begin at the child of this name, not at Offset
 	Offset int    `kin:",optional" range:"0.."`
 	Limit  int    `kin:",optional" range:"0..10000"` // 0 means MaxPage
 }
@@ -48,6 +49,7 @@ type SearchArgs struct {
 // A Page is part of a list of objects, which may change between pages.
 type Page struct {
 	Entries []Entry
+	Offset  int // of the first entry
 	Total   int // in the whole list
 }
 

@@ -65,8 +65,8 @@ func linksOf(o *kin.Object, props []kin.Property) (links []Link) {
 }
 
 func pageOf(objects []*kin.Object, offset, limit int, withLinks bool) Page {
-	page := Page{Total: len(objects)}
-	objects = objects[min(offset, len(objects)):]
+	page := Page{Offset: min(offset, len(objects)), Total: len(objects)}
+	objects = objects[page.Offset:]
 	for _, o := range objects[:min(cmp.Or(limit, MaxPage), len(objects))] {
 		if kin.TryRetain(o) {
 			e := entryOf(o)
@@ -86,7 +86,13 @@ func (t tree) children(_ context.Context, a ChildrenArgs) (Page, error) {
 		return Page{}, err
 	}
 	defer o.Release()
-	return pageOf(kin.ChildrenOf(o), a.Offset, a.Limit, false), nil
+	children := kin.ChildrenOf(o)
+	if a.From != "" {
+		if a.Offset = slices.Index(children, kin.ChildOf(o, a.From)); a.Offset < 0 {
+			return Page{}, errorf(DeviceNotFound, "%s has no child %.128q", kin.Path(o), a.From)
+		}
+	}
+	return pageOf(children, a.Offset, a.Limit, false), nil
 }
 
 func (t tree) search(_ context.Context, a SearchArgs) (Page, error) {

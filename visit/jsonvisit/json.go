@@ -37,7 +37,7 @@ func Unmarshal[T any](data []byte, p *T) error {
 }
 
 // Parse parses one JSON value that a program wrote. The node shares no memory
-// with data. An error is a [*visit.Error] with a position; it quotes no value.
+// with data. An error is a [*visit.Error] with a position.
 func Parse(data []byte) (visit.Node, error) { return parse(data, visit.Strict) }
 
 // ParseFile is Parse for JSON that a person wrote: it skips a byte order mark,
