@@ -4,6 +4,11 @@ go 1.26.0
 
 require github.com/kin/kin v0.0.0
 
-require github.com/go-json-experiment/json v1.27.2 // indirect
+require (
+	github.com/digitalocean/go-libvirt v0.0.0-20220804181439-8648fbde413e // indirect
+	github.com/digitalocean/go-qemu v0.0.0-20250212194115-ee9b0668d242 // indirect
+	github.com/go-json-experiment/json v1.27.2 // indirect
+	golang.org/x/sys v0.50.0 // indirect
+)
 
 replace github.com/kin/kin => ../
