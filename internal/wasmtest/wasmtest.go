@@ -1,0 +1,60 @@
+// Package wasmtest builds modules for tests, with the go tool.
+package wasmtest
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+)
+
+var (
+	mu    sync.Mutex
+	dir   string
+	built = map[string]string{}
+)
+
+// Main runs the tests and removes what they built. TestMain calls it.
+func Main(m *testing.M) {
+	code := m.Run()
+	os.RemoveAll(dir)
+	os.Exit(code)
+}
+
+// Dir returns a private directory that lasts as long as the tests.
+func Dir(t testing.TB) string {
+	mu.Lock()
+	defer mu.Unlock()
+	if dir == "" {
+		var err error
+		if dir, err = os.MkdirTemp("", "kin-modules-"); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return dir
+}
+
+// CacheDir returns a compile cache for all the tests to share.
+func CacheDir(t testing.TB) string { return filepath.Join(Dir(t), "cache") }
+
+// Build returns the file of a module, which it builds on first use. The
+// arguments are those of go build: any flags, then the package.
+func Build(t testing.TB, args ...string) string {
+	t.Helper()
+	dir, key := Dir(t), strings.Join(args, " ")
+	mu.Lock()
+	defer mu.Unlock()
+	if built[key] == "" {
+		file := filepath.Join(dir, fmt.Sprintf("module%d.wasm", len(built)))
+		cmd := exec.Command("go", append([]string{"build", "-buildmode=c-shared", "-buildvcs=false", "-o", file}, args...)...)
+		cmd.Env = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm", "CGO_ENABLED=0", "GOFLAGS=")
+		if out, err := cmd.CombinedOutput(); err != nil {
+			t.Fatalf("go build %s: %v\n%s", key, err, out)
+		}
+		built[key] = file
+	}
+	return built[key]
+}

@@ -1,0 +1,96 @@
+package sandbox
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/kin/kin/wasm/internal/wire"
+)
+
+// These functions run while the guest calls them. A panic in one is a trap:
+// the engine unwinds the guest and returns it as an error.
+
+// fuel is the number of loop turns between checks: about 0.2 ms.
+const fuel = 1 << 16
+
+func (in *Instance) refuel(stack []uint64) {
+	in.checkLimits()
+	stack[0] = fuel
+}
+
+// checkLimits traps if the guest must not go on, and returns its time left.
+func (in *Instance) checkLimits() time.Duration {
+	if err := in.Err(); err != nil {
+		panic(err)
+	}
+	left := in.top.deadline - time.Since(epoch)
+	if left <= 0 {
+		panic(fmt.Errorf("a call ran past the time limit of %v", in.cfg.Timeout))
+	}
+	return left
+}
+
+func (in *Instance) sleep(ns int64) {
+	timer := time.NewTimer(min(time.Duration(ns), in.checkLimits()))
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+	case <-in.stopped:
+	}
+	in.checkLimits()
+}
+
+// hostCall is kin.call(buffer, size, room) size.
+func (in *Instance) hostCall(stack []uint64) {
+	buffer, size, room := uint32(stack[0]), uint32(stack[1]), uint32(stack[2])
+	f, left := in.top, in.checkLimits()
+	if size > wire.MaxMessage {
+		panic(wire.ErrTooLong)
+	}
+	if in.memory == nil {
+		panic(errors.New("it called the host from its start function"))
+	}
+	request, ok := in.memory.Read(buffer, size)
+	if !ok {
+		panic(errOutOfBounds)
+	}
+	request = bytes.Clone(request) // a nested call may move or overwrite the memory
+	var reply []byte
+	f.pass.CallOut(f.ctx, func(ctx context.Context) { reply = in.cfg.Serve(ctx, request) })
+	in.top, f.deadline = f, time.Since(epoch)+left
+	if err := in.Err(); err != nil {
+		panic(err) // a nested call trapped, so this frame must not resume
+	}
+	if stack[0] = uint64(len(reply)); stack[0] > uint64(room) {
+		f.reply = reply
+	} else if !in.memory.Write(buffer, reply) {
+		panic(errOutOfBounds)
+	}
+}
+
+// hostReply is kin.reply(buffer).
+func (in *Instance) hostReply(stack []uint64) {
+	if in.memory == nil || !in.memory.Write(uint32(stack[0]), in.top.reply) {
+		panic(errOutOfBounds)
+	}
+	in.top.reply = nil
+}
+
+// hostDone is kin.done(depth) state.
+func (in *Instance) hostDone(stack []uint64) {
+	err := context.Canceled
+	if depth := uint32(stack[0]); depth <= uint32(in.top.pass.Depth()) {
+		err = in.frames[depth].ctx.Err()
+	}
+	switch err {
+	case nil:
+		stack[0] = wire.Running
+	case context.DeadlineExceeded:
+		stack[0] = wire.DeadlineExceeded
+	default:
+		stack[0] = wire.Canceled
+	}
+}

@@ -1,0 +1,244 @@
+package wire
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/kin/kin/visit"
+)
+
+// A Shape describes a type to a side that may lack its Go type.
+type Shape struct {
+	Kind    string   // a visit.Kind, with the width for numbers; or "outer"
+	Len     int      // of an array; for "outer", how many shapes out the recursion leads
+	Enum    []string // the values of an enum
+	Key     *Shape
+	Elem    *Shape
+	Members []Member
+}
+
+// A Member is part of a struct's shape.
+type Member struct {
+	Name  string
+	Rules Rules
+	Shape Shape
+}
+
+// Rules are what the tag of a member or property says.
+type Rules struct {
+	Required, Optional, Secret bool
+	Doc, Label                 string
+	Default                    *string
+	Min, Max                   string
+	Enum                       []string
+}
+
+// RulesOf returns the rules of f.
+func RulesOf(f *visit.Field) Rules {
+	r := Rules{Required: f.Required, Optional: f.Optional, Secret: f.Secret, Doc: f.Doc, Label: f.Label, Enum: f.Enum}
+	if f.HasDefault {
+		r.Default = &f.Default
+	}
+	leaf := f.Type
+	for i := 0; leaf != nil && leaf.Elem() != nil && i < maxShapeDepth; i++ {
+		leaf = leaf.Elem()
+	}
+	// To the other side these are strings, which have no range.
+	if leaf != nil && leaf.Kind() != visit.KindText && leaf.Kind() != visit.KindEnum {
+		r.Min, r.Max = f.Min, f.Max
+	}
+	return r
+}
+
+const maxShapeDepth = 64
+
+// ShapeOf describes t, or says why its values would not cross whole.
+func ShapeOf(t *visit.Type) (Shape, error) { return shapeOf(t, nil) }
+
+func shapeOf(t *visit.Type, outer []*visit.Type) (s Shape, err error) {
+	if i := slices.Index(outer, t); i >= 0 {
+		return Shape{Kind: "outer", Len: len(outer) - i}, nil
+	}
+	part := func(p *visit.Type) *Shape {
+		if p == nil || err != nil {
+			return nil
+		}
+		var s Shape
+		s, err = shapeOf(p, append(outer, t))
+		return &s
+	}
+	s = Shape{Kind: t.Kind().String(), Enum: t.Enum(), Key: part(t.Key()), Elem: part(t.Elem())}
+	switch rt := t.Go(); t.Kind() {
+	case visit.KindInt, visit.KindUint, visit.KindFloat:
+		if k := rt.Kind(); k == reflect.Int || k == reflect.Uint {
+			s.Kind += "64" // as in a guest; a narrower host refuses what does not fit
+		} else {
+			s.Kind += strconv.Itoa(t.Bits())
+		}
+	case visit.KindList, visit.KindBytes:
+		if rt.Kind() == reflect.Array {
+			s.Len = rt.Len()
+		}
+	case visit.KindStruct:
+		for _, f := range reflect.VisibleFields(rt) {
+			flattened := f.Anonymous && f.Type.Kind() == reflect.Struct
+			inMember := slices.ContainsFunc(slices.Collect(t.Fields()), func(m *visit.Field) bool {
+				return len(m.Index) < len(f.Index) && slices.Equal(m.Index, f.Index[:len(m.Index)])
+			})
+			if !f.IsExported() && !flattened && !inMember && f.Name != "_" && f.Type.Size() > 0 && f.Tag.Get("kin") != "-" {
+				return s, fmt.Errorf("the unexported field %s of %v would be lost; export it, or tag it `kin:\"-\"`", f.Name, rt)
+			}
+		}
+		for f := range t.Fields() {
+			if shape := part(f.Type); err == nil {
+				s.Members = append(s.Members, Member{f.Name, RulesOf(f), *shape})
+			}
+		}
+	}
+	return s, err
+}
+
+// String spells the shape. Two sides agree on a type if they spell it alike.
+func (s Shape) String() string {
+	var b strings.Builder
+	s.spell(&b)
+	return b.String()
+}
+
+func (s *Shape) spell(b *strings.Builder) {
+	if s.Kind == "struct" {
+		b.WriteByte('{')
+		for i, m := range s.Members {
+			if i > 0 {
+				b.WriteString(", ")
+			}
+			b.WriteString(m.Name + ": ")
+			m.Shape.spell(b)
+		}
+		b.WriteByte('}')
+		return
+	}
+	b.WriteString(s.Kind)
+	if s.Len != 0 {
+		b.WriteString("[" + strconv.Itoa(s.Len) + "]")
+	}
+	if s.Elem != nil {
+		b.WriteByte('<')
+		if s.Key != nil {
+			s.Key.spell(b)
+			b.WriteString(", ")
+		}
+		s.Elem.spell(b)
+		b.WriteByte('>')
+	}
+}
+
+var scalarTypes = map[string]reflect.Type{
+	"bool": reflect.TypeFor[bool](), "string": reflect.TypeFor[string](),
+	"enum": reflect.TypeFor[string](), "text": reflect.TypeFor[string](),
+	"int8": reflect.TypeFor[int8](), "int16": reflect.TypeFor[int16](),
+	"int32": reflect.TypeFor[int32](), "int64": reflect.TypeFor[int64](),
+	"uint8": reflect.TypeFor[octet](), "uint16": reflect.TypeFor[uint16](),
+	"uint32": reflect.TypeFor[uint32](), "uint64": reflect.TypeFor[uint64](),
+	"float32": reflect.TypeFor[float32](), "float64": reflect.TypeFor[float64](),
+	"size": reflect.TypeFor[visit.Size](), "duration": reflect.TypeFor[time.Duration](),
+	"null": reflect.TypeFor[visit.Null](), "any": reflect.TypeFor[any](),
+}
+
+// An octet is a uint8 of which a list is a list, not bytes.
+type octet uint8
+
+// maxTypeSize bounds the Go types that a module can have the host make.
+const maxTypeSize = 1 << 20
+
+// GoType makes a Go type of the same shape. References become values of type
+// ref. Enums and text types become strings.
+func (s Shape) GoType(ref reflect.Type) (t reflect.Type, err error) {
+	defer func() {
+		if p := recover(); p != nil { // also reflect's, for a map with a bad key
+			t, err = nil, fmt.Errorf("type %v: %v", s, p)
+		}
+	}()
+	if s.Kind == "uint8" {
+		return reflect.TypeFor[uint8](), nil
+	}
+	return s.goType(ref, 0), nil
+}
+
+func (s *Shape) goType(ref reflect.Type, depth int) reflect.Type {
+	switch {
+	case s == nil:
+		panic("a part is missing")
+	case depth > maxShapeDepth:
+		panic("it nests too deeply")
+	}
+	sequence := func(elem reflect.Type) reflect.Type {
+		if s.Len == 0 {
+			return reflect.SliceOf(elem)
+		}
+		if s.Len < 0 || s.Len > maxTypeSize/max(1, int(elem.Size())) {
+			panic("it is too large")
+		}
+		return reflect.ArrayOf(s.Len, elem)
+	}
+	switch s.Kind {
+	case "outer":
+		panic("a recursive type crosses only in a method or signal that the host declares")
+	case "ref":
+		return ref
+	case "bytes":
+		return sequence(reflect.TypeFor[byte]())
+	case "list":
+		return sequence(s.Elem.goType(ref, depth+1))
+	case "optional":
+		return reflect.PointerTo(s.Elem.goType(ref, depth+1))
+	case "map":
+		return reflect.MapOf(s.Key.goType(ref, depth+1), s.Elem.goType(ref, depth+1))
+	case "struct":
+		fields, size := make([]reflect.StructField, len(s.Members)), uintptr(0)
+		for i, m := range s.Members {
+			fields[i] = reflect.StructField{Name: "F" + strconv.Itoa(i), Type: m.Shape.goType(ref, depth+1), Tag: m.Tag()}
+			if size += fields[i].Type.Size(); size > maxTypeSize {
+				panic("it is too large")
+			}
+		}
+		return reflect.StructOf(fields)
+	}
+	if t := scalarTypes[s.Kind]; t != nil {
+		return t
+	}
+	panic("unknown kind")
+}
+
+// Tag returns the struct tag that gives a field of the member's GoType its
+// name and rules.
+func (m Member) Tag(options ...string) reflect.StructTag {
+	r := m.Rules
+	kin := append([]string{m.Name}, options...)
+	for i, set := range []bool{r.Required, r.Optional, r.Secret} {
+		if set {
+			kin = append(kin, []string{"required", "optional", "secret"}[i])
+		}
+	}
+	for s := &m.Shape; s != nil && r.Enum == nil; s = s.Elem {
+		r.Enum = s.Enum
+	}
+	tag := "kin:" + strconv.Quote(strings.Join(kin, ","))
+	add := func(key, value string, wanted bool) {
+		if wanted {
+			tag += " " + key + ":" + strconv.Quote(value)
+		}
+	}
+	add("doc", r.Doc, r.Doc != "")
+	add("type", r.Label, r.Label != "")
+	add("range", r.Min+".."+r.Max, r.Min+r.Max != "")
+	add("enum", strings.Join(r.Enum, ","), len(r.Enum) > 0)
+	if r.Default != nil {
+		add("default", *r.Default, true)
+	}
+	return reflect.StructTag(tag)
+}
