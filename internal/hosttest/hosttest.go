@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -18,7 +19,12 @@ import (
 func Build(t testing.TB, pkg string) (program string) {
 	t.Helper()
 	program = filepath.Join(t.TempDir(), filepath.Base(pkg))
-	if out, err := exec.Command("go", "build", "-o", program, "github.com/kin/kin/"+pkg).CombinedOutput(); err != nil {
+	// The caller is in a nested module, whose go.sum may lack the program's needs.
+	dir, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "github.com/kin/kin").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if out, err := exec.Command("go", "build", "-C", strings.TrimSpace(string(dir)), "-o", program, "./"+pkg).CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	return program
