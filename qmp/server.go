@@ -41,8 +41,8 @@ type handler struct {
 	quick   bool // earlier replies may wait for it, to share a write
 }
 
-// NewServer returns a server for the realized tree at root, which the caller
-// keeps alive while it serves. With a nil root it has no commands for objects.
+// NewServer returns a server for a whole realized tree, which the caller keeps
+// alive while it serves. With a nil root it has no commands for objects.
 func NewServer(root *kin.Object) *Server {
 	s := &Server{root: root, handlers: map[string]*handler{}, events: map[string]*visit.Type{}, sessions: map[*session]bool{}}
 	s.handleProtocol()

@@ -26,10 +26,11 @@ func (t tree) list(_ context.Context, a PathArgs) ([]PropertyInfo, error) {
 	return list, nil
 }
 
+// maxValues bounds a reply, as a short request can name a large object often.
+const maxValues = 1 << 20
+
 func (t tree) listGet(_ context.Context, a ListGetArgs) (lists []PropertyValues, _ error) {
-	if len(a.Paths) > MaxPage {
-		return nil, fmt.Errorf("at most %d paths can be read at once", MaxPage)
-	}
+	total := 0
 	for _, path := range a.Paths {
 		o, err := t.acquire(path, GenericError)
 		if err != nil {
@@ -41,6 +42,9 @@ func (t tree) listGet(_ context.Context, a ListGetArgs) (lists []PropertyValues,
 			values = append(values, PropertyValue{p.Name, p.Label, value})
 		}
 		o.Release()
+		if total += len(values); total > maxValues {
+			return nil, fmt.Errorf("at most %d properties can be read at once", maxValues)
+		}
 		lists = append(lists, PropertyValues{values})
 	}
 	return lists, nil

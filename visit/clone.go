@@ -3,6 +3,7 @@ package visit
 import (
 	"reflect"
 	"slices"
+	"time"
 )
 
 // Clone returns an addressable copy of p that shares no mutable memory with it.
@@ -148,7 +149,7 @@ func immutable(rt reflect.Type) bool {
 }
 
 // detachText copies a value whose insides are private by way of its encoding.
-// One that does not survive the trip stays shared.
+// One that does not survive the trip, as when it masks its text, stays shared.
 func detachText(p reflect.Value) {
 	type gobValue interface { // exact for big.Float, whose text is not
 		GobEncode() ([]byte, error)
@@ -167,7 +168,8 @@ func detachText(p reflect.Value) {
 	if gob, ok := from.(gobValue); ok {
 		encode, decode = gob.GobEncode, to.(gobValue).GobDecode
 	}
-	if data, err := encode(); err == nil && decode(data) == nil {
+	data, err := encode()
+	if err == nil && decode(data) == nil && (p.Type().PkgPath() == "math/big" || reflect.DeepEqual(from, to)) {
 		p.Set(fresh.Elem())
 	}
 }
@@ -180,8 +182,8 @@ func (c *cycles) equal(t *Type, a, b reflect.Value) bool {
 	case KindBytes:
 		return string(addressable(a).Bytes()) == string(addressable(b).Bytes())
 	case KindText:
-		if k := a.Kind(); t.Flat() && k != reflect.Struct && k != reflect.Array {
-			return identical(a, b)
+		if t.Flat() && t.goType != reflect.TypeFor[time.Time]() { // its clock reading is no part of its value
+			return reflect.DeepEqual(a.Interface(), b.Interface())
 		}
 		x, errA := t.scalarText(a)
 		y, errB := t.scalarText(b)

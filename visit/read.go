@@ -62,8 +62,8 @@ func (w *walker) readScalar(t *Type, p reflect.Value) (err error) {
 		}
 	case KindFloat:
 		if err = w.v.Float(&w.f); err == nil {
-			if n := float64(float32(w.f)); t.Bits() == 32 && (math.IsInf(n, 0) && !math.IsInf(w.f, 0) || n == 0 && w.f != 0) {
-				return fmt.Errorf("%g is out of range for float32", w.f)
+			if t.Bits() == 32 && !fitsFloat32(w.f) {
+				return fmt.Errorf("float32 cannot hold %g", w.f)
 			}
 			p.SetFloat(w.f)
 		}
@@ -92,6 +92,15 @@ func (w *walker) readScalar(t *Type, p reflect.Value) (err error) {
 		err = w.ref(p)
 	}
 	return err
+}
+
+// fitsFloat32 lets a fraction be rounded, but not to zero, and no whole number.
+func fitsFloat32(f float64) bool {
+	narrow := float32(f)
+	if f == math.Trunc(f) {
+		return float64(narrow) == f || widen(narrow) == f
+	}
+	return narrow != 0
 }
 
 func (t *Type) setString(p reflect.Value, s string) error {

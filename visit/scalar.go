@@ -89,6 +89,10 @@ func parseFloat(s string) (float64, error) {
 		f == 0 && isNumber(s) && strings.ContainsAny(mantissa, "123456789") {
 		return 0, fmt.Errorf("%s is out of range for float64", quote(s))
 	}
+	if digits, rest := cutDigits(strings.TrimLeft(s, "+-0")); rest == "" && math.Abs(f) >= 1<<53 &&
+		digits != strconv.FormatFloat(math.Abs(f), 'f', 0, 64) && digits != strconv.FormatFloat(math.Abs(f), 'f', -1, 64) {
+		return 0, fmt.Errorf("float64 cannot hold the integer %s", quote(s))
+	}
 	return f, nil
 }
 

@@ -19,6 +19,9 @@
 //	pointers                           optional
 //	any, Node                          whatever the input holds
 //
+// A text type's text should say all there is to its value. To keep one out of
+// output, tag it secret.
+//
 // # Struct members
 //
 // A member is named by its kin tag, else by its json tag, else by its Go name

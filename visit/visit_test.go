@@ -109,6 +109,69 @@ func TestRoundTripAndClone(t *testing.T) {
 	}
 }
 
+// A masked hides its content from MarshalText.
+type masked struct{ b []byte }
+
+func (m masked) MarshalText() ([]byte, error) { return []byte("***"), nil }
+func (m *masked) UnmarshalText(b []byte) error {
+	m.b = b
+	return nil
+}
+
+func TestCloneKeepsWhatTextLoses(t *testing.T) {
+	if c := typeOf[masked](t).Clone(reflect.ValueOf(masked{[]byte("x")})).Interface().(masked); string(c.b) != "x" {
+		t.Errorf("got %q", c.b)
+	}
+}
+
+// A tape is a positional format: the scalars in order, without names.
+type tape struct {
+	reading bool
+	items   []any
+}
+
+func play[T any](t *tape, p *T) error {
+	if t.reading {
+		*p, t.items = t.items[0].(T), t.items[1:]
+	} else {
+		t.items = append(t.items, *p)
+	}
+	return nil
+}
+
+func (t *tape) Reading() bool                        { return t.reading }
+func (t *tape) Bool(p *bool) error                   { return play(t, p) }
+func (t *tape) Int(p *int64) error                   { return play(t, p) }
+func (t *tape) Uint(p *uint64) error                 { return play(t, p) }
+func (t *tape) Size(p *visit.Size) error             { return play(t, p) }
+func (t *tape) Duration(p *time.Duration) error      { return play(t, p) }
+func (t *tape) Float(p *float64) error               { return play(t, p) }
+func (t *tape) String(p *string) error               { return play(t, p) }
+func (t *tape) Bytes(p *[]byte) error                { return play(t, p) }
+func (t *tape) Any(p *visit.Node) error              { return play(t, p) }
+func (t *tape) Optional(p *bool) error               { return play(t, p) }
+func (t *tape) Member(_ *visit.Field, p *bool) error { return play(t, p) }
+func (t *tape) BeginList(p *int) error               { return play(t, p) }
+func (t *tape) BeginMap(p *int) error                { return play(t, p) }
+func (t *tape) Key(p *string) error                  { return play(t, p) }
+func (*tape) Null() error                            { return nil }
+func (*tape) BeginStruct(*visit.Type) error          { return nil }
+func (*tape) EndStruct() error                       { return nil }
+func (*tape) Item(int) error                         { return nil }
+func (*tape) EndList() error                         { return nil }
+func (*tape) EndMap() error                          { return nil }
+
+func TestPositionalVisitor(t *testing.T) {
+	var v, back everything
+	var recording tape
+	err := errors.Join(jsonvisit.Unmarshal([]byte(everythingJSON), &v), visit.Value(&recording, &v))
+	recording.reading = true
+	err = errors.Join(err, visit.Value(&recording, &back))
+	if out, _ := jsonvisit.Marshal(back); err != nil || string(out) != everythingJSON || len(recording.items) > 0 {
+		t.Errorf("got %s, %v", out, err)
+	}
+}
+
 func TestRefusals(t *testing.T) {
 	for in, want := range map[string]string{
 		`{"max-http-conns":128}`:                    "max-http-conns: 128 is out of range: expected -128 to 127",
@@ -124,7 +187,9 @@ func TestRefusals(t *testing.T) {
 		`{"rules":["hush"]}`:                        "rules[0]: expected a map, got a string",
 		`{"by-id":{"1":null,"01":null}}`:            "by-id.01: given twice",
 		`{"pair":[1]}`:                              "pair: expected 2 items, got 1",
-		`{"pair":[1,1e39]}`:                         "pair[1]: 1e+39 is out of range for float32",
+		`{"pair":[1,1e39]}`:                         "pair[1]: float32 cannot hold 1e+39",
+		`{"pair":[1,16777217]}`:                     "pair[1]: float32 cannot hold 1.6777217e+07",
+		`{"pair":[1,9007199254740993]}`:             `pair[1]: float64 cannot hold the integer "9007199254740993"`,
 		`{"pair":[1,1e-999]}`:                       `pair[1]: "1e-999" is out of range for float64`,
 		`{"digest":"AA=="}`:                         "digest: expected 2 bytes, got 1",
 		`{"next":{"extra":[18446744073709551616]}}`: `next.extra: "18446744073709551616" does not fit in 64 bits`,

@@ -2,9 +2,8 @@ package main
 
 import (
 	"context"
-	"encoding/base64"
 	"errors"
-	"fmt"
+	"regexp"
 
 	"github.com/kin/kin"
 	"github.com/kin/kin/visit"
@@ -97,14 +96,15 @@ type secret struct {
 	Data kin.Var[string] `kin:"data,required"`
 }
 
+// checkData goes by the alphabet alone, as QEMU does: padding is optional.
 func (s *secret) checkData(context.Context) error {
-	if s.Format.Get() == "base64" {
-		if _, err := base64.StdEncoding.DecodeString(s.Data.Get()); err != nil {
-			return fmt.Errorf("data: %w", err)
-		}
+	if s.Format.Get() == "base64" && notBase64.MatchString(s.Data.Get()) {
+		return errors.New("data is not base64")
 	}
 	return nil
 }
+
+var notBase64 = regexp.MustCompile(`[^A-Za-z0-9+/=\n]`)
 
 func creatableBase[T any](c *kin.Def[T]) {
 	c.Abstract()
