@@ -2,10 +2,10 @@ package cli
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -33,12 +33,18 @@ takes the value of its flag.`,
   kin encoding --json 'T@"NSString",&,V_title'`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if lines {
-				return cobra.ExactArgs(0)(cmd, args)
+				return arguments()(cmd, args)
 			}
-			return cobra.ExactArgs(1)(cmd, args)
+			return arguments("TEXT")(cmd, args)
 		},
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if _, err := objctype.ParseTarget(query.Target); err != nil {
+				return usageErrorf("%w", err)
+			}
+			if query.Kind != "" && !slices.Contains(encodingKinds, query.Kind) {
+				return usageErrorf("%w", unknownEncodingKind(query.Kind))
+			}
 			if lines {
 				return answerEncodings(cmd.OutOrStdout(), cmd.InOrStdin(), query)
 			}
@@ -48,7 +54,7 @@ takes the value of its flag.`,
 				return err
 			}
 			if asJSON {
-				return encodingWriter(cmd.OutOrStdout()).Encode(encodingFacts(tree, target))
+				return encodingFacts(tree, target).print(cmd.OutOrStdout())
 			}
 			return explainEncoding(cmd.OutOrStdout(), tree, target)
 		},
@@ -60,17 +66,17 @@ takes the value of its flag.`,
 	flags.BoolVar(&lines, "jsonl", false, "answer JSON lines from standard input")
 	for flag, values := range map[string][]string{
 		"target": {"arm64", "x86_64", "i386", "armv7"},
-		"kind":   {"type", "method", "property"},
+		"kind":   encodingKinds,
 	} {
 		cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)))
 	}
 	return cmd
 }
 
-func encodingWriter(w io.Writer) *json.Encoder {
-	enc := json.NewEncoder(w)
-	enc.SetEscapeHTML(false)
-	return enc
+var encodingKinds = []string{"type", "method", "property"}
+
+func unknownEncodingKind(kind string) error {
+	return fmt.Errorf("unknown kind %q: expected type, method or property", kind)
 }
 
 // An encodingQuery is an encoding with what is needed to read it.
@@ -101,7 +107,7 @@ func (q encodingQuery) parse() (tree encodingTree, target objctype.Target, err e
 	case "property":
 		tree, err = objctype.ParseProperty(text)
 	default:
-		err = fmt.Errorf("unknown kind %q: expected type, method or property", q.Kind)
+		err = unknownEncodingKind(q.Kind)
 	}
 	return tree, target, err
 }
@@ -128,23 +134,23 @@ func explainEncoding(out io.Writer, tree encodingTree, target objctype.Target) e
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	row := func(cells ...string) {
 		for i, cell := range cells {
-			cells[i] = printableEncoding(cell)
+			cells[i] = escape(cell)
 		}
 		fmt.Fprintln(w, strings.Join(cells, "\t"))
 	}
-	plain := func(plain fmt.Stringer) {
-		if plain.String() != tree.String() {
-			row("plain", plain.String())
+	plainForm := func(form fmt.Stringer) {
+		if form.String() != tree.String() {
+			row("plain", form.String())
 		}
 	}
 	switch tree := tree.(type) {
 	case *objctype.Type:
 		row("type", tree.Decl(""))
-		plain(tree.Plain())
+		plainForm(tree.Plain())
 		explainLayout(row, tree, target)
 	case *objctype.Property:
 		row("property", tree.Decl("name"))
-		plain(tree.Plain())
+		plainForm(tree.Plain())
 		if ivar, ok := tree.Lookup(objctype.Ivar); ok {
 			row("ivar", ivar)
 		}
@@ -154,7 +160,7 @@ func explainEncoding(out io.Writer, tree encodingTree, target objctype.Target) e
 		explainLayout(row, tree.Type, target)
 	case *objctype.Method:
 		row("method", tree.Decl("name"))
-		plain(tree.Plain())
+		plainForm(tree.Plain())
 		explainFrame(row, tree, target)
 	}
 	return w.Flush()
@@ -201,5 +207,3 @@ func encodingSize(t *objctype.Type, target objctype.Target) string {
 	layout, _ := t.Layout(target) // it is part of a type that has one
 	return fmt.Sprint(layout.Size)
 }
-
-func printableEncoding(s string) string { return strings.ToValidUTF8(s, "?") }

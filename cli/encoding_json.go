@@ -16,7 +16,6 @@ const maxEncodingLine = 16 << 20
 // answerEncodings answers each query line at once, so that a program can hold
 // a conversation. A bad line gets an error as its answer.
 func answerEncodings(out io.Writer, in io.Reader, defaults encodingQuery) error {
-	w := encodingWriter(out)
 	lines := bufio.NewScanner(in)
 	lines.Buffer(nil, maxEncodingLine)
 	for lines.Scan() {
@@ -24,7 +23,7 @@ func answerEncodings(out io.Writer, in io.Reader, defaults encodingQuery) error 
 		if len(line) == 0 {
 			continue
 		}
-		if err := w.Encode(answerEncoding(line, defaults)); err != nil {
+		if err := answerEncoding(line, defaults).print(out); err != nil {
 			return err
 		}
 	}
@@ -47,6 +46,8 @@ func answerEncoding(line []byte, query encodingQuery) jsonFacts {
 
 // jsonFacts is an answer, whose keys depend on what the encoding holds.
 type jsonFacts map[string]any
+
+func (facts jsonFacts) print(w io.Writer) error { return printJSONLine(w, facts) }
 
 func encodingFacts(tree encodingTree, target objctype.Target) jsonFacts {
 	facts := jsonFacts{"text": tree.String(), "declaration": tree.Decl("name")}

@@ -12,17 +12,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log"
 	"strings"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/cli"
 )
 
-func main() {
-	if err := demo(context.Background()); err != nil {
-		log.Fatal(err)
-	}
-}
+func main() { cli.Main(cli.Default(demo)) }
 
 func demo(ctx context.Context) (err error) {
 	root := kin.NewRoot()
