@@ -178,10 +178,7 @@ func linkedModule(pkg string) *Module {
 func callerModule() *Module {
 	var pc [1]uintptr
 	runtime.Callers(3, pc[:])
-	name, _, _ := strings.Cut(runtime.FuncForPC(pc[0]-1).Name(), "[")
-	dir := strings.LastIndexByte(name, '/') + 1
-	pkg := name[:dir+strings.IndexByte(name[dir:], '.')]
-	return linkedModule(strings.ReplaceAll(pkg, "%2e", ".")) // the linker escapes dots in the last element
+	return linkedModule(packageOf(pc[0] - 1))
 }
 
 var classLoader atomic.Pointer[func(context.Context, string) error]

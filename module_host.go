@@ -1,0 +1,70 @@
+package kin
+
+import (
+	"context"
+	"reflect"
+
+	"github.com/kin/kin/internal/bridge"
+)
+
+// hostBridge does for a loaded module's code what linked-in code does through
+// its struct. Package wasm is its only user.
+type hostBridge struct{}
+
+func init() { bridge.Host = hostBridge{} }
+
+// CallInherited sends o a message as if its class were the ancestor c.
+func (hostBridge) CallInherited(ctx context.Context, c *Class, o *Object, name string, in any) (any, error) {
+	s := c.selectorNamed(name)
+	switch {
+	case o.check().dead:
+		return nil, o.finalizedError(name)
+	case s == nil || !o.Class().layout.extends(c.layout):
+		return nil, o.errorf(ErrNoMethod, "no ancestor implements %.128q", name)
+	}
+	return s.ops.invoke(c.own.find(s), o, ctx, in)
+}
+
+// Assign is Set for the object's own code, which may change a read-only field.
+func (hostBridge) Assign(o *Object, name string, x any) error {
+	p := o.declared(name)
+	if p == nil {
+		return o.noProperty(name)
+	}
+	if p.slotted() {
+		return fieldAt[slot](p.at(o)).setFrom(x, nil)
+	}
+	v, err := p.decode(x, func() (reflect.Value, error) { return p.initial(), nil })
+	if err == nil {
+		err = p.store(o, v)
+	}
+	return o.propertyError(name, err)
+}
+
+// Tap connects f to a signal. Emit reaches every handler but f, so that two
+// signals can be joined without an echo.
+func (hostBridge) Tap(o *Object, name string, f func(any)) (emit func(reflect.Value), cancel func(), err error) {
+	o, p, err := o.signal(name)
+	if err != nil {
+		return nil, nil, err
+	}
+	emit, cancel = p.field.(tapper).tap(p.at(o), f)
+	return emit, cancel, nil
+}
+
+type tapper interface {
+	tap(addr, func(any)) (emit func(reflect.Value), cancel func())
+}
+
+func (signalOps[T]) tap(a addr, f func(any)) (func(reflect.Value), func()) {
+	handlers, own := ensure(&fieldAt[Signal[T]](a).handlers), &element[func(T)]{value: func(v T) { f(v) }}
+	handlers.add(own)
+	return func(v reflect.Value) {
+		x, _ := reflect.TypeAssert[T](v) // fails only for a nil interface
+		for e, end := handlers.span(); e != nil; e = e.after(end) {
+			if e != own && !e.removed.Load() {
+				e.value(x)
+			}
+		}
+	}, func() { handlers.remove(own) }
+}
