@@ -198,7 +198,9 @@ func (f *framer) scanString() (done bool, err error) {
 		case '\\':
 			f.unread, f.state = f.unread[1:], inEscape
 		default:
-			err = f.stray()
+			if i == 0 { // else the size is checked first, however the input was split
+				err = f.stray()
+			}
 		}
 		return false, err
 	}

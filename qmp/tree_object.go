@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/kin/kin"
 	"github.com/kin/kin/visit"
@@ -127,9 +128,20 @@ func (t tree) addDevice(ctx context.Context, a DeviceAddArgs) (string, error) {
 	return t.create(ctx, class, devicesPath, *a.ID, a.Members)
 }
 
+// container waits a little if another client is adding the container just now.
+func (t tree) container(ctx context.Context, path string) (*kin.Object, error) {
+	for pause := time.Millisecond; ; pause *= 2 {
+		o, err := kin.EnsureContainer(ctx, t.root, path)
+		if !errors.Is(err, kin.ErrBusy) || pause > time.Second || ctx.Err() != nil {
+			return o, err
+		}
+		time.Sleep(pause)
+	}
+}
+
 // create adds a realized object to a container, or leaves no trace of it.
 func (t tree) create(ctx context.Context, class *kin.Class, container, name string, props []visit.Member) (string, error) {
-	parent, err := kin.EnsureContainer(ctx, t.root, container)
+	parent, err := t.container(ctx, container)
 	if err != nil {
 		return "", err
 	}
