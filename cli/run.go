@@ -152,9 +152,18 @@ func hookStep(s stage, hooks []Hook) runStep {
 	}}
 }
 
+// Where QMP puts what its clients create.
+const (
+	objectsPath = "/objects"
+	devicesPath = "/machine/peripheral"
+)
+
 func declareObjects(cmd *cobra.Command) func(context.Context, *host) error {
 	specs := cmd.Flags().StringArray("object", nil, "create an object from `spec`: CLASS,id=ID,PROP=VALUE,... or JSON (repeatable)")
 	return func(ctx context.Context, h *host) error {
+		if _, err := kin.EnsureContainer(ctx, h.root, objectsPath); err != nil {
+			return err
+		}
 		for i, spec := range *specs {
 			// The spec may hold a secret, so only its position is reported.
 			which := "--object"
