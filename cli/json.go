@@ -12,11 +12,17 @@ import (
 // otherwise on one line.
 func printJSON[T any](w io.Writer, x T) error {
 	data, err := jsonvisit.Marshal(x)
-	if err == nil && isTerminal(w) {
-		data, err = jsonvisit.Indent(data)
-	}
 	if err != nil {
 		return err
+	}
+	return printRawJSON(w, data)
+}
+
+func printRawJSON(w io.Writer, data []byte) error {
+	if isTerminal(w) {
+		if indented, err := jsonvisit.Indent(data); err == nil { // unless it is too deep
+			data = indented
+		}
 	}
 	return writeJSON(w, data)
 }

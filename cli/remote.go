@@ -17,6 +17,8 @@ import (
 
 const defaultTimeout = 5 * time.Second
 
+var errNoServer = usageErrorf("no server: give --connect unix:PATH or set KIN_CONNECT")
+
 // A remote is a command's connection to a server.
 type remote struct {
 	*qmp.Client
@@ -84,7 +86,7 @@ func checkAddress(address string) error {
 func remoteOf(cmd *cobra.Command) (r *remote, err error) {
 	r = &remote{cmd: cmd, address: setting(cmd, "connect")}
 	if r.address == "" {
-		return nil, usageErrorf("no server: give --connect unix:PATH or set KIN_CONNECT")
+		return nil, errNoServer
 	}
 	if err := checkAddress(r.address); err != nil {
 		return nil, err
