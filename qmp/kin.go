@@ -103,9 +103,22 @@ type Class struct {
 	Properties []Property
 	Methods    []Method
 	Signals    []Signal
+
+	ClassMethods []Method
+	Fields       []GoField // in order of offset
 }
 
-// A Property describes a property. Only [DescribeObject] gives a value.
+// A GoField is a field of a class's Go struct, tagged or not. Its value is never sent.
+type GoField struct {
+	Name         string
+	Declarer     string
+	Type         string // as Go spells it
+	Encoding     string // as Objective-C does
+	Offset, Size int
+}
+
+// A Property describes a property. Only [DescribeObject] gives a value, and only
+// [DescribeClass] gives properties, methods and signals an Objective-C encoding.
 type Property struct {
 	Field
 	Role     string      `enum:"plain,live,computed,alias,link,links,child,children"`
@@ -114,6 +127,7 @@ type Property struct {
 	ReadOnly bool        `kin:",optional"`
 	Value    *visit.Node // nil if it is secret or unreadable
 	Error    string      `kin:",optional"` // why it is unreadable
+	Encoding string      `kin:",optional"`
 }
 
 // A Field describes a property, a struct's member, or a value without a name.
@@ -142,14 +156,16 @@ type Method struct {
 	Declarer string
 	Remote   bool `kin:",optional"` // CallMethod may call it
 	In, Out  *Field
-	Wrappers int `kin:",optional"`
+	Wrappers int    `kin:",optional"`
+	Encoding string `kin:",optional"`
 }
 
 // A Signal describes a signal.
 type Signal struct {
-	Name string
-	Doc  string `kin:",optional"`
-	Data *Field
+	Name     string
+	Doc      string `kin:",optional"`
+	Data     *Field
+	Encoding string `kin:",optional"`
 }
 
 // SetTextArgs is the arguments of [SetText]. For a list, map or struct, text

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/inspect"
 )
 
 func lookupClass(name string) (*kin.Class, error) {
@@ -117,10 +118,16 @@ func describeClass(_ context.Context, a TypeArgs) (Class, error) {
 	}
 	d := Class{
 		ClassSummary: summarize(c), Ancestry: ancestry(c), Interfaces: classNames(c.Interfaces()),
-		Subclasses: classNames(c.Subclasses()), Methods: describeMethods(c.Methods()), Signals: describeSignals(c),
+		Subclasses: classNames(c.Subclasses()), Methods: describeMethods(c.Methods(), true), Signals: describeSignals(c, true),
+		ClassMethods: describeMethods(c.Class().Methods(), true),
 	}
 	for _, p := range c.Properties() {
-		d.Properties = append(d.Properties, describeProperty(p))
+		described := describeProperty(p)
+		described.Encoding = inspect.PropertyEncoding(p).String()
+		d.Properties = append(d.Properties, described)
+	}
+	for _, f := range inspect.Fields(c) {
+		d.Fields = append(d.Fields, GoField{f.Name, className(f.Class), f.Type.String(), f.Encoding.String(), int(f.Offset), int(f.Type.Size())})
 	}
 	return d, nil
 }

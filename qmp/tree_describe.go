@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/inspect"
 	"github.com/kin/kin/visit"
 )
 
@@ -20,7 +21,7 @@ func (t tree) describe(_ context.Context, a PathArgs) (Object, error) {
 	c := o.Class()
 	d := Object{
 		Entry: entryOf(o), Doc: c.Doc(), Ancestry: ancestry(c), Interfaces: classNames(c.Interfaces()),
-		Methods: describeMethods(kin.Methods(o)), Signals: describeSignals(c),
+		Methods: describeMethods(kin.Methods(o), false), Signals: describeSignals(c, false),
 	}
 	props := kin.Properties(o)
 	d.Links = linksOf(o, props)
@@ -178,21 +179,30 @@ func describeValue(goType reflect.Type) *Field {
 	return new(describeType(t, new(visit.Field), nil))
 }
 
-func describeMethods(methods []kin.MethodInfo) (list []Method) {
+func describeMethods(methods []kin.MethodInfo, encode bool) (list []Method) {
 	for _, m := range methods {
-		if m.Selector != nil {
-			list = append(list, Method{
-				Name: m.Name, Doc: m.Doc, Declarer: className(m.Declarer), Remote: m.Remote,
-				In: describeValue(m.Selector.In()), Out: describeValue(m.Selector.Out()), Wrappers: len(m.Wrappers),
-			})
+		if m.Selector == nil {
+			continue
 		}
+		d := Method{
+			Name: m.Name, Doc: m.Doc, Declarer: className(m.Declarer), Remote: m.Remote,
+			In: describeValue(m.Selector.In()), Out: describeValue(m.Selector.Out()), Wrappers: len(m.Wrappers),
+		}
+		if encode {
+			d.Encoding = inspect.MethodEncoding(m.Selector).String()
+		}
+		list = append(list, d)
 	}
 	return list
 }
 
-func describeSignals(c *kin.Class) (list []Signal) {
+func describeSignals(c *kin.Class, encode bool) (list []Signal) {
 	for _, s := range c.Signals() {
-		list = append(list, Signal{s.Name, s.Doc, describeValue(s.Type.Go())})
+		d := Signal{Name: s.Name, Doc: s.Doc, Data: describeValue(s.Type.Go())}
+		if encode {
+			d.Encoding = inspect.PropertyEncoding(s).String()
+		}
+		list = append(list, d)
 	}
 	return list
 }

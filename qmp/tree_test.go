@@ -164,7 +164,8 @@ func TestDescriptions(t *testing.T) {
 		`{'name':'blink','doc':'flashes','declarer':'lamp','remote':true,'in':{`, `{'name':'smash','declarer':'lamp'}`, `'signals':[{'name':'blinked'`,
 		`'linked-from':[{'from':'/objects/b','property':'group','to':'/objects/a'},{'from':'/objects/b','property':'next','to':'/objects/a'}]`)
 	h.expect("kin-describe-object", `{'path':'flaky'}`, "getter panicked", "not UTF-8")
-	h.expect("kin-describe-class", `{'typename':'lamp'}`, `'user-creatable':true,'instances':3`, `'interfaces':['user-creatable']`, `'role':'child'`)
+	h.expect("kin-describe-class", `{'typename':'lamp'}`, `'user-creatable':true,'instances':3`, `'interfaces':['user-creatable']`, `'role':'child'`,
+		`{'name':'Watts','declarer':'lamp','type':'int','encoding':`, `V_Watts`)
 	h.expect("kin-describe-class", `{'typename':'user-creatable'}`, `'interface':true`)
 	h.expect("kin-list-classes", `{}`, `{'name':'rail','parent':'bus','instances':0,'size':`)
 	h.expect("qom-list-properties", `{'typename':'lamp'}`, `{'name':'key','type':'string'}`, `'default-value':{'user':'u'}`)
