@@ -162,7 +162,7 @@ func Example_objcMethodMissing() {
 		inv.Out, err = methodMissing.Send(ctx, o, inv)
 		return err
 	})
-	defer kin.SetForwardHandler(old)
+	defer func() { kin.SetForwardHandler(old) }()
 
 	class, err := kin.Subclass(accountClass, "ruby-account", func(c *kin.Def[Account]) {
 		kin.Implement(c, methodMissing, func(_ *Account, _ context.Context, inv *kin.Invocation) (any, error) {

@@ -235,4 +235,3 @@ func (p *parser) members(t *Type, closer byte) *Type {
 	}
 	return t.withFields(fields)
 }
-
