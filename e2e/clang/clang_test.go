@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -41,7 +42,9 @@ func compile(t *testing.T, target objctype.Target, source string) string {
 	return string(ir)
 }
 
-// A declared is a corpus type with a size.
+func isBitField(f objctype.Field) bool { return f.Type.Kind() == objctype.BitField }
+
+// A declared is a case of the corpus.
 type declared struct {
 	Kind, Target, Encoding string
 	Want                   struct{ Size, Align int64 }
@@ -64,9 +67,17 @@ func TestDeclarationsCompile(t *testing.T) {
 			if err := json.Unmarshal(line, &c); err != nil {
 				t.Fatal(err)
 			}
-			if c.Kind == "type" && c.Target == target.String() && c.Want.Align > 0 && !cxxTag.MatchString(c.Encoding) {
+			typ, err := objctype.Parse(c.Encoding)
+			if err != nil || c.Kind != "type" || c.Target != target.String() || cxxTag.MatchString(c.Encoding) {
+				continue
+			}
+			if c.Want.Align > 0 {
 				count++
-				assertDecl(&source, count, objctype.MustParse(c.Encoding), c.Want.Size, c.Want.Align)
+				assertDecl(&source, count, typ, c.Want.Size, c.Want.Align)
+			} else if slices.ContainsFunc(typ.Fields(), isBitField) { // it has no size, but must compile
+				count++
+				declareNames(&source, typ)
+				fmt.Fprintf(&source, "void check%d(void) { typedef %s; }\n", count, typ.Decl("Checked"))
 			}
 		}
 		if count < 50 {
