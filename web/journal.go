@@ -1,0 +1,190 @@
+package web
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/kin/kin/qmp"
+	"github.com/kin/kin/visit"
+	"github.com/kin/kin/visit/jsonvisit"
+)
+
+const (
+	journalLength = 500
+	maxValueSize  = 2048 // of a value in the journal, as JSON
+	// A poll is short so that it doubles as a heartbeat, and so that many tabs
+	// share the six connections that a browser gives a host.
+	pollWait = time.Second
+	// Watching a tree slows its setters, so it ends when nobody has looked for this long.
+	followFor = 10 * time.Minute
+)
+
+// A record is a change in the journal.
+type record struct {
+	qmp.Change
+	Seq     int64
+	First   int64 // the Seq of the first change that it stands for
+	At      int64 // Unix milliseconds
+	Count   int   // of changes in quick succession, of which this is the last
+	TooLong bool  `kin:",optional"` // the value was left out
+}
+
+// A journal holds the latest changes, for all pages together.
+type journal struct {
+	id string // tells a page that the process is a new one
+
+	mu        sync.Mutex
+	records   []record
+	seq       int64
+	structure int64 // the Seq of the last change that may have moved rows
+	grown     chan struct{}
+	idle      *time.Timer
+}
+
+func (j *journal) add(c qmp.Change) {
+	r := record{Change: c, At: c.Time.UnixMilli(), Count: 1}
+	if c.Value != nil {
+		if data, _ := jsonvisit.Append(nil, c.Value); len(data) > maxValueSize {
+			r.Value, r.TooLong = nil, true
+		}
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.seq++
+	r.Seq, r.First = j.seq, j.seq
+	if c.Kind != qmp.ChangeValue || c.Value != nil && c.Value.Kind == visit.NodeList { // a list may be of children
+		j.structure = j.seq
+	}
+	// A busy counter takes one record, and so does not push out the others.
+	for i := len(j.records) - 1; i >= max(0, len(j.records)-64) && (c.Kind == qmp.ChangeValue || c.Kind == qmp.ChangeGap); i-- {
+		if old := &j.records[i]; old.Kind == c.Kind && old.Path == c.Path && old.Name == c.Name && r.At-old.At < 1500 {
+			r.First, r.Count, r.Dropped = old.First, old.Count+1, old.Dropped+c.Dropped
+			j.records = slices.Delete(j.records, i, i+1)
+			break
+		}
+	}
+	j.records = append(j.records[max(0, len(j.records)+1-journalLength):], r)
+	if j.grown != nil {
+		close(j.grown)
+		j.grown = nil
+	}
+}
+
+// follow records the changes of t from now until followFor after the last call.
+func (j *journal) follow(ctx context.Context, t *target) error {
+	j.mu.Lock()
+	if j.idle != nil {
+		j.idle.Reset(followFor)
+	}
+	j.mu.Unlock()
+	if !t.follow.TryLock() {
+		return nil
+	}
+	next, stop, err := t.changes(ctx)
+	if err != nil {
+		t.follow.Unlock()
+		return err
+	}
+	following, cancel := context.WithCancel(context.Background())
+	idle := time.AfterFunc(followFor, cancel)
+	j.mu.Lock()
+	resumed := j.idle != nil
+	j.idle = idle
+	j.mu.Unlock()
+	if resumed {
+		j.add(qmp.Change{Kind: qmp.ChangeGap, Time: time.Now()})
+	}
+	go func() {
+		defer t.follow.Unlock()
+		defer stop()
+		defer idle.Stop()
+		for following.Err() == nil {
+			c, err := next(following)
+			if err != nil {
+				return
+			}
+			j.add(c)
+		}
+	}()
+	return nil
+}
+
+// changeEvent is the kind of a record that stands for one of QEMU's events.
+const changeEvent qmp.ChangeKind = "event"
+
+// changes starts a stream of the tree's changes or, as QEMU reports none, of
+// the server's events.
+func (t *target) changes(ctx context.Context) (next func(context.Context) (qmp.Change, error), stop func(), err error) {
+	w, err := t.client.Watch(ctx, qmp.WatchArgs{Path: "/", Subtree: true})
+	if err == nil {
+		return w.Next, w.Close, nil
+	} else if !errors.Is(err, qmp.CommandNotFound) {
+		return nil, nil, err
+	}
+	events := t.client.Subscribe()
+	return func(ctx context.Context) (qmp.Change, error) {
+		n, err := events.Next(ctx)
+		return qmp.Change{Kind: changeEvent, Name: n.Name, Value: &n.Data, Time: n.Time}, err
+	}, events.Close, nil
+}
+
+type pollArgs struct {
+	Journal string // of the previous reply; any other is answered at once
+	Since   int64
+}
+
+type pollReply struct {
+	Server    string
+	Kin       bool
+	Write     bool
+	Journal   string
+	Seq       int64
+	Structure int64
+	Records   []record
+}
+
+// poll returns the records after a.Since, waiting a moment if there are none.
+func (s session) poll(ctx context.Context, a pollArgs) (pollReply, error) {
+	j := &s.inspector.journal
+	if err := j.follow(ctx, s.target); err != nil {
+		return pollReply{}, err
+	}
+	if a.Journal == j.id {
+		select {
+		case <-j.after(a.Since):
+		case <-time.After(pollWait):
+		case <-s.client.Done():
+		case <-ctx.Done():
+		}
+	} else {
+		a.Since = 0
+	}
+	// A server that has stalled keeps its connection, so only asking tells.
+	if _, err := qmp.QueryVersion.Call(ctx, s.client, qmp.Empty{}); err != nil {
+		return pollReply{}, err
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return pollReply{
+		Server: s.name, Kin: s.isKin, Write: s.inspector.options.Write, Journal: j.id, Seq: j.seq, Structure: j.structure,
+		Records: slices.DeleteFunc(slices.Clone(j.records), func(r record) bool { return r.Seq <= a.Since }),
+	}, nil
+}
+
+// after returns a channel that is closed once there is a record after seq.
+func (j *journal) after(seq int64) <-chan struct{} {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.seq > seq {
+		done := make(chan struct{})
+		close(done)
+		return done
+	}
+	if j.grown == nil {
+		j.grown = make(chan struct{})
+	}
+	return j.grown
+}

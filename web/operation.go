@@ -1,0 +1,151 @@
+package web
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/kin/kin/qmp"
+	"github.com/kin/kin/visit"
+	"github.com/kin/kin/visit/jsonvisit"
+)
+
+const (
+	maxRequest   = 4 << 20
+	callPatience = 5 * time.Minute
+)
+
+// An operation is something that the page asks for, with JSON each way. These
+// are all that it can do: no QMP command is passed through by name.
+type operation struct {
+	writes  bool
+	timeout time.Duration
+	run     func(ctx context.Context, in *Inspector, request []byte) (reply []byte, err error)
+}
+
+var operations = map[string]operation{
+	"poll":     reading(session.poll),
+	"rows":     reading(session.rows),
+	"children": reading(session.childPage),
+	"search":   reading(session.search),
+	"object":   reading(session.object),
+	"classes":  reading(session.classes),
+	"class":    reading(session.class),
+	"modules":  reading(relay(listModules)),
+	"applies":  reading(relay(configStatus)),
+	"set":      writing(patience, session.set),
+	"unset":    writing(patience, relay(qmp.Unset)),
+	"call":     writing(callPatience, session.call),
+}
+
+// Their results go to the page as they are. Importing the packages that declare
+// them would link a WebAssembly runtime and a YAML parser into every inspector.
+var (
+	listModules  = qmp.NewCommand[qmp.Empty, visit.Node]("kin-module-list")
+	configStatus = qmp.NewCommand[qmp.Empty, visit.Node]("kin-config-status")
+)
+
+// A session is an inspector with the connection that one operation uses.
+type session struct {
+	*target
+	inspector *Inspector
+}
+
+var errBadRequest = errors.New("bad request")
+
+func reading[In, Out any](f func(session, context.Context, In) (Out, error)) operation {
+	return operation{timeout: patience, run: func(ctx context.Context, in *Inspector, request []byte) ([]byte, error) {
+		var args In
+		if err := jsonvisit.Unmarshal(request, &args); err != nil {
+			return nil, fmt.Errorf("%w: %w", errBadRequest, err)
+		}
+		t, err := in.target(ctx)
+		if err != nil {
+			return nil, err
+		}
+		out, err := f(session{t, in}, ctx, args)
+		if err != nil {
+			return nil, err
+		}
+		return jsonvisit.Marshal(out)
+	}}
+}
+
+func writing[In, Out any](timeout time.Duration, f func(session, context.Context, In) (Out, error)) operation {
+	return operation{writes: true, timeout: timeout, run: reading(f).run}
+}
+
+func relay[In, Out any](c qmp.Command[In, Out]) func(session, context.Context, In) (Out, error) {
+	return func(s session, ctx context.Context, args In) (Out, error) { return c.Call(ctx, s.client, args) }
+}
+
+func (s session) childPage(ctx context.Context, args qmp.ChildrenArgs) (qmp.Page, error) {
+	pages, err := s.children(ctx, []qmp.ChildrenArgs{args})
+	if err != nil {
+		return qmp.Page{}, err
+	}
+	return pages[0], nil
+}
+
+// call has a connection of its own, because a client's commands run in order
+// and a slow method would hold up every page.
+func (s session) call(ctx context.Context, args qmp.CallArgs) (visit.Node, error) {
+	if !s.isKin {
+		return visit.Node{}, fmt.Errorf("%s has no remote methods: %w", s.name, qmp.CommandNotFound)
+	}
+	client, err := s.inspector.dial(ctx)
+	if err != nil {
+		return visit.Node{}, err
+	}
+	defer client.Close()
+	defer context.AfterFunc(s.inspector.life, func() { client.Close() })()
+	return qmp.CallMethod.Call(ctx, client, args)
+}
+
+func (in *Inspector) serveOperation(w http.ResponseWriter, r *http.Request, op operation) {
+	if !allow(w, r, http.MethodPost) {
+		return
+	}
+	if op.writes && !in.options.Write {
+		http.Error(w, "the inspector is read-only", http.StatusForbidden)
+		return
+	}
+	request, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequest))
+	if err != nil {
+		fail(w, err)
+		return
+	}
+	ctx, cancel := withPatience(r.Context(), op.timeout)
+	defer cancel()
+	reply, err := op.run(ctx, in, request)
+	if err != nil {
+		fail(w, err)
+		return
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.Write(reply)
+}
+
+func withPatience(ctx context.Context, d time.Duration) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, d, fmt.Errorf("%w: it is busy, or silent for %v", errUnreachable, d))
+}
+
+// fail answers with the error's text and a status that the page goes by.
+func fail(w http.ResponseWriter, err error) {
+	status := http.StatusUnprocessableEntity // the program refused
+	switch _, tooLarge := errors.AsType[*http.MaxBytesError](err); {
+	case tooLarge:
+		status, err = http.StatusRequestEntityTooLarge, fmt.Errorf("a request is at most %d MiB", maxRequest>>20)
+	case errors.Is(err, errBadRequest):
+		status = http.StatusBadRequest
+	case errors.Is(err, qmp.CommandNotFound):
+		status = http.StatusNotImplemented
+	case errors.Is(err, errUnreachable), errors.Is(err, qmp.ErrClosed):
+		status = http.StatusBadGateway
+	}
+	http.Error(w, strings.ToValidUTF8(err.Error(), "\uFFFD"), status)
+}

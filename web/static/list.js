@@ -1,0 +1,98 @@
+// A list of any length that fetches and draws only what is in view.
+
+import { serial } from './api.js';
+import { h, put } from './dom.js';
+
+const rowHeight = 28; // --row in theme.css
+const margin = 100; // rows fetched either side of the view
+const maxHeight = 15e6; // browsers cut elements at about 17 million pixels
+
+export class List {
+  entries = [];
+  offset = 0; // of entries[0]
+  total = 0;
+  #rows = h('div.rows');
+  #extent = h('div.extent', this.#rows);
+  #drawn = new Map(); // by the JSON of what each row shows
+
+  // source.fetch(offset, limit) yields {entries, total}, or null to be ignored.
+  // source.row(state) draws what source.state(entry, index) returns.
+  constructor(el, source) {
+    this.el = el;
+    this.source = source;
+    el.classList.add('list');
+    put(el, this.#extent);
+    el.addEventListener('scroll', () => this.#moved());
+    new ResizeObserver(() => this.#moved()).observe(el);
+  }
+
+  get pageSize() {
+    return Math.max(1, Math.floor(this.el.clientHeight / rowHeight));
+  }
+
+  // How many pixels of rows go by for one of scrolling: 1 up to maxHeight.
+  get #gearing() {
+    const view = this.el.clientHeight;
+    return Math.max(1, (this.total * rowHeight - view) / (maxHeight - view));
+  }
+
+  get #top() {
+    return this.el.scrollTop * this.#gearing;
+  }
+
+  get #span() {
+    const first = Math.floor(this.#top / rowHeight);
+    return [Math.max(0, first - 4), first + this.pageSize + 6];
+  }
+
+  at(index) {
+    return this.entries[index - this.offset];
+  }
+
+  reload = serial(async () => {
+    const [first, end] = this.#span;
+    const offset = Math.max(0, first - margin);
+    const page = await this.source.fetch(offset, Math.min(1000, end - offset + margin));
+    if (!page) return;
+    this.entries = page.entries;
+    this.offset = offset;
+    this.resize(page.total);
+    this.draw();
+  });
+
+  resize(total) {
+    this.total = total;
+    this.#extent.style.height = `${Math.min(maxHeight, total * rowHeight)}px`;
+  }
+
+  // bringIntoView scrolls a row to the nearer edge, or to the middle from afar.
+  bringIntoView(index) {
+    const [y, top, view] = [index * rowHeight, this.#top, this.el.clientHeight];
+    let wanted = Math.min(y, Math.max(top, y + rowHeight - view));
+    if (Math.abs(wanted - top) > 2 * view) wanted = y - view / 2;
+    this.el.scrollTop = wanted / this.#gearing;
+  }
+
+  #moved() {
+    const [first, end] = this.#span;
+    if (first < this.offset || Math.min(end, this.total) > this.offset + this.entries.length) this.reload();
+    this.draw();
+  }
+
+  // draw keeps the elements of unchanged rows, so that no click is lost.
+  draw() {
+    const [first, end] = this.#span;
+    const drawn = new Map();
+    for (let i = first; i < Math.min(end, this.total); i++) {
+      const state = this.at(i) && this.source.state(this.at(i), i);
+      const key = JSON.stringify([i, state]);
+      drawn.set(key, this.#drawn.get(key) ?? (state ? this.source.row(state) : h('div.row.pending')));
+    }
+    for (const [key, row] of this.#drawn) if (!drawn.has(key)) row.remove();
+    [...drawn.values()].forEach((row, i) => {
+      if (this.#rows.children[i] !== row) this.#rows.insertBefore(row, this.#rows.children[i] ?? null);
+    });
+    this.#drawn = drawn;
+    this.#rows.style.top = `${first * rowHeight - this.#top + this.el.scrollTop}px`;
+  }
+}

@@ -1,0 +1,52 @@
+// The connection: what the program is, and its recent changes.
+
+import { ask, sleep } from './api.js';
+
+const keptRecords = 500;
+
+// live fires "pulse" about once a second and soon after any change, "structure"
+// when objects may have come or gone, and "status" when trouble begins or ends.
+export const live = Object.assign(new EventTarget(), {
+  server: '',
+  kin: true,
+  write: false,
+  trouble: null,
+  records: [], // newest first
+});
+
+const fire = name => live.dispatchEvent(new Event(name));
+
+async function untilVisible() {
+  while (document.hidden) {
+    await new Promise(resolve => document.addEventListener('visibilitychange', resolve, { once: true }));
+  }
+}
+
+function absorb(reply, previous) {
+  const recovered = live.trouble || reply.journal !== previous.journal;
+  if (reply.journal !== previous.journal) live.records = [];
+  const superseded = new Set(reply.records.map(r => r.first));
+  live.records = [...reply.records.reverse(), ...live.records.filter(r => !superseded.has(r.first))].slice(0, keptRecords);
+  Object.assign(live, { server: reply.server, kin: reply.kin, write: reply.write, trouble: null });
+  if (recovered) fire('status');
+  // QEMU does not say when its tree changes.
+  if (recovered || !live.kin || reply.structure !== previous.structure) fire('structure');
+  fire('pulse');
+}
+
+export async function follow() {
+  let previous = { journal: '', seq: 0 };
+  for (let delay = 0; ; await sleep(delay)) {
+    await untilVisible();
+    try {
+      const reply = await ask('poll', { journal: previous.journal, since: previous.seq });
+      absorb(reply, previous);
+      previous = reply;
+      delay = 150;
+    } catch (error) {
+      live.trouble = error;
+      fire('status');
+      delay = Math.min(3000, 2 * delay + 100);
+    }
+  }
+}

@@ -1,0 +1,102 @@
+// The shell: it shows the view that the URL names, and keeps it fresh.
+
+import { serial } from './api.js';
+import { changesView } from './changes.js';
+import { classView } from './class.js';
+import { classesView } from './classes.js';
+import { keepSampling } from './counts.js';
+import { h, put } from './dom.js';
+import { graphView } from './graph.js';
+import { follow, live } from './live.js';
+import { modulesView } from './modules.js';
+import { objectView } from './object.js';
+import { currentRoute, href } from './route.js';
+import { select, startTree } from './tree.js';
+
+// A view is {title, nodes, refresh()}.
+const views = new Map(Object.entries({
+  object: objectView, graph: graphView, classes: classesView, class: classView, modules: modulesView, changes: changesView,
+}));
+
+const byID = id => document.getElementById(id);
+const main = document.querySelector('main');
+const tabs = [...document.querySelectorAll('nav a')];
+let refresh = () => {};
+
+function navigate() {
+  const { view: name, subject } = currentRoute();
+  const view = views.get(name)?.(subject) ?? { title: name, nodes: [], refresh: () => Promise.reject(new Error(`There is no view “${name}”.`)) };
+  const problem = h('p.problem', { role: 'alert' });
+  const page = h('div.page', problem, view.nodes);
+  refresh = serial(async () => {
+    if (!page.isConnected) return;
+    try {
+      await view.refresh();
+      problem.textContent = '';
+    } catch (error) {
+      if (!error.unreachable) problem.textContent = error.message;
+    }
+  }, 4);
+  put(main, page).scrollTop = 0;
+  document.title = `${view.title} · kin`;
+  for (const tab of tabs) tab.ariaCurrent = tab.dataset.views.split(' ').includes(name) ? 'page' : null;
+  if (name === 'object') tabs[0].href = href(name, subject);
+  select(name === 'object' ? subject : '');
+  refresh();
+}
+
+function showTrouble(message) {
+  byID('trouble').textContent = message;
+  byID('trouble').hidden = !message;
+  document.body.classList.toggle('offline', message !== '');
+}
+
+function showStatus() {
+  const { trouble, server, write } = live;
+  byID('status').textContent = trouble ? 'reconnecting' : live.kin ? 'live' : server;
+  byID('status').title = server;
+  Object.assign(byID('mode'), { hidden: !server, textContent: write ? 'writable' : 'read-only', className: write ? 'badge warn' : 'badge' });
+  if (trouble?.status === 401) showTrouble('The token is no longer accepted. Open the URL that the program printed when it last started.');
+  else showTrouble(trouble ? `What you see may be out of date: ${trouble.message}. Trying again…` : '');
+}
+
+function switchTheme() {
+  const root = document.documentElement;
+  const dark = root.style.colorScheme ? root.style.colorScheme === 'dark' : matchMedia('(prefers-color-scheme: dark)').matches;
+  localStorage.setItem('kin-theme', (root.style.colorScheme = dark ? 'light' : 'dark'));
+}
+
+const shortcuts = new Map([
+  ['/', () => byID('search').select()],
+  ['t', () => byID('tree').focus()],
+  ['e', () => (main.querySelector('input, textarea, select') ?? main).focus()],
+  ['d', switchTheme],
+  ['?', () => byID('keys').togglePopover()],
+  ...tabs.map((tab, i) => [String(i + 1), () => tab.click()]),
+]);
+
+function onKey(event) {
+  const typing = event.target.matches('input:not([type=checkbox]), textarea, select');
+  if (typing || event.altKey || event.ctrlKey || event.metaKey || !shortcuts.has(event.key)) return;
+  event.preventDefault();
+  shortcuts.get(event.key)();
+}
+
+function start() {
+  document.documentElement.style.colorScheme = localStorage.getItem('kin-theme') ?? '';
+  byID('theme').addEventListener('click', switchTheme);
+  addEventListener('keydown', onKey);
+  live.addEventListener('status', showStatus);
+  live.addEventListener('pulse', () => refresh());
+  // Views depend on what the program is, so they wait for its first answer.
+  live.addEventListener('pulse', () => {
+    addEventListener('hashchange', navigate);
+    navigate();
+    startTree();
+    keepSampling();
+  }, { once: true });
+  follow();
+}
+
+if (JSON.rawJSON) start();
+else showTrouble('This browser is too old to show 64-bit integers exactly: it lacks JSON.rawJSON.');

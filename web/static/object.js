@@ -1,0 +1,70 @@
+// The view of one object.
+
+import { ask } from './api.js';
+import { diagram } from './diagram.js';
+import { badge, card, classLink, count, crumbs, dot, h, join, note, objectLink, plural, show } from './dom.js';
+import { live } from './live.js';
+import { methodCards } from './methods.js';
+import { propertyTable } from './properties.js';
+import { href, parentOf } from './route.js';
+
+const drawn = 6; // of each sort of neighbour
+const listed = 60;
+
+function heading(o) {
+  return [
+    crumbs('object', o.path),
+    h('h1', dot(o.type), o.name || '/', o.state !== '' && badge(o.state, o.state === 'realized' ? 'good' : 'warn')),
+    h('p.lineage', join(o.ancestry.map(classLink), ' ‹ '), o.interfaces.map(name => h('a.badge', { href: href('class', name) }, name))),
+    o.doc && h('p.doc', o.doc),
+  ];
+}
+
+function neighbourhood({ self, to, from, children }) {
+  const edges = [
+    ...from.slice(0, drawn), ...to.slice(0, drawn),
+    ...children.slice(0, drawn).map(child => ({ from: self.path, to: child.path })),
+  ];
+  if (parentOf(self.path) !== '/' && from.length < drawn) edges.unshift({ from: parentOf(self.path), to: self.path });
+  const list = (title, links, line) => links.length > 0 && h('div', h('h3', title),
+    links.slice(0, listed).map(link => h('p', line(link))),
+    links.length > listed && h('p.none', `and ${plural(links.length - listed, 'other')}`));
+  return card('Links', h('a', { href: href('graph', self.path) }, 'graph from here →'),
+    diagram([self, ...children.slice(0, drawn)], edges, self.path),
+    to.length + from.length > 0 && h('div.links',
+      list('Linked from', from, link => [objectLink(link.from), h('span.type', ` ${link.property}`)]),
+      list('Links to', to, link => [h('span.type', `${link.property} `), objectLink(link.to)])));
+}
+
+function childCard({ entries, total }) {
+  return total > 0 && card('Children', count(total), h('div.chips',
+    entries.map(e => h('a.chip', { href: href('object', e.path), title: e.type }, dot(e.type), e.name)),
+    total > entries.length && h('span.none', `and ${count(total - entries.length)} more in the tree`)));
+}
+
+export function objectView(path) {
+  const [head, methods, links, children, lacks] = [h('div.head'), h('div'), h('div'), h('div'), h('div')];
+  const table = propertyTable(path, () => refresh().catch(() => {}));
+  const properties = card('Properties', null, table.el);
+  properties.hidden = true;
+  let newest = 0;
+
+  async function refresh() {
+    const turn = ++newest;
+    const [o, page] = await Promise.all([ask('object', { path }), ask('children', { path, limit: listed })]);
+    if (turn !== newest) return; // a write has asked again since
+    const { name, type, state, ancestry, interfaces, doc } = o;
+    const [to, from] = [o.links ?? [], o['linked-from']];
+    show(head, { name, path: o.path, type, state, ancestry, interfaces, doc }, heading);
+    const own = o.properties.filter(p => p.name !== 'type'); // the heading gives it
+    properties.hidden = own.length === 0;
+    table.update(own);
+    show(methods, { methods: o.methods, signals: o.signals, path: o.path, write: live.write }, methodCards);
+    show(links, { self: { path: o.path, type }, to, from, children: page.entries },
+      data => to.length + from.length + page.total > 0 && neighbourhood(data));
+    show(children, page, childCard);
+    show(lacks, live.kin, kin => !kin && note(
+      `${live.server} reports no changes of values, so they are read each second. It has no methods, and does not say which properties can be set.`));
+  }
+  return { title: path, nodes: [head, properties, links, methods, children, lacks], refresh };
+}
