@@ -85,7 +85,7 @@ func (p *program) execute(ctx context.Context, args []string) error {
 		err = &exitError{exitUsage, err}
 	}
 	if exitCode(ctx, err) == exitUsage {
-		return fmt.Errorf("%w\nRun '%s --help' for usage.", err, cmd.CommandPath()) //lint:ignore ST1005 it ends the message
+		return fmt.Errorf("%w\nfor usage, run '%s --help'", err, cmd.CommandPath())
 	}
 	return err
 }

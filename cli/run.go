@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"slices"
@@ -183,24 +184,29 @@ func declareObjects(cmd *cobra.Command) func(context.Context, *host) error {
 func declareSockets(cmd *cobra.Command) func(context.Context, *host) error {
 	addresses := cmd.Flags().StringArray("qmp", nil, "serve QMP at `address`: unix:PATH, or tls:HOST:PORT with mutual TLS (repeatable)")
 	addTLSFlags(cmd)
-	return func(_ context.Context, h *host) error {
+	configs := map[string]*tls.Config{}
+	cmd.PreRunE = func(*cobra.Command, []string) (err error) { // so that a mistake realizes nothing
 		for _, address := range *addresses {
 			if err := checkAddress(address); err != nil {
 				return err
 			}
-			config, err := tlsFor(cmd, address)
-			if err != nil {
+			if configs[address], err = tlsFor(cmd, address); err != nil {
 				return err
 			}
-			scheme, _, _ := strings.Cut(address, ":")
-			if scheme != "unix" && config == nil {
+			if !strings.HasPrefix(address, "unix:") && configs[address] == nil {
 				return usageErrorf("%s needs --tls-cert, --tls-key and --tls-ca: QMP has no authentication, so TCP is served only with mutual TLS", address)
 			}
-			l, err := qmp.Listen(address, config)
+		}
+		return nil
+	}
+	return func(_ context.Context, h *host) error {
+		for _, address := range *addresses {
+			l, err := qmp.Listen(address, configs[address])
 			if err != nil {
 				return err
 			}
 			h.serve(func(ctx context.Context) error { return h.server.Serve(ctx, l) })
+			scheme, _, _ := strings.Cut(address, ":")
 			h.noticef("serving QMP at %s:%s", scheme, l.Addr())
 		}
 		return nil

@@ -97,6 +97,8 @@ func (p *property) show() span {
 			return span{magenta, "→ " + strings.Join(targets, ", ")}
 		}
 		return span{faint, "→ none"}
+	case refersTo("child", p.label) && p.value.Text != "":
+		return span{magenta, p.value.Text}
 	case p.label == "duration":
 		return span{green, p.value.Text}
 	case p.label == "size":
