@@ -58,7 +58,7 @@ func completeFlag(complete completer) cobra.CompletionFunc {
 				return nil
 			})
 		} else if r, err := remoteOf(cmd); err == nil {
-			if !cmd.Flags().Changed("timeout") {
+			if setting(cmd, "timeout") == "" {
 				r.timeout = completionTimeout
 			}
 			if r.Client, err = r.dial(ctx); err == nil {

@@ -25,13 +25,25 @@ func newDescribeCommand() *cobra.Command {
 A name that is both a class and a partial path means the class: end it with a
 slash to mean the object. With no server, the classes are this program's own.`,
 		Example: `  kin describe logfile
-  kin describe /objects/log --json`,
+  kin describe /objects/log --json
+  kin describe logfile --layout`,
 		Args:              arguments("CLASS or PATH"),
 		ValidArgsFunction: completeArguments(completeClassOrPath),
 	}
 	asJSON := jsonFlag(cmd)
+	layout := cmd.Flags().Bool("layout", false, "show the class's Go fields and Objective-C encodings instead")
 	return classCommand(cmd, func(ctx context.Context, r *remote, args []string) error {
 		name, p := args[0], newPage(cmd)
+		if *layout && !r.isKin() {
+			return r.lacks(qmp.DescribeClass.Name())
+		}
+		reportClass := func(name string) error {
+			class, err := r.describeClass(ctx, name)
+			if *layout {
+				return report(p, class, err, *asJSON, printLayout)
+			}
+			return report(p, class, err, *asJSON, r.printClass)
+		}
 		var noClass error
 		if !strings.Contains(name, "/") {
 			types, err := r.listTypes(ctx)
@@ -39,8 +51,7 @@ slash to mean the object. With no server, the classes are this program's own.`,
 				return err
 			}
 			if _, noClass = types.find(name); noClass == nil {
-				class, err := r.describeClass(ctx, name)
-				return report(p, class, err, *asJSON, r.printClass)
+				return reportClass(name)
 			}
 		}
 		if r.address == "" {
@@ -50,7 +61,10 @@ slash to mean the object. With no server, the classes are this program's own.`,
 		if noClass != nil && refused(err) {
 			err = fmt.Errorf("%w, and %w", noClass, err)
 		}
-		return report(p, object, err, *asJSON, r.printObject)
+		if err == nil && *layout {
+			return reportClass(object.Type)
+		}
+		return report(p, object, err, *asJSON, printObject)
 	})
 }
 
@@ -144,17 +158,51 @@ func (r *remote) printClass(p *page, c qmp.Class) {
 		"module", c.Module,
 		"size", when(c.Size > 0, fmt.Sprintf("%d bytes, aligned to %d", c.Size, c.Align)),
 		"instances", when(r.address != "" && !c.Abstract && !c.Interface, strconv.Itoa(c.Instances)))
-	p.members(c.Name, c.Properties, c.Methods, c.Signals, false)
+	p.properties(c.Name, "", c.Properties)
+	p.methods("Methods", c.Name, c.Methods)
+	p.methods("Class methods", c.Name, c.ClassMethods)
+	p.signals(c.Signals)
 }
 
-func (r *remote) printObject(p *page, o qmp.Object) {
+func printLayout(p *page, c qmp.Class) {
+	p.line(span{bold, c.Name}, span{cyan, when(c.Size > 0, fmt.Sprintf(" (%d bytes, aligned to %d)", c.Size, c.Align))})
+	var fields, encodings [][]span
+	if len(c.Fields) > 0 {
+		fields = append(fields, []span{{faint, "OFFSET"}, {faint, "  SIZE"}, {faint, "NAME"}, {faint, "TYPE"}, {faint, "ENCODING"}})
+	}
+	for _, f := range c.Fields {
+		fields = append(fields, []span{{plain, fmt.Sprintf("%6d", f.Offset)}, {plain, fmt.Sprintf("%6d", f.Size)},
+			{plain, f.Name}, {cyan, f.Type}, {green, f.Encoding}})
+	}
+	add := func(kind, name, encoding string) {
+		encodings = append(encodings, []span{{faint, kind}, {plain, name}, {green, encoding}})
+	}
+	for _, prop := range c.Properties {
+		add("property", prop.Name, prop.Encoding)
+	}
+	for _, m := range c.Methods {
+		add("method", m.Name, m.Encoding)
+	}
+	for _, m := range c.ClassMethods {
+		add("class method", m.Name, m.Encoding)
+	}
+	for _, s := range c.Signals {
+		add("signal", s.Name, s.Encoding)
+	}
+	p.section("Fields", fields)
+	p.section("Encodings", encodings)
+}
+
+func printObject(p *page, o qmp.Object) {
 	p.line(span{bold, o.Path}, span{plain, " "}, span{cyan, "(" + o.Type + ")"})
 	p.facts(o.Doc,
 		"ancestry", strings.Join(o.Ancestry, " → "),
 		"interfaces", strings.Join(o.Interfaces, ", "),
 		"state", o.State,
 		"children", when(o.Children > 0, strconv.Itoa(o.Children)))
-	p.members(o.Type, o.Properties, o.Methods, o.Signals, true)
+	p.properties(o.Type, o.Path, o.Properties)
+	p.methods("Methods", o.Type, o.Methods)
+	p.signals(o.Signals)
 	var holders [][]span
 	for _, link := range o.LinkedFrom {
 		holders = append(holders, []span{{magenta, link.From}, {plain, link.Property}})
@@ -185,16 +233,20 @@ func (p *page) section(title string, rows [][]span) {
 	}
 }
 
-func (p *page) members(class string, properties []qmp.Property, methods []qmp.Method, signals []qmp.Signal, values bool) {
-	inherited := func(declarer string) string { return when(declarer != "" && declarer != class, "from "+declarer) }
+func inherited(class, declarer string) string {
+	return when(declarer != "" && declarer != class, "from "+declarer)
+}
+
+// properties lists those of a class, with values if path names an object of it.
+func (p *page) properties(class, path string, properties []qmp.Property) {
 	var rows [][]span
 	for _, prop := range properties {
 		if prop.Name == "type" {
 			continue
 		}
 		var value span
-		if values {
-			shown := property{label: prop.Type, value: prop.Value, unreadable: prop.Error}
+		if path != "" {
+			shown := property{label: prop.Type, value: prop.Value, unreadable: when(prop.Error != "", reason(prop.Error, path, prop.Name))}
 			if prop.Secret {
 				shown.unreadable = visit.ErrSecret.Error()
 			}
@@ -202,23 +254,27 @@ func (p *page) members(class string, properties []qmp.Property, methods []qmp.Me
 		}
 		traits := words(", ",
 			when(prop.Live, "live"), when(prop.Role == "computed" || prop.Role == "alias", prop.Role),
-			when(prop.ReadOnly, "read-only"), constraints(prop.Field), inherited(prop.Declarer))
+			when(prop.ReadOnly, "read-only"), constraints(prop.Field), inherited(class, prop.Declarer))
 		rows = appendField(rows, "", prop.Field, value, traits)
 	}
 	p.section("Properties", rows)
+}
 
-	rows = nil
+func (p *page) methods(title, class string, methods []qmp.Method) {
+	var rows [][]span
 	for _, m := range methods {
 		signature := m.Name + "(" + parameters(m.In) + ")"
 		if m.Out != nil {
 			signature += " → " + typeName(m.Out)
 		}
-		traits := words(", ", when(m.Remote, "remote"), when(m.Wrappers > 0, count(m.Wrappers, "wrapper", "wrappers")), inherited(m.Declarer))
+		traits := words(", ", when(m.Remote, "remote"), when(m.Wrappers > 0, count(m.Wrappers, "wrapper", "wrappers")), inherited(class, m.Declarer))
 		rows = appendDoc(append(rows, []span{{plain, signature}, {faint, traits}}), "", m.Doc)
 	}
-	p.section("Methods", rows)
+	p.section(title, rows)
+}
 
-	rows = nil
+func (p *page) signals(signals []qmp.Signal) {
+	var rows [][]span
 	for _, s := range signals {
 		rows = appendDoc(append(rows, []span{{plain, s.Name + "(" + parameters(s.Data) + ")"}}), "", s.Doc)
 	}

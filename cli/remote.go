@@ -45,7 +45,7 @@ func remoteCommand(cmd *cobra.Command, run func(ctx context.Context, r *remote, 
 
 func addConnectFlags(cmd *cobra.Command) {
 	cmd.Flags().StringP("connect", "c", "", "the server's `address`: unix:PATH, tcp:HOST:PORT or tls:HOST:PORT (default $KIN_CONNECT)")
-	cmd.Flags().Duration("timeout", defaultTimeout, "how long to wait for each reply")
+	cmd.Flags().String("timeout", "", fmt.Sprintf("wait this `duration` for each reply (default $KIN_TIMEOUT or %v)", defaultTimeout))
 	addTLSFlags(cmd)
 }
 
@@ -84,15 +84,17 @@ func checkAddress(address string) error {
 
 // remoteOf reads the flags of addConnectFlags. The result is not yet connected.
 func remoteOf(cmd *cobra.Command) (r *remote, err error) {
-	r = &remote{cmd: cmd, address: setting(cmd, "connect")}
+	r = &remote{cmd: cmd, address: setting(cmd, "connect"), timeout: defaultTimeout}
 	if r.address == "" {
 		return nil, errNoServer
 	}
 	if err := checkAddress(r.address); err != nil {
 		return nil, err
 	}
-	if r.timeout, _ = cmd.Flags().GetDuration("timeout"); r.timeout <= 0 {
-		return nil, usageErrorf("--timeout must be positive")
+	if text := setting(cmd, "timeout"); text != "" {
+		if r.timeout, err = time.ParseDuration(text); err != nil || r.timeout <= 0 {
+			return nil, usageErrorf("timeout %q is not a positive duration such as 30s", text)
+		}
 	}
 	r.tls, err = tlsFor(cmd, r.address)
 	return r, err
@@ -175,7 +177,7 @@ func start[In, Out any](r *remote, c qmp.Command[In, Out], in In) func(context.C
 }
 
 // askSlow sends a command that may take long, such as one that runs life-cycle
-// hooks, and shows progress. Only a --timeout that the user gave bounds it.
+// hooks, and shows progress. Only the --timeout flag itself bounds it.
 func askSlow[In, Out any](ctx context.Context, r *remote, doing string, c qmp.Command[In, Out], in In) (Out, error) {
 	defer progress(r.cmd.ErrOrStderr(), doing)()
 	if r.cmd.Flags().Changed("timeout") {

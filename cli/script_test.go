@@ -32,6 +32,7 @@ func TestScript(t *testing.T) {
 		UpdateScripts: os.Getenv("UPDATE") != "",
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("HOME", env.WorkDir)
+			env.Setenv("KIN_TIMEOUT", "2m") // the machine may be loaded
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			return nil
 		},

@@ -33,7 +33,7 @@ var processes sync.Map // from processKey to *process
 func spawn(ts *testscript.TestScript, name string, args []string) *process {
 	p := &process{exec.Command(args[0], args[1:]...), make(chan struct{})}
 	p.Dir = ts.MkAbs(".")
-	for _, key := range append([]string{"PATH", "HOME", "TMPDIR", "GORACE", "GOCOVERDIR", "SYSTEMROOT", "KIN_CONNECT"}, strings.Fields(ts.Getenv("PASS"))...) {
+	for _, key := range append([]string{"PATH", "HOME", "TMPDIR", "GORACE", "GOCOVERDIR", "SYSTEMROOT", "KIN_CONNECT", "KIN_TIMEOUT"}, strings.Fields(ts.Getenv("PASS"))...) {
 		p.Env = append(p.Env, key+"="+ts.Getenv(key))
 	}
 	create := func(suffix string) *os.File {

@@ -29,7 +29,9 @@ func terminalCommand(ts *testscript.TestScript, _ bool, args []string) {
 
 	cmd := exec.Command(args[1], args[2:]...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = ts.MkAbs("."), tty, tty
-	cmd.Env = []string{"KIN_CONNECT=" + ts.Getenv("KIN_CONNECT"), "NO_COLOR=" + ts.Getenv("NO_COLOR")}
+	for _, key := range []string{"KIN_CONNECT", "KIN_TIMEOUT", "NO_COLOR", "GOCOVERDIR"} {
+		cmd.Env = append(cmd.Env, key+"="+ts.Getenv(key))
+	}
 	ts.Check(cmd.Start())
 	go func() {
 		io.Copy(screen, master)

@@ -1,0 +1,30 @@
+// Host is a program that uses every package of kin, for the linker to work on.
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/kin/kin"
+	"github.com/kin/kin/cli"
+)
+
+// A Probe is a class, so its type is reachable by reflection.
+type Probe struct {
+	kin.Object
+	Level kin.Var[int] `kin:"level"`
+}
+
+//go:noinline
+func (p *Probe) Used(context.Context) error { return p.Level.Set(1) }
+
+//go:noinline
+func (p *Probe) Unused() { fmt.Println("unused") }
+
+func main() {
+	kin.Define("probe", func(c *kin.Def[Probe]) {
+		c.UserCreatable()
+		c.OnRealize((*Probe).Used)
+	})
+	cli.Main()
+}
