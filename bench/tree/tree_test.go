@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"fmt"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"testing"
 
@@ -13,7 +14,10 @@ import (
 )
 
 func BenchmarkTreeValues(b *testing.B) {
-	kin, host := hosttest.Build(b, "cmd/kin"), hosttest.Build(b, "bench/tree/host")
+	kin, host := hosttest.Build(b, "cmd/kin"), filepath.Join(b.TempDir(), "host")
+	if out, err := exec.Command("go", "build", "-o", host, "./host").CombinedOutput(); err != nil {
+		b.Fatalf("%v\n%s", err, out)
+	}
 	for _, shape := range []struct {
 		name   string
 		fanout int

@@ -70,7 +70,7 @@ func TestQEMU(t *testing.T) {
 	run("tree", testTree)
 	run("describe", testDescribe)
 	run("objects", testObjects)
-	run("devices", testDevices, "-device", "qemu-xhci,id=usb", "-device", "pcie-root-port,id=port,chassis=1")
+	run("devices", testDevices, "-device", "qemu-xhci,id=usb", "-device", "pcie-root-port,id=rp,chassis=1")
 	run("watch", testWatch)
 }
 
@@ -143,7 +143,7 @@ func testDevices(s session) {
 	s.want(1, "add e1000,id=nic", `hotplug`)
 
 	// A paused guest never lets go of a PCI device.
-	s.want(0, "add virtio-rng-pci,id=rng,bus=port,addr=0.0")
+	s.want(0, "add virtio-rng-pci,id=rng,bus=rp,addr=0.0")
 	s.want(3, "del rng --timeout 3s", `the guest was asked to release /machine/peripheral/rng`)
 }
 

@@ -1,5 +1,4 @@
-// Package linker checks that kin leaves the linker free to remove unused methods.
-package linker
+package main
 
 import (
 	"os/exec"
@@ -24,7 +23,7 @@ func TestUnusedMethodIsRemoved(t *testing.T) {
 	// The tag adds a call of MethodByName, which shows that this test can fail.
 	for tag, kept := range map[string]bool{"": false, "byname": true} {
 		program := filepath.Join(t.TempDir(), "host")
-		goTool(t, "build", "-tags", tag, "-o", program, "./host")
+		goTool(t, "build", "-tags", tag, "-o", program, ".")
 		symbols := goTool(t, "tool", "nm", program)
 		if !strings.Contains(symbols, "main.(*Probe).Used") {
 			t.Fatalf("with tags %q, the method that is used is missing", tag)
@@ -37,7 +36,7 @@ func TestUnusedMethodIsRemoved(t *testing.T) {
 
 func TestHostImportsEveryPackage(t *testing.T) {
 	const module = "github.com/kin/kin"
-	imported := strings.Fields(goTool(t, "list", "-deps", "./host"))
+	imported := strings.Fields(goTool(t, "list", "-deps", "."))
 	libraries := goTool(t, "-C", "../..", "list", "-f", `{{if ne .Name "main"}}{{.ImportPath}}{{end}}`, "./...")
 	for _, pkg := range strings.Fields(libraries) {
 		public := !strings.Contains(pkg, "/internal/") && !strings.Contains(pkg, "/examples/")

@@ -1,4 +1,5 @@
-// Host is a program that uses every package of kin, for the linker to work on.
+// Linkprobe is a host that uses every package of kin. Its test checks that the
+// linker is still free to remove methods that nothing calls.
 package main
 
 import (
