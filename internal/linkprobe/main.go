@@ -8,6 +8,7 @@ import (
 
 	"github.com/kin/kin"
 	"github.com/kin/kin/cli"
+	_ "github.com/kin/kin/config"
 )
 
 // A Probe is a class, so its type is reachable by reflection.
