@@ -76,7 +76,7 @@ func (c *Change) Add(parent Instance, name string, child Instance) error {
 func (c *Change) Replace(old, successor Instance) error {
 	at := handle(old).where()
 	if err := c.Remove(old); err != nil {
-		handle(successor).Release()
+		handle(successor).releaseIfNew(handle(old))
 		return err
 	}
 	return c.Add(at.parent, at.name, successor)
@@ -109,6 +109,9 @@ func (c *Change) add(ctx context.Context, parent *Object, name string, child *Ob
 	if err == nil {
 		err = c.hold(parent)
 	}
+	if err == nil && child.refs.Load() == 0 {
+		err = &Error{Path: child.label(), Err: ErrFinalized}
+	}
 	// A staged child is put to the veto at the commit, when it has its properties.
 	live := parent.state() == Realized && parent.claimedBy() == nil
 	if err == nil && !live {
@@ -119,13 +122,25 @@ func (c *Change) add(ctx context.Context, parent *Object, name string, child *Ob
 		under, err = c.place(parent, name, child, live, ctx != nil)
 	}
 	if err != nil {
-		child.Release()
+		child.releaseIfNew(parent)
 		return err
 	}
 	if under != nil {
 		return under.join(ctx, parent, child)
 	}
 	return nil
+}
+
+// releaseIfNew drops the reference that a failed Add takes over. That of an
+// object that is in a tree, or is the tree, was probably never the caller's to give.
+func (o *Object) releaseIfNew(parent *Object) {
+	o.ensureNode()
+	treeMu.Lock()
+	isNew := o.refs.Load() > 0 && parent.root() != o && o.checkUnplaced() == nil
+	treeMu.Unlock()
+	if isNew {
+		o.Release()
+	}
 }
 
 func (o *Object) claimedBy() *Change {
@@ -139,6 +154,9 @@ func (c *Change) place(parent *Object, name string, child *Object, live, mayJoin
 	n, p := child.ensureNode(), parent.node.Load()
 	e := lockTree()
 	defer e.unlock()
+	if err := checkAcyclic(parent, child, nil); err != nil {
+		return nil, &Error{Path: parent.label(), Err: err}
+	}
 	if err := child.checkUnplaced(); err != nil {
 		return nil, err
 	}
@@ -159,9 +177,6 @@ func (c *Change) place(parent *Object, name string, child *Object, live, mayJoin
 		return nil, parent.errorf(ErrExists, "the change already adds a child %q", name)
 	} else if other != nil {
 		return nil, parent.errorf(ErrBusy, "another change is adding a child %q", name)
-	}
-	if err := checkAcyclic(parent, child, nil); err != nil {
-		return nil, &Error{Path: parent.label(), Err: err}
 	}
 	if s != nil && n.holders[s] > 0 {
 		return nil, s.error(errorf(ErrExists, "it already links to the object that it is to own"))

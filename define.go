@@ -122,7 +122,7 @@ func (c *Class) removePatch(p *patch) {
 // refresh brings c and its subclasses up to date after p came or went.
 func (c *Class) refresh(p *patch) (err error) {
 	if len(p.layers) > 0 || len(p.adopts) > 0 {
-		c.forget(p.layers)
+		c.forget()
 	}
 	if new(hooks).add(&p.hooks) || len(p.props)+len(p.refinements)+len(p.dropped)+len(p.adopts) > 0 {
 		c.descend(func(k *Class) {

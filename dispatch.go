@@ -34,7 +34,7 @@ func findSuper(s *selector, r any) *entry {
 			must(fmt.Errorf("Super of %q needs a subclass of %v made by Define, not %v", s.name, s.receiver.goType, l.goType))
 		}
 		if s.supers.used == 0 {
-			registry.supers[s.name] = append(registry.supers[s.name], s)
+			registry.supers = append(registry.supers, s)
 		}
 		return cmp.Or(l.class.Parent().compose(s), s.nothingInherited())
 	})
@@ -54,14 +54,22 @@ func (c *Class) compose(s *selector) code {
 }
 
 // unwrapped is the chain without the wrappers of this class or hidden subclass.
-func (i *isa) unwrapped(s *selector) code {
+func (i *isa) unwrapped(s *selector) code { return i.below(nil, s) }
+
+// below is unwrapped as it would be without limit and the layers after it.
+func (i *isa) below(limit *layer, s *selector) code {
 	c, layers, parent := i.class, i.layers, i.class
 	if layers == nil {
 		layers, parent = c.methods[s.name], c.Parent()
 	}
+	if limit != nil {
+		layers = layers[:slices.Index(layers, limit)]
+	}
 	for k, l := range slices.Backward(layers) {
 		if l.code != nil && l.answers(s) {
 			return c.stack(layers[k+1:], false, s, l.code)
+		} else if l.twin != nil && l.answers(s) {
+			return c.stack(layers[k+1:], false, s, i.below(l.twin, l.twin.sel))
 		}
 	}
 	return c.stack(layers, false, s, parent.compose(s))
@@ -182,18 +190,16 @@ func (c *Class) removeLayers(layers []*layer) {
 	}
 }
 
-// forget empties the caches that a change to these layers of c has outdated.
-func (c *Class) forget(layers []*layer) {
+// forget empties the caches that a change to the methods of c has outdated.
+func (c *Class) forget() {
 	c.descend(func(k *Class) {
 		k.eachIsa(func(i *isa) { i.methods.clear() })
 		k.byName.clear()
 	})
-	for _, l := range layers {
-		for _, s := range registry.supers[l.name] {
-			s.supers.clear()
-		}
-		delete(registry.supers, l.name)
+	for _, s := range registry.supers {
+		s.supers.clear()
 	}
+	registry.supers = nil
 }
 
 func (c *Class) eachIsa(f func(*isa)) {

@@ -14,6 +14,7 @@ type layer struct {
 	// At most one is set. With neither the layer only declares.
 	code code                 // a whole implementation
 	link func(next code) code // one that builds on another
+	twin *layer               // of an exchange: the method is what the twin's was before
 
 	receiver *layout // of the next that link hands to user code
 	wrapper  bool    // stays outside the implementations of its class
@@ -24,7 +25,7 @@ type layer struct {
 	module   *Module // if not that of the class
 }
 
-func (l *layer) runs() bool { return l.code != nil || l.link != nil }
+func (l *layer) runs() bool { return l.code != nil || l.link != nil || l.twin != nil }
 
 func (l *layer) answers(s *selector) bool { return l.runs() && l.name == s.name && l.sel.sameTypes(s) }
 

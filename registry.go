@@ -19,7 +19,6 @@ var registry = func() *classRegistry {
 	r := &classRegistry{
 		layouts: map[reflect.Type]*layout{},
 		pending: map[string]*Class{},
-		supers:  map[string][]*selector{},
 		modules: map[string]*Module{},
 	}
 	r.layoutCache.init()
@@ -35,7 +34,7 @@ type classRegistry struct {
 	mu       sync.Mutex
 	layouts  map[reflect.Type]*layout
 	pending  map[string]*Class
-	supers   map[string][]*selector // those that have cached a Super, by name
+	supers   []*selector // those that have cached a Super
 	modules  map[string]*Module
 	retired  []*Module // superseded versions that are still loaded
 	rootMeta *Class

@@ -17,7 +17,8 @@ func NewRoot() *Object {
 }
 
 // Add makes child a child of parent. It takes over the caller's reference to
-// child, even if it fails; Retain first to keep one.
+// child, even if it fails; Retain first to keep one. It takes nothing if child is
+// not new: if it has a parent, has been realized, or is parent's own root.
 //
 // If parent is realized, Add realizes child and its descendants, or fails with
 // nothing changed. Called from a realize hook it does so as part of the change

@@ -68,12 +68,12 @@ func (c *Class) changeMethods(plan func(*isa) ([]*layer, error)) (undo func(), e
 	if err != nil {
 		return nil, err
 	}
-	c.forget(layers)
+	c.forget()
 	return func() {
 		registry.mu.Lock()
 		defer registry.mu.Unlock()
 		c.removeLayers(layers)
-		c.forget(layers)
+		c.forget()
 	}, nil
 }
 
@@ -134,8 +134,9 @@ func (m *Method[R, In, Out]) Exchange(target Instance, other *Method[R, In, Out]
 				return nil, err
 			}
 			to := pair[1-k]
-			layers = append(layers, &layer{sel: to, name: to.name, code: i.unwrapped(from), pc: i.describe(from.name).Impl.pc})
+			layers = append(layers, &layer{sel: to, name: to.name, pc: i.describe(from.name).Impl.pc})
 		}
+		layers[0].twin, layers[1].twin = layers[1], layers[0]
 		return layers, nil
 	})
 }

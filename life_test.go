@@ -1,0 +1,178 @@
+package kin
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"runtime"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+func TestTargetsAndChildrenComeFirstAndGoLast(t *testing.T) {
+	root, j := newTree(t)
+	top := New[part]()
+	user, target := addPart(t, top, "user"), addPart(t, top, "target")
+	ok(t, join(user.Peer.Set(target), target.Loose.Set(user)))
+	is(t, StateOf(user), Created)
+	ok(t, Add(bg, root, "t", top))
+	is(t, j.take(), "up /t/target, up /t/user, up /t")
+	ok(t, Remove(bg, top))
+	is(t, j.take(), "down /t, down /t/user, down /t/target, final /t, final /t/user, final /t/target")
+}
+
+func TestFailedRealizeRunsItsDefers(t *testing.T) {
+	for name, fail := range map[string]func() error{
+		"error":  func() error { return errBoom },
+		"panic":  func() error { panic(errBoom) },
+		"goexit": func() error { runtime.Goexit(); return nil },
+	} {
+		t.Run(name, func(t *testing.T) {
+			root, j := newTree(t)
+			p := New[part]()
+			addPart(t, p, "early")
+			Defer(p, func() error { j.note("at finalize"); return nil })
+			p.up = func(ctx context.Context) error {
+				Defer(p, func() error { j.note("1"); return nil })
+				Defer(p, func() error { j.note("2"); panic("clean-up") })
+				Defer(p, func() error { j.note("3"); return errors.New("third") })
+				Go(p, func(context.Context) error { j.note("served"); return nil })
+				ok(t, AddProperty(p, Stored[int]("own")))
+				ok(t, Add(ctx, p, "late", New[part]()))
+				return fail()
+			}
+			p.Retain()
+			refused(t, Add(bg, root, "p", p), nil, "/p: realize", "third", "clean-up")
+			is(t, j.take(), "up /p/early, up /p/late, down /p/late, 3, 2, 1, down /p/early, final /p/late")
+			is(t, outline(root)+" "+outline(p), "/ /p /p/early")
+			is(t, Parent(p), nil)
+
+			p.up = func(ctx context.Context) error {
+				return join(AddProperty(p, Stored[int]("own")), Add(ctx, p, "late", New[part]()))
+			}
+			ok(t, Add(bg, root, "p", p))
+			is(t, j.take(), "up /p/early, up /p/late, up /p")
+			ok(t, Remove(bg, p))
+			is(t, strings.Contains(j.take(), "at finalize, final /p,"), true)
+		})
+	}
+}
+
+func TestOnlyCompletedStagesAreUndone(t *testing.T) {
+	root, j := newTree(t)
+	c := freshClass(t, partClass, func(c *Def[part]) {
+		c.OnRealize(func(*part, context.Context) error { return errBoom })
+		c.OnUnrealize(func(*part, context.Context) error { j.note("subclass down"); return nil })
+	})
+	refused(t, Add(bg, root, "p", value(c.New())), errBoom)
+	is(t, j.take(), "up /p, down /p, final /p")
+}
+
+func TestGoroutinesStartAtCommitAndAreAwaited(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		root, j := newTree(t)
+		top := New[part]()
+		p := addPart(t, top, "p")
+		p.up = func(context.Context) error {
+			Go(p, func(ctx context.Context) error {
+				j.note("serving")
+				<-ctx.Done()
+				time.Sleep(time.Second)
+				j.note("stopped")
+				return ctx.Err()
+			})
+			return nil
+		}
+		top.up = func(context.Context) error { time.Sleep(time.Second); return nil }
+		ok(t, Add(bg, root, "t", top))
+		synctest.Wait()
+		is(t, j.take(), "up /t/p, up /t, serving")
+		ok(t, Remove(bg, p))
+		is(t, j.take(), "down /t/p, stopped, final /t/p")
+
+		Go(top, func(ctx context.Context) error { return Remove(ctx, top) })
+		synctest.Wait()
+		is(t, j.take(), "down /t, final /t")
+	})
+}
+
+func TestHungHookIsTornDownOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		root, j := newTree(t)
+		Provide(root, Deadlines{Hook: 5 * time.Second})
+		p, gate := tagged("'"), make(chan struct{})
+		p.up = func(context.Context) error {
+			Defer(p, func() error { j.note("closed"); return nil })
+			<-gate
+			return nil
+		}
+		failed := make(chan error)
+		go func() { failed <- Add(bg, root, "p", p) }()
+		synctest.Wait()
+		is(t, outline(root), "/")
+		is(t, StateOf(p), Realizing)
+		refused(t, Add(bg, root, "p", New[Container]()), ErrBusy)
+		refused(t, Unrealize(bg, root), ErrBusy)
+		refused(t, <-failed, context.DeadlineExceeded, "/p: realize")
+		addPart(t, root, "p")
+		close(gate)
+		synctest.Wait()
+		is(t, j.take(), "up /p, up /p', down /p', closed, final /p'")
+	})
+}
+
+func TestUnrealizeCannotBeRefused(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		root, _ := newTree(t)
+		top, gate := addPart(t, root, "t"), make(chan struct{})
+		failing, hung := addPart(t, top, "failing"), addPart(t, top, "hung")
+		failing.down = func(context.Context) error { return errBoom }
+		hung.down = func(context.Context) error { <-gate; return nil }
+		err := Remove(bg, top)
+		refused(t, err, errBoom, "/t/failing: unrealize", "/t/hung: unrealize")
+		is(t, outline(root), "/")
+		close(gate)
+		synctest.Wait()
+		is(t, StateOf(hung) == Finalized && StateOf(failing) == Finalized, true)
+	})
+}
+
+func TestDrainingKeepsChildrenAndLinks(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		root, _ := newTree(t)
+		top, target := addPart(t, root, "t"), addPart(t, root, "target")
+		child := addPart(t, top, "child")
+		ok(t, join(child.Loose.Set(top), child.Peer.Set(target)))
+		Defer(top, func() error { return errBoom })
+		child.Retain()
+		var c Change
+		ok(t, c.Remove(top))
+		ok(t, c.Commit(bg))
+		refused(t, c.Drain(bg), context.DeadlineExceeded, "still held: /t/child")
+		ok(t, Remove(bg, target))
+		is(t, child.Loose.Get() == top && child.Peer.Get() == target && StateOf(top) == Unrealized && StateOf(target) == Unrealized, true)
+		child.Release()
+		refused(t, c.Drain(bg), errBoom, "/t: clean-up")
+		synctest.Wait()
+		is(t, StateOf(top) == Finalized && StateOf(target) == Finalized, true)
+	})
+}
+
+func TestLastReleaseOfARootUnrealizesIt(t *testing.T) {
+	root, j := NewRoot(), new(journal)
+	Provide(root, j)
+	addPart(t, root, "p")
+	root.Release()
+	is(t, j.take(), "up /p, down /p, final /p")
+}
+
+func TestLoggerNamesThePath(t *testing.T) {
+	root, _ := newTree(t)
+	top, log := addPart(t, root, "t"), new(journal)
+	Provide(top, slog.New(slog.NewTextHandler(log, nil)))
+	Logger(addPart(t, top, "p")).Info("hi")
+	Logger(root).Info("discarded")
+	is(t, strings.HasSuffix(log.take(), "msg=hi path=/t/p\n"), true)
+}

@@ -1,0 +1,288 @@
+package kin
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"runtime"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+func noting[T any](j *journal, prefix string) func(old, now T) {
+	return func(old, now T) { j.note("%s%v>%v", prefix, old, now) }
+}
+
+func TestObserversSeeAnUnbrokenChain(t *testing.T) {
+	testChain(t, func(n int) int { return n })
+	testChain(t, strconv.Itoa)
+}
+
+func testChain[T comparable](t *testing.T, make func(int) T) {
+	synctest.Test(t, func(t *testing.T) {
+		var v Var[T]
+		var last [3]T // unsynchronised, so the race detector sees any overlap
+		var inside atomic.Int32
+		for i := range last {
+			v.Observe(func(old, now T) {
+				if inside.Add(1) != 1 || old != last[i] || old == now {
+					t.Errorf("observer %d got %v>%v after %v", i, old, now, last[i])
+				}
+				last[i] = now
+				inside.Add(-1)
+			})
+		}
+		for g := range 8 {
+			go func() {
+				for i := range 20_000 {
+					ok(t, v.Set(make(g*20_000+i+1)))
+				}
+			}()
+		}
+		synctest.Wait()
+		is(t, last, [3]T{v.Get(), v.Get(), v.Get()})
+	})
+}
+
+func TestSetFromAnObserverComesAfter(t *testing.T) {
+	p, j := newOf[part](t, partClass), new(journal)
+	p.Level.Observe(noting[int](j, "a"))
+	p.Level.Observe(func(_, now int) {
+		if now == 1 {
+			ok(t, p.Level.Set(2))
+		}
+	})
+	value(Observe(p, "level", noting[any](j, "b")))
+	ok(t, p.Level.Set(1))
+	ok(t, p.Level.Set(2))
+	is(t, j.take(), "a0>1, b0>1, a1>2, b1>2")
+}
+
+func TestLongFeedbackMovesToAGoroutine(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var v Var[int]
+		gate := make(chan struct{})
+		v.Observe(func(_, now int) {
+			if now == 50 {
+				<-gate // would deadlock the setter
+			}
+			if now < 100 {
+				ok(t, v.Set(now+1))
+			}
+		})
+		ok(t, v.Set(1))
+		close(gate)
+		synctest.Wait()
+		is(t, v.Get(), 100)
+	})
+}
+
+func TestObserveOptions(t *testing.T) {
+	root, _ := newTree(t)
+	owner, j := addPart(t, root, "owner"), new(journal)
+	var v Var[[]int]
+	ok(t, v.Set([]int{1}))
+	v.Observe(noting[[]int](j, ""), Initial(), Until(owner))
+	ok(t, v.Set([]int{1}))
+	ok(t, v.Set([]int{2}))
+	ok(t, Remove(bg, owner))
+	ok(t, v.Set([]int{3}))
+	v.Observe(noting[[]int](j, "late"), Until(owner))
+	ok(t, v.Set([]int{4}))
+	is(t, j.take(), "[1]>[1], [1]>[2]")
+}
+
+func TestCancelFromInside(t *testing.T) {
+	var v Var[int]
+	j := new(journal)
+	var first, second func()
+	first = v.Observe(func(_, _ int) { j.note("first"); first(); second(); first() })
+	second = v.Observe(func(_, _ int) { j.note("second") })
+	v.Observe(func(_, _ int) { j.note("third") })
+	ok(t, v.Set(1))
+	ok(t, v.Set(2))
+	is(t, j.take(), "first, third, third")
+}
+
+func TestBrokenObserverDoesNotWedge(t *testing.T) {
+	log := new(journal)
+	defer slog.SetDefault(slog.Default())
+	slog.SetDefault(slog.New(slog.NewTextHandler(log, nil)))
+	synctest.Test(t, func(t *testing.T) {
+		var v Var[int]
+		j := new(journal)
+		v.Observe(func(_, now int) {
+			if now == 1 {
+				panic("broken")
+			} else if now == 2 {
+				runtime.Goexit()
+			}
+		})
+		v.Observe(noting[int](j, ""))
+		for n := 1; n <= 3; n++ {
+			go v.Set(n)
+			synctest.Wait()
+		}
+		is(t, j.take(), "0>1, 1>2, 2>3")
+	})
+	is(t, strings.Contains(log.take(), "broken"), true)
+}
+
+func TestUpdateIsAtomic(t *testing.T) {
+	var n Var[int]
+	var s Var[string]
+	var wg sync.WaitGroup
+	for range 4 {
+		wg.Go(func() {
+			for range 500 {
+				ok(t, n.Update(func(x int) int { return x + 1 }))
+				ok(t, s.Update(func(x string) string { return x + "." }))
+			}
+		})
+	}
+	wg.Wait()
+	is(t, n.Get() == 2000 && len(s.Get()) == 2000, true)
+}
+
+func TestComputedAndBatch(t *testing.T) {
+	s, j := newOf[settings](t, settingsClass), new(journal)
+	value(Observe(s, "double", noting[any](j, "double ")))
+	value(Observe(s, "small", noting[any](j, "small ")))
+	s.Mode.Observe(func(_, now string) { j.note("%s with %v", now, s.Wait.Get()) })
+	ok(t, s.Wait.Set(2*time.Second))
+	is(t, j.take(), "double 2s>4s")
+	Batch(s, func() {
+		ok(t, s.Mode.Set("b"))
+		Batch(s, func() { ok(t, Set(s, "double", 6*time.Second)) })
+		ok(t, s.Wait.Set(4*time.Second))
+		ok(t, Set(s, "small", 1))
+		ok(t, Set(s, "small", 2))
+		is(t, j.take(), "")
+	})
+	is(t, j.take(), "double 4s>8s, b with 4s, small 0>2")
+	refused(t, errOf(Observe(s, "dubble", nil)), ErrNoProperty, "double")
+}
+
+func TestKeyPathFollowsSwaps(t *testing.T) {
+	root, _ := newTree(t)
+	a, b, c, j := addPart(t, root, "a"), addPart(t, root, "b"), addPart(t, root, "c"), new(journal)
+	ok(t, join(b.Level.Set(1), c.Level.Set(2)))
+	cancel := value(Observe(root, "a/peer/level", noting[any](j, ""), Initial()))
+	ok(t, a.Peer.Set(b))
+	ok(t, b.Level.Set(3))
+	ok(t, a.Peer.Set(c))
+	ok(t, b.Level.Set(4))
+	is(t, b.Level.own().observers.empty(), true)
+	ok(t, a.Peer.Set(nil))
+	next := New[part]()
+	ok(t, next.Peer.Set(b))
+	var change Change
+	ok(t, change.Replace(a, next))
+	ok(t, change.Commit(bg))
+	is(t, j.take(), "<nil>><nil>, <nil>>1, 1>3, 3>2, 2><nil>, <nil>>4")
+	cancel()
+	is(t, b.Level.own().observers.empty() && len(next.node.Load().listeners) == 0, true)
+	refused(t, errOf(Observe(root, "a/peer/levle", nil)), ErrNoProperty, "level")
+}
+
+func TestValuesIterates(t *testing.T) {
+	p := newOf[part](t, partClass)
+	ctx, cancel := context.WithCancel(bg)
+	defer cancel()
+	var got []any
+	for n := range p.Level.Values(ctx) {
+		if got = append(got, n); n == 2 {
+			break
+		}
+		ok(t, p.Level.Set(n+1))
+	}
+	for n := range value(Values(ctx, p, "level")) {
+		got = append(got, n)
+		cancel()
+	}
+	is(t, fmt.Sprint(got), "[0 1 2 2]")
+	is(t, p.Level.own().observers.empty(), true)
+}
+
+func TestBindings(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var n, m Var[int]
+		var s Var[string]
+		both := BindBoth(&n, &s, func(x int) (string, error) { return strconv.Itoa(x), nil }, strconv.Atoi)
+		is(t, s.Get(), "0")
+		ok(t, s.Set("007"))
+		is(t, n.Get() == 7 && s.Get() == "007", true)
+		ok(t, n.Set(8))
+		is(t, s.Get(), "8")
+		ok(t, s.Set("x"))
+		<-both.Done()
+		refused(t, both.Err(), strconv.ErrSyntax)
+
+		next := func(x int) (int, error) { return x + 1, nil }
+		there := Bind(&m, &n, next)
+		is(t, m.Get(), 9)
+		back := Bind(&n, &m, next)
+		synctest.Wait()
+		refused(t, join(there.Err(), back.Err()), ErrCycle)
+		there.Cancel()
+		back.Cancel()
+		is(t, n.own().observers.empty() && m.own().observers.empty(), true)
+	})
+}
+
+func TestSignalsAreNeverMerged(t *testing.T) {
+	p, j := newOf[part](t, partClass), new(journal)
+	cancel := p.Pulse.Connect(func(n int) {
+		if j.note("%d", n); n == 1 {
+			p.Pulse.Emit(2)
+		}
+	})
+	value(Connect(p, "pulse", func(n any) { j.note("named %v", n) }))
+	p.Pulse.Emit(1)
+	cancel()
+	ok(t, Emit(p, "pulse", int8(3)))
+	ok(t, Emit(p, "pulse", 3))
+	is(t, j.take(), "1, 2, named 2, named 1, named 3, named 3")
+	refused(t, Emit(p, "level", 1), ErrType)
+	refused(t, errOf(Get[int](p, "pulse")), ErrType)
+}
+
+func TestWatchSubtree(t *testing.T) {
+	root, _ := newTree(t)
+	top, outside, j := addPart(t, root, "top"), addPart(t, root, "outside"), new(journal)
+	cancel := Watch(top, Added|Removed|StateChanged|ValueChanged, func(e Event) {
+		switch e.Kind {
+		case Added:
+			j.note("+%s", e.Path)
+		case Removed:
+			j.note("-%s", e.Path)
+		case StateChanged:
+			j.note("%s %v", e.Path, e.State)
+		default:
+			j.note("%s %s %v>%v", e.Path, e.Property, e.Old, e.Now)
+		}
+	})
+	broken := New[part]()
+	addPart(t, broken, "inner")
+	broken.up = func(context.Context) error { return errBoom }
+	refused(t, Add(bg, top, "broken", broken), errBoom)
+	ok(t, outside.Level.Set(1))
+	is(t, j.take(), "")
+
+	a := New[part]()
+	b := addPart(t, a, "b")
+	ok(t, Add(bg, top, "a", a))
+	ok(t, b.Level.Set(2))
+	is(t, j.take(), "+/top/a, +/top/a/b, /top/a/b realized, /top/a realized, /top/a/b level 0>2")
+	ok(t, Remove(bg, a))
+	ok(t, b.Level.Set(3))
+	is(t, j.take(), "-/top/a/b, -/top/a, /top/a unrealized, /top/a/b unrealized, /top/a finalized, /top/a/b finalized")
+	cancel()
+	ok(t, top.Level.Set(1))
+	is(t, j.take(), "")
+}
