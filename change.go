@@ -53,6 +53,9 @@ func (c *Change) checkOpen() {
 }
 
 func (c *Change) hold(o *Object) error {
+	if sealed() {
+		return notInGuest("change the tree")
+	}
 	c.checkOpen()
 	if err := o.own(); err != nil {
 		return err

@@ -55,6 +55,8 @@ func (c *Class) usable() error {
 		return errorf(ErrNoClass, "class %q is incomplete: %s", c.name, c.lacks())
 	case classLoading:
 		return errorf(ErrBusy, "class %q is still loading", c.name)
+	case classSealed:
+		return notInGuest("make objects, or change classes once it is loaded")
 	case classGone:
 		return errorf(ErrUnloaded, "class %q is no longer loaded", c.name)
 	}

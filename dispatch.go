@@ -16,6 +16,9 @@ func (i *isa) find(s *selector) code {
 		return s.ops.failing(func(o *Object) error { return o.finalizedError(s.name) })
 	}
 	return i.methods.fillCode(keyOf(s), func() code {
+		if inGuest && i.class.status.Load() == classSealed {
+			return s.sendToHost(nil)
+		}
 		if i.layers == nil {
 			return cmp.Or(i.class.compose(s), s.forward)
 		}

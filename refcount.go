@@ -18,7 +18,7 @@ func (o *Object) Retain() {
 
 func (o *Object) retainSlow() {
 	o.refs.Add(-1)
-	if !o.Class().isMeta {
+	if !o.Class().isMeta && !(o.isShadow() && theHost.Retain(o)) {
 		must(o.errorf(ErrFinalized, "Retain after the last release"))
 	}
 }
@@ -38,7 +38,9 @@ func (o *Object) releaseSlow(left int32) {
 		return
 	}
 	o.refs.Add(1)
-	if !i.class.isMeta && !o.has(flagForced) {
+	if o.isShadow() {
+		theHost.Release(o)
+	} else if !i.class.isMeta && !o.has(flagForced) {
 		must(o.errorf(ErrFinalized, "Release after the last release"))
 	}
 }
@@ -51,7 +53,7 @@ func (o *Object) tryRetain() bool {
 	for {
 		n := o.refs.Load()
 		if n <= 0 {
-			return n < immortal/2
+			return n < immortal/2 && !(inGuest && o.isShadow() && !theHost.Retain(o))
 		}
 		if o.refs.CompareAndSwap(n, n+1) {
 			return true

@@ -147,6 +147,9 @@ func releaseAll(objects []*Object) {
 
 // set makes targets the items, at once. It keeps the slice.
 func (s *slot) set(targets []*Object) error {
+	if s.check(); s.owner.isShadow() {
+		return theHost.SetLink(s.owner, s.prop.Name, targets)
+	}
 	held, err := s.retainTargets(targets)
 	if err != nil {
 		return err

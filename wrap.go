@@ -29,6 +29,9 @@ func wrap(target Instance, s *selector, l *layer) (func(), error) {
 // with the isa of the objects concerned.
 func install(target Instance, plan func(*isa) ([]*layer, error)) (undo func(), err error) {
 	o := handle(target)
+	if sealed() {
+		return nil, notInGuest("wrap or replace methods once it is loaded")
+	}
 	if o.Class().isMeta {
 		return instance[Class](o).changeMethods(plan)
 	}
