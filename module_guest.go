@@ -143,10 +143,8 @@ func (guestBridge) Seal(host hostLink, packages []string) error {
 		c.byName.clear()
 		c.status.Store(classSealed)
 	}
-	for _, selectors := range registry.supers {
-		for _, s := range selectors {
-			s.supers.clear()
-		}
+	for _, s := range registry.supers {
+		s.supers.clear()
 	}
 	theHost = host
 	return nil
