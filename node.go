@@ -113,13 +113,13 @@ func (e *edit) release(o *Object) { e.releases = append(e.releases, o) }
 func (e *edit) attach(o, old *Object) {
 	at, n := o.where(), o.node.Load()
 	p := at.parent.node.Load()
-	if p.children == nil {
-		p.children = map[string]*Object{}
-	}
 	after := p.last
 	if old != nil {
 		after = old.node.Load().prev
 		e.detach(old)
+	}
+	if p.children == nil {
+		p.children = map[string]*Object{}
 	}
 	p.children[at.name] = o
 	p.insertAfter(after, o)
