@@ -8,7 +8,7 @@ import (
 )
 
 // window is how many commands a pipeline keeps in flight.
-const window = 512
+const window = 128
 
 // A pipeline sends many commands without waiting for each reply.
 type pipeline struct {

@@ -149,7 +149,7 @@ func (p *page) object(o *object, title, lead, indent string, values bool) {
 // values lists properties. On a terminal each is cut to fit its line.
 func (p *page) values(indent string, properties []property) {
 	for _, prop := range properties {
-		if !prop.telling() {
+		if prop.name == "type" {
 			continue
 		}
 		value, sign := prop.show(), " = "
