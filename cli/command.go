@@ -142,6 +142,9 @@ func hintAtFlag(cmd *cobra.Command, err error) error {
 	if !ok {
 		return err
 	}
+	if unknown.GetSpecifiedShortnames() != "" { // which may be a value, even a secret
+		return fmt.Errorf("unknown flag -%s: put -- before a value that starts with a dash", unknown.GetSpecifiedName())
+	}
 	var names []string
 	cmd.Flags().VisitAll(func(f *pflag.Flag) { names = append(names, "--"+f.Name) })
 	return fmt.Errorf("%w%s", err, spell.Hint("--"+unknown.GetSpecifiedName(), slices.Values(names)))

@@ -39,6 +39,8 @@ type demoResize struct {
 
 type demoFlaky struct{ kin.Object }
 
+type demoStuck struct{ kin.Object }
+
 type demoPort struct {
 	kin.Device
 	Baud int `kin:"baud" default:"9600"`
@@ -91,6 +93,13 @@ func init() {
 			return kin.Void{}, ctx.Err()
 		})
 		c.Remote(demoHangMethod, "")
+	})
+	kin.Define("demo-stuck", func(c *kin.Def[demoStuck]) {
+		c.UserCreatable()
+		c.OnUnrealize(func(*demoStuck, context.Context) error {
+			fmt.Println("stuck")
+			select {}
+		})
 	})
 	kin.Define("demo-port", func(c *kin.Def[demoPort]) { c.UserCreatable() })
 
