@@ -18,6 +18,7 @@ type layer struct {
 
 	receiver *layout // of the next that link hands to user code
 	wrapper  bool    // stays outside the implementations of its class
+	foreign  bool    // added from outside any definition, so its function tells its module
 	required bool
 	remote   bool
 	doc      string

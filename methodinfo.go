@@ -76,6 +76,10 @@ func (i *isa) describe(name string) MethodInfo {
 	info := MethodInfo{Name: name}
 	note := func(k *Class, l *layer, perObject bool) {
 		site := Site{k, perObject, cmp.Or(l.module, k.module), l.pc}
+		if l.foreign {
+			pkg := packageOf(l.pc)
+			site.Module = cmp.Or(registry.modules[pkg], &Module{id: pkg})
+		}
 		impl := info.Impl
 		switch {
 		case l.wrapper && (impl.Class == nil || impl.Class == k && impl.PerObject == perObject):

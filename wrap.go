@@ -21,7 +21,7 @@ func Wrap(target Instance, m Selector, f Interceptor) (unwrap func(), err error)
 }
 
 func wrap(target Instance, s *selector, l *layer) (func(), error) {
-	l.sel, l.name, l.wrapper = s, s.name, true
+	l.sel, l.name, l.wrapper, l.foreign = s, s.name, true, true
 	return install(target, func(i *isa) ([]*layer, error) { return []*layer{l}, i.class.canWrap(s) })
 }
 
@@ -123,7 +123,7 @@ func (i *isa) discard() {
 // is a [Class], for that class. The target's wrappers stay around it. Undo brings
 // the former one back, and may be called twice.
 func (m *Method[R, In, Out]) Replace(target Instance, f Func[R, In, Out]) (undo func(), err error) {
-	l := &layer{sel: &m.selector, name: m.name, code: erase(f), pc: pcOf(f)}
+	l := &layer{sel: &m.selector, name: m.name, code: erase(f), pc: pcOf(f), foreign: true}
 	return install(target, func(i *isa) ([]*layer, error) { return []*layer{l}, i.class.canWrap(l.sel) })
 }
 
