@@ -145,11 +145,6 @@ func (r *remote) lacks(command string) error {
 	return &exitError{exitUnsupported, fmt.Errorf("%s does not offer %s, which this needs", r.server(), command)}
 }
 
-func lacking(err error) bool {
-	e, ok := errors.AsType[*exitError](err)
-	return ok && e.code == exitUnsupported
-}
-
 // isKin reports whether the server has kin's own commands beside QEMU's.
 func (r *remote) isKin() bool { return strings.HasPrefix(r.Version().Package, "kin") }
 
