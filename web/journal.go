@@ -39,7 +39,7 @@ type journal struct {
 	mu        sync.Mutex
 	records   []record
 	seq       int64
-	structure int64 // the Seq of the last change that may have moved rows
+	structure int64 // the Seq of the last change to objects or links
 	grown     chan struct{}
 	idle      *time.Timer
 }
@@ -55,7 +55,7 @@ func (j *journal) add(c qmp.Change) {
 	defer j.mu.Unlock()
 	j.seq++
 	r.Seq, r.First = j.seq, j.seq
-	if c.Kind != qmp.ChangeValue || c.Value != nil && c.Value.Kind == visit.NodeList { // a list may be of children
+	if c.Kind != qmp.ChangeValue || mayRefer(c.Value) {
 		j.structure = j.seq
 	}
 	// A busy counter takes one record, and so does not push out the others.
@@ -71,6 +71,11 @@ func (j *journal) add(c qmp.Change) {
 		close(j.grown)
 		j.grown = nil
 	}
+}
+
+// mayRefer reports whether a value could be that of a link or a list of objects.
+func mayRefer(v *visit.Node) bool {
+	return v == nil || v.Kind == visit.NodeList || v.Kind == visit.NodeString && (v.Text == "" || v.Text[0] == '/')
 }
 
 // follow records the changes of t from now until followFor after the last call.

@@ -44,6 +44,6 @@ export function plot(name) {
   const [start, top] = [since(), Math.max(1, peak(name))];
   const x = time => (100 * Math.max(0, time - start)) / Math.max(1, census.time - start + period);
   const line = `${seriesOf(name).map(([time, n], i) => `${i ? `H${x(time)}V` : 'M0,'}${100 - (90 * n) / top}`).join('')}H100`;
-  return svg('svg.plot', { viewBox: '0 0 100 100', preserveAspectRatio: 'none', role: 'img', 'aria-label': `instances of ${name} over time` },
+  return svg(seriesOf(name).length > 1 ? 'svg.plot' : 'svg.plot.flat', { viewBox: '0 0 100 100', preserveAspectRatio: 'none', role: 'img', 'aria-label': `instances of ${name} over time` },
     svg('path.area', { d: `${line}V100H0z` }), svg('path.line', { d: line }));
 }

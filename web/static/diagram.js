@@ -1,6 +1,6 @@
 // A picture of objects, with lines for children and arrows for links.
 
-import { h, hue, svg } from './dom.js';
+import { h, hue, plural, svg } from './dom.js';
 import { box, layOut } from './layout.js';
 import { href, nameOf, parentOf } from './route.js';
 
@@ -33,20 +33,21 @@ function drawEdge(e) {
 
 function drawNode(node, focus) {
   return svg('a.node', {
-    href: href('object', node.path), transform: `translate(${node.x},${node.y - box.height / 2})`,
+    href: href('object', node.many ? parentOf(node.path) : node.path), transform: `translate(${node.x},${node.y - box.height / 2})`,
     'aria-label': node.path, 'aria-current': node.path === focus && 'true', '--hue': node.type && hue(node.type),
   },
-  svg('title', node.type ? `${node.path} (${node.type})` : node.path),
+  svg('title', node.path, node.many && ' and the like', node.type && ` (${node.type})`),
+  node.many && svg('rect', { x: 4, y: 4, width: box.width, height: box.height, rx: 8 }),
   svg('rect', { width: box.width, height: box.height, rx: 8 }),
   svg(node.type && node.type !== 'container' ? 'circle' : 'circle.hollow', { cx: 14, cy: 15, r: 3.5 }),
-  svg('text.name', { x: 25, y: 19 }, cut(nameOf(node.path), 17)),
+  svg('text.name', { x: 25, y: 19 }, node.many ? plural(node.many, 'object') : cut(nameOf(node.path), 17)),
   svg('text.type', { x: 25, y: 34 }, cut(node.type ?? `in ${parentOf(node.path)}`, 20)));
 }
 
-// diagram draws objects, {path, type}, and edges, {from, to, property}. An edge
+// diagram draws objects, {path, type, many}, and edges, {from, to, property}. An edge
 // without a property leads to a child. Objects that only edges name are added.
 export function diagram(objects, links, focus) {
-  const byPath = new Map(objects.map(({ path, type }) => [path, { path, type }]));
+  const byPath = new Map(objects.map(({ path, type, many }) => [path, { path, type, many }]));
   const node = path => byPath.get(path) ?? byPath.set(path, { path }).get(path);
   const edges = [...Map.groupBy(links, l => `${l.from}\0${l.to}`).values()].map(same =>
     ({ from: node(same[0].from), to: node(same[0].to), names: [...new Set(same.flatMap(l => l.property ?? []))] }));

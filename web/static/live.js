@@ -5,13 +5,14 @@ import { ask, sleep } from './api.js';
 const keptRecords = 500;
 
 // live fires "pulse" about once a second and soon after any change, "structure"
-// when objects may have come or gone, and "status" when trouble begins or ends.
+// when objects or links may have changed, and "status" when trouble begins or ends.
 export const live = Object.assign(new EventTarget(), {
   server: '',
   kin: true,
   write: false,
   trouble: null,
   records: [], // newest first
+  shape: 0, // grows when an object or a link may have changed
 });
 
 const fire = name => live.dispatchEvent(new Event(name));
@@ -30,7 +31,10 @@ function absorb(reply, previous) {
   Object.assign(live, { server: reply.server, kin: reply.kin, write: reply.write, trouble: null });
   if (recovered) fire('status');
   // QEMU does not say when its tree changes.
-  if (recovered || !live.kin || reply.structure !== previous.structure) fire('structure');
+  if (recovered || !live.kin || reply.structure !== previous.structure) {
+    live.shape++;
+    fire('structure');
+  }
   fire('pulse');
 }
 

@@ -13,7 +13,7 @@ function heading(m) {
     h('div.signature', h('span.name', m.name),
       h('span.type', `(${m.in ? typeName(m.in) : ''})`, m.out && ` → ${m.out.members ? `{${typeName(m.out)}}` : m.out.type}`),
       m.wrappers > 0 && badge(plural(m.wrappers, 'wrapper'), 'warn'), m.remote && badge('remote', 'accent')),
-    m.doc && h('p.about', m.doc),
+    (m.doc || m.encoding) && h('p.about', [m.doc, m.encoding].filter(Boolean).join(' · ')),
   ];
 }
 
@@ -56,12 +56,13 @@ function form(path, m) {
 }
 
 // methodCards describes methods and signals. With a path, remote methods get forms.
-export function methodCards({ methods, signals, path }) {
+export function methodCards({ methods, signals, path, 'class-methods': classMethods = [] }) {
   const callable = m => path && m.remote;
   return [
     methods.length > 0 && card('Methods', !live.write && methods.some(callable) ? 'calling needs write access' : null,
       methods.toSorted((a, b) => !a.remote - !b.remote).map(m =>
         h('div.method', { 'data-name': m.name }, heading(m), live.write && callable(m) && form(path, m)))),
+    classMethods.length > 0 && card('Class methods', null, classMethods.map(m => h('div.method', heading(m)))),
     signals.length > 0 && card('Signals', null, signals.map(s => h('div.method', heading({ ...s, in: s.data })))),
   ];
 }

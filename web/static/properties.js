@@ -10,7 +10,7 @@ import { constraints, gloss, unwrap, viewValue } from './value.js';
 const holdsSecret = field => field.members?.some(m => m.secret || holdsSecret(m)) || (field.elem && holdsSecret(field.elem));
 
 export function propertyRow(p, ...value) {
-  const about = [p.doc, constraints(p)].filter(Boolean).join(' · ');
+  const about = [p.doc, constraints(p), p.encoding].filter(Boolean).join(' · ');
   return h('div.property', { 'data-name': p.name },
     h('div.label', { title: p.declarer && `declared by ${p.declarer}` }, h('span.name', p.name), h('span.type', p.type)),
     h('div.content', value, about !== '' && h('p.about', about)),
@@ -36,6 +36,8 @@ function editor(path, field, changed) {
   const beside = h('span.beside');
   let latest = field;
   let shown;
+  // QEMU lets a device's "realized" be switched off, so there a click is not enough.
+  const immediate = control.immediate && live.kin;
 
   const setEdited = edited => el.classList.toggle('edited', edited);
   const report = message => {
@@ -48,13 +50,14 @@ function editor(path, field, changed) {
     shown = undefined;
     update(latest);
   };
-  async function send(operation, args) {
+  async function send(operation) {
     try {
-      await ask(operation, { path, property: field.name, ...args() });
+      const typed = control.input.value;
+      await ask(operation, { path, property: field.name, text: operation === 'set' ? control.text() : undefined });
       await changed();
-      revert();
+      if (control.input.value === typed || immediate) revert(); // else typing has gone on
     } catch (refusal) {
-      if (control.immediate) revert();
+      if (immediate) revert();
       report(refusal.message);
     }
   }
@@ -74,16 +77,16 @@ function editor(path, field, changed) {
   const el = h('form.editor', {
     oninput() {
       setEdited(true);
-      if (control.immediate) el.requestSubmit();
+      if (immediate) el.requestSubmit();
     },
     onkeydown: event => (event.key === 'Escape' ? revert() : submitOnEnter(event)),
     onsubmit(event) {
       event.preventDefault();
-      if (el.classList.contains('edited')) send('set', () => ({ text: control.text() }));
+      if (el.classList.contains('edited')) send('set');
     },
   },
-  h('div.controls', control.nodes, !control.immediate && h('button.primary.save', 'Save'), beside,
-    live.kin && !field.required && h('button.quiet.unset', { type: 'button', title: 'Return to the default', onclick: () => send('unset', () => ({})) }, 'Unset')),
+  h('div.controls', control.nodes, !immediate && h('button.primary.save', 'Save'), beside,
+    live.kin && !field.required && h('button.quiet.unset', { type: 'button', title: 'Return to the default', onclick: () => send('unset') }, 'Unset')),
   holdsSecret(unwrap(field)) && h('p.about', 'Its secret members are hidden. Saving replaces them too.'),
   error);
   return { el, update };

@@ -18,6 +18,7 @@ let selected = '';
 let sought = ''; // a path for the cursor to go to once its row is known
 let cursor = -1;
 let text = '';
+let started = false;
 
 const list = new List(pane, { fetch: fetchRows, state: rowState, row });
 
@@ -90,7 +91,7 @@ function seek(path) {
 // select marks the object that is shown, and brings its row into view.
 export function select(path) {
   selected = path;
-  if (path && !text && list.at(cursor)?.path !== path) seek(path);
+  if (started && path && !text && list.at(cursor)?.path !== path) seek(path);
   list.draw();
 }
 
@@ -155,9 +156,10 @@ export async function startTree() {
   pane.addEventListener('keydown', handle(treeKeys));
   search.addEventListener('keydown', handle(listKeys));
   search.addEventListener('input', () => setText(search.value.trim()));
+  await openFirstRows().catch(() => {}); // the reload reports it
+  started = true;
   // A search reads the whole tree, so under churn it is repeated less often.
   live.addEventListener('structure', serial(() => { list.reload(); return sleep(text ? 2000 : 400); }));
-  await openFirstRows().catch(() => {}); // the reload reports it
   if (selected) seek(selected);
   list.reload();
 }

@@ -1,0 +1,176 @@
+// Package web tests the inspector in Chromium.
+package web
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/chromedp/cdproto/input"
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+)
+
+const patience = 12 * time.Second
+
+var browser context.Context
+
+func TestMain(m *testing.M) {
+	stop, err := startBrowser()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "starting chromium:", err)
+		os.Exit(1)
+	}
+	defer stop()
+	m.Run()
+}
+
+func startBrowser() (stop func(), err error) {
+	program, err := exec.LookPath("chromium")
+	if err != nil {
+		return nil, err
+	}
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(program), chromedp.Flag("no-sandbox", os.Getuid() == 0))
+	for _, flag := range []string{"disable-gpu", "disable-quic", "no-first-run", "disable-background-networking", "disable-component-update", "disable-sync"} {
+		options = append(options, chromedp.Flag(flag, true))
+	}
+	allocator, free := chromedp.NewExecAllocator(context.Background(), options...)
+	browser, _ = chromedp.NewContext(allocator)
+	return func() { chromedp.Cancel(browser); free() }, chromedp.Do(browser)
+}
+
+// A page is a tab. Its methods end the test if they fail.
+type page struct {
+	t   testing.TB
+	ctx context.Context
+}
+
+// open opens a tab. The test fails if its scripts throw or break the content policy.
+func open(t testing.TB, url string) *page {
+	t.Helper()
+	ctx, cancel := chromedp.NewContext(browser)
+	p := &page{t, ctx}
+	p.do(chromedp.EmulateViewport(1280, 800))
+	messages := chromedp.Console(ctx)
+	var listening sync.WaitGroup
+	listening.Go(func() {
+		for m, err := range messages {
+			// The browser logs every refused request, which tests cause on purpose.
+			if err == nil && (m.Type == chromedp.ConsoleException || m.Type == "error") && !strings.HasPrefix(m.Text, "Failed to load resource") {
+				t.Errorf("in the browser: %s", m.Text)
+			}
+		}
+	})
+	t.Cleanup(func() { cancel(); listening.Wait() })
+	p.do(chromedp.Navigate(url))
+	return p
+}
+
+func (p *page) do(steps ...chromedp.Action[chromedp.Void]) {
+	p.t.Helper()
+	if err := chromedp.Do(p.ctx, steps...); err != nil {
+		p.t.Fatal(err)
+	}
+}
+
+// script fills each %s in format with a JavaScript string.
+func script(format string, args ...string) string {
+	var quoted []any
+	for _, arg := range args {
+		text, _ := json.Marshal(arg)
+		quoted = append(quoted, text)
+	}
+	return fmt.Sprintf(format, quoted...)
+}
+
+func eval[T any](p *page, format string, args ...string) T {
+	p.t.Helper()
+	v, err := chromedp.Run(p.ctx, chromedp.Evaluate[T](script(format, args...)))
+	if err != nil {
+		p.t.Fatalf("%s: %v", script(format, args...), err)
+	}
+	return v
+}
+
+func (p *page) until(format string, args ...string) {
+	p.t.Helper()
+	for deadline := time.Now().Add(patience); !eval[bool](p, "Boolean("+format+")", args...); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			p.t.Fatalf("never true: %s\nthe page says:\n%.1000q", script(format, args...), eval[string](p, "document.body.innerText"))
+		}
+	}
+}
+
+// see waits for a visible element that holds the text.
+func (p *page) see(selector, text string) {
+	p.t.Helper()
+	p.until(`[...document.querySelectorAll(%s)].some(e => e.checkVisibility() && e.textContent.includes(%s))`, selector, text)
+}
+
+func (p *page) seeValue(selector, value string) {
+	p.t.Helper()
+	p.until(`document.querySelector(%s)?.value === %s`, selector, value)
+}
+
+func (p *page) count(selector string) int {
+	p.t.Helper()
+	return eval[int](p, `document.querySelectorAll(%s).length`, selector)
+}
+
+func (p *page) click(selector string) {
+	p.t.Helper()
+	p.see(selector, "")
+	at := eval[[2]float64](p, `(e => {
+		e.scrollIntoView({block: 'nearest'});
+		const r = e.getBoundingClientRect();
+		return [r.x + r.width / 2, r.y + r.height / 2];
+	})(document.querySelector(%s))`, selector)
+	p.do(chromedp.MouseClickXY(at[0], at[1]))
+}
+
+func (p *page) press(keys ...string) {
+	p.t.Helper()
+	p.do(chromedp.KeyEvent(strings.Join(keys, "")))
+}
+
+// search types text after the key that goes to the search box. That key is
+// sent as one event, as a keyboard does, so that the page can swallow its text.
+func (p *page) search(text string) {
+	p.t.Helper()
+	if _, err := chromedp.Call(p.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: kb.KeyDown, Key: "/", Text: "/"}); err != nil {
+		p.t.Fatal(err)
+	}
+	p.press(text)
+}
+
+// fill types over what a field holds.
+func (p *page) fill(selector, text string) {
+	p.t.Helper()
+	p.click(selector)
+	p.until(`(document.activeElement.select(), true)`)
+	p.press(kb.Backspace, text)
+}
+
+func (p *page) visit(fragment string) {
+	p.t.Helper()
+	p.until(`location.hash = %s`, fragment)
+}
+
+// field selects the control of a property.
+func field(name string) string { return row(name) + " :is(input, textarea, select)" }
+func row(name string) string   { return fmt.Sprintf(".property[data-name=%q]", name) }
+
+func eventually(t testing.TB, what string, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); !done(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}
