@@ -14,7 +14,7 @@ import (
 // target, borrowed, as anything that [As] allows, or its path as a string; a
 // list of them gives []*Object or []string.
 func Get[V any](obj Instance, name string) (V, error) {
-	o := handle(obj)
+	o := unchecked(obj)
 	if p := o.shape().props.names.get(name); p != nil && p.valueKey == typeKey[V]() {
 		switch p.kind {
 		case VarProperty:
@@ -99,7 +99,7 @@ func pathsOf(objects []*Object) []string {
 // a [visit.Node] or a reading [visit.Visitor]. A link takes an object, a path,
 // or nil or "" for none; a list of links takes []*Object or []string.
 func Set[V any](obj Instance, name string, v V) error {
-	o := handle(obj)
+	o := unchecked(obj)
 	p := o.shape().props.names.get(name)
 	if p == nil || p.valueKey != typeKey[V]() {
 		return o.set(name, v, nil)
@@ -114,9 +114,8 @@ func Set[V any](obj Instance, name string, v V) error {
 	}
 	switch p.kind {
 	case VarProperty:
-		fieldAt[Var[V]](p.at(o)).store(v)
-		if !p.Required {
-			return nil
+		if err := fieldAt[Var[V]](p.at(o)).store(v, false); err != nil || !p.Required {
+			return err
 		}
 	case PlainProperty:
 		field := fieldAt[V](p.at(o))

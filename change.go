@@ -205,7 +205,7 @@ func (c *Change) place(parent *Object, name string, child *Object, live, mayJoin
 // checkUnplaced needs treeMu.
 func (o *Object) checkUnplaced() error {
 	switch n := o.node.Load(); {
-	case o.Class().isMeta:
+	case o.isClass():
 		return o.errorf(ErrType, "a class cannot be in a tree")
 	case n.change != nil || n.stagedBy != nil:
 		return o.errorf(ErrBusy, "another change is adding or removing it")

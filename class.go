@@ -24,12 +24,11 @@ type Class struct {
 	final       bool
 	isMeta      bool
 	isInterface bool
-	duplicate   bool // its patches already include what OnSubclass hooks added
-	meta        *Class
-	chain       []*Class // from the root to itself; set before it leaves classPending
+	duplicate   bool                  // its patches already include what OnSubclass hooks added
+	meta        atomic.Pointer[Class] // made on first use
+	chain       []*Class              // from the root to itself; set before it leaves classPending
 
 	byName nameTable[selector] // a cache of the methods, with inherited ones
-	dead   isa
 
 	// Guarded by registry.mu.
 	patches    []*patch

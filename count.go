@@ -6,26 +6,35 @@ import "sync/atomic"
 // page, so that processors that create objects at once rarely share a cache
 // line, and an object leaves the stripe that it entered.
 type counter struct {
-	stripes atomic.Pointer[[16]stripe]
+	atomic.Pointer[population] // made for the first instance
 }
 
-type stripe struct {
-	n atomic.Int64
-	_ [56]byte
-}
-
-func (c *counter) add(o *Object, delta int64) {
-	s := c.stripes.Load()
-	if s == nil {
-		s = ensure(&c.stripes)
+type population struct {
+	stripes [16]struct {
+		n atomic.Int64
+		_ [56]byte
 	}
-	s[o.page()%uintptr(len(s))].n.Add(delta)
+	dead isa // the failing twin of the class
+}
+
+func (p *population) add(o *Object, delta int64) {
+	p.stripes[o.page()%uintptr(len(p.stripes))].n.Add(delta)
+}
+
+func (c *Class) populate() *population {
+	if p := c.count.Load(); p != nil {
+		return p
+	}
+	p := &population{dead: isa{dead: true}}
+	p.dead.init(c)
+	c.count.CompareAndSwap(nil, p)
+	return c.count.Load()
 }
 
 func (c *counter) sum() (n int) {
-	if s := c.stripes.Load(); s != nil {
-		for i := range s {
-			n += int(s[i].n.Load())
+	if p := c.Load(); p != nil {
+		for i := range p.stripes {
+			n += int(p.stripes[i].n.Load())
 		}
 	}
 	return n
@@ -62,7 +71,11 @@ func (c *Class) useCount() int {
 // admit counts o as an instance. Counting comes before the look at the status,
 // and removal does the reverse, so of the two at least one sees the other.
 func (c *Class) admit(o *Object) error {
-	c.count.add(o, 1)
+	p := c.count.Load()
+	if p == nil {
+		p = c.populate()
+	}
+	p.add(o, 1)
 	if c.status.Load() == classOpen && !c.abstract {
 		return nil
 	}
@@ -77,7 +90,7 @@ func (c *Class) admitSlow(o *Object) error {
 		err = errorf(ErrAbstract, "class %q is abstract", c.name)
 	}
 	if err != nil {
-		c.count.add(o, -1)
+		c.count.Load().add(o, -1)
 	}
 	return err
 }

@@ -106,7 +106,7 @@ func (d *Def[T]) Meta() *Def[Class] {
 	if p.meta == nil {
 		p.meta = new(patch)
 	}
-	return &Def[Class]{class: d.class.meta, patch: p.meta}
+	return &Def[Class]{class: d.class.metaclass(), patch: p.meta}
 }
 
 // Property adds properties that are not fields of the struct.

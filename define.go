@@ -103,7 +103,7 @@ func (c *Class) addPatch(p *patch) error {
 	if err := errors.Join(c.addLayers(p.layers), c.refresh(p)); err != nil || p.meta == nil {
 		return err
 	}
-	return c.meta.addPatch(p.meta)
+	return c.ensureMeta().addPatch(p.meta)
 }
 
 func (c *Class) removePatch(p *patch) {
@@ -115,7 +115,7 @@ func (c *Class) removePatch(p *patch) {
 	// What came to depend on the patch keeps its last good shape.
 	_ = c.refresh(p)
 	if p.meta != nil {
-		c.meta.removePatch(p.meta)
+		c.ensureMeta().removePatch(p.meta)
 	}
 }
 
@@ -124,7 +124,7 @@ func (c *Class) refresh(p *patch) (err error) {
 	if len(p.layers) > 0 || len(p.adopts) > 0 {
 		c.forget()
 	}
-	if new(hooks).add(&p.hooks) || len(p.props)+len(p.refinements)+len(p.dropped)+len(p.adopts) > 0 {
+	if p.reshapes() {
 		c.descend(func(k *Class) {
 			if e := k.reshape(); err == nil {
 				err = e

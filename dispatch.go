@@ -8,12 +8,22 @@ import (
 	"strings"
 )
 
-// Everything here but find, findSuper and selectorNamed needs registry.mu.
+// Everything here but the find functions and selectorNamed needs registry.mu.
 
 // find returns the code that a send of s runs.
-func (i *isa) find(s *selector) code {
+func (i *isa) find(s *selector) code { return i.entryFor(s).code() }
+
+// findMethod is Send when the first slot of the cache does not answer.
+//
+//go:noinline
+func findMethod(o *Object, s *selector) *entry { return o.check().entryFor(s) }
+
+func (i *isa) entryFor(s *selector) *entry {
+	if e := i.methods.find(keyOf(s)); e != nil {
+		return e
+	}
 	if i.dead {
-		return s.ops.failing(func(o *Object) error { return o.finalizedError(s.name) })
+		return codeEntry(s.ops.failing(func(o *Object) error { return o.finalizedError(s.name) }))
 	}
 	return i.methods.fillCode(keyOf(s), func() code {
 		if inGuest && i.class.status.Load() == classSealed {
@@ -23,7 +33,7 @@ func (i *isa) find(s *selector) code {
 			return cmp.Or(i.class.compose(s), s.forward)
 		}
 		return cmp.Or(i.class.stack(i.layers, true, s, i.unwrapped(s)), s.forward)
-	}).code()
+	})
 }
 
 // findSuper returns the entry for Super with a receiver of r's type.

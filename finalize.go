@@ -20,14 +20,15 @@ func (o *Object) finalize(i *isa) {
 
 // bury makes every later message to o fail, and stops counting it.
 func (o *Object) bury(i *isa) {
-	o.isa.Store(&i.class.dead)
+	p := i.class.count.Load()
+	o.isa.Store(&p.dead)
 	if i != &i.class.own {
 		i.discard()
 	}
 	if t := track.Current.Load(); t != nil {
 		t.Finalized(o)
 	}
-	i.class.count.add(o, -1)
+	p.add(o, -1)
 }
 
 // outlivesCount deals with a last release that comes too early.

@@ -58,7 +58,11 @@ func (o *Object) values() []keyed {
 }
 
 // Get returns the value associated with o. An object that it returns is borrowed.
-func (k *Key[V]) Get(o Instance) (V, bool) { return valueFor[V](handle(o).values(), keyOf(k)) }
+func (k *Key[V]) Get(obj Instance) (V, bool) {
+	o := unchecked(obj)
+	o.check()
+	return valueFor[V](o.values(), keyOf(k))
+}
 
 // Set associates v with o. It does nothing if o is finalized.
 func (k *Key[V]) Set(o Instance, v V) {

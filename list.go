@@ -1,7 +1,7 @@
 package kin
 
 import (
-	"sync"
+	"runtime"
 	"sync/atomic"
 )
 
@@ -10,9 +10,9 @@ import (
 //
 //	for e, end := l.span(); e != nil; e = e.after(end)
 type list[E any] struct {
-	head, tail atomic.Pointer[element[E]]
-	mu         sync.Mutex
-	added      uint64
+	head  atomic.Pointer[element[E]]
+	state atomic.Uint64 // twice the number ever added, plus 1 while a writer relinks
+	tail  *element[E]
 }
 
 type element[E any] struct {
@@ -25,14 +25,11 @@ type element[E any] struct {
 
 // span starts a walk over the present elements, which must skip the removed.
 func (l *list[E]) span() (first *element[E], end uint64) {
-	last := l.tail.Load()
-	if last == nil {
-		return nil, 0
+	end = l.state.Load()
+	if first = l.head.Load(); first != nil && first.seq > end {
+		first = nil
 	}
-	if first = l.head.Load(); first == nil || first.seq > last.seq {
-		return nil, 0
-	}
-	return first, last.seq
+	return first, end
 }
 
 func (e *element[E]) after(end uint64) *element[E] {
@@ -42,15 +39,24 @@ func (e *element[E]) after(end uint64) *element[E] {
 	return nil
 }
 
-func (l *list[E]) empty() bool { return l.tail.Load() == nil }
+func (l *list[E]) empty() bool { return l.head.Load() == nil }
+
+// lock returns the state, which the caller stores again to unlock. Unlocking
+// thereby also publishes the count, which saves a fence over a mutex.
+func (l *list[E]) lock() uint64 {
+	for {
+		if s := l.state.Load(); s&1 == 0 && l.state.CompareAndSwap(s, s+1) {
+			return s
+		}
+		runtime.Gosched()
+	}
+}
 
 func (l *list[E]) add(e *element[E]) {
-	l.mu.Lock()
-	l.added++
-	e.seq, e.prev = l.added, l.tail.Load()
+	e.seq = l.lock() + 2
+	e.prev, l.tail = l.tail, e
 	l.linkAfter(e.prev).Store(e)
-	l.tail.Store(e)
-	l.mu.Unlock()
+	l.state.Store(e.seq)
 }
 
 func (l *list[E]) linkAfter(e *element[E]) *atomic.Pointer[element[E]] {
@@ -62,17 +68,18 @@ func (l *list[E]) linkAfter(e *element[E]) *atomic.Pointer[element[E]] {
 
 // remove may be called twice.
 func (l *list[E]) remove(e *element[E]) {
-	l.mu.Lock()
-	if !e.removed.Swap(true) {
-		next := e.next.Load()
-		if l.linkAfter(e.prev).Store(next); next != nil {
-			next.prev = e.prev
-		} else {
-			l.tail.Store(e.prev)
-		}
-		e.prev = nil
+	if e.removed.Swap(true) {
+		return
 	}
-	l.mu.Unlock()
+	s := l.lock()
+	next := e.next.Load()
+	if l.linkAfter(e.prev).Store(next); next != nil {
+		next.prev = e.prev
+	} else {
+		l.tail = e.prev
+	}
+	e.prev = nil
+	l.state.Store(s)
 }
 
 // push adds a value and returns the function that removes it.

@@ -13,7 +13,7 @@ import (
 // type, one that converts to it without loss, nil for its zero value, or a
 // reading [visit.Visitor]. A name that the class lacks is forwarded.
 func Call(ctx context.Context, o Instance, name string, in any) (any, error) {
-	return deliver(ctx, handle(o), name, in, 0)
+	return deliver(ctx, unchecked(o), name, in, 0)
 }
 
 func deliver(ctx context.Context, o *Object, name string, in any, hops int) (any, error) {
@@ -49,7 +49,7 @@ type Invocation struct {
 
 // Invoke sends the message to target and stores the result in inv.Out.
 func (inv *Invocation) Invoke(ctx context.Context, target Instance) (err error) {
-	inv.Out, err = deliver(ctx, handle(target), inv.Name, inv.In, inv.hop.hops)
+	inv.Out, err = deliver(ctx, unchecked(target), inv.Name, inv.In, inv.hop.hops)
 	return err
 }
 

@@ -30,7 +30,6 @@ type Selector interface {
 }
 
 type selector struct {
-	miss     code // what Send runs when the first slot of the cache does not answer
 	supers   table
 	forward  code // what the cache holds for a class with no implementation
 	name     string
@@ -74,9 +73,6 @@ func NewMethod[R, In, Out any](name string) *Method[R, In, Out] {
 	m := new(Method[R, In, Out])
 	m.selector = selector{name: name, receiver: layoutFor[R](), in: reflect.TypeFor[In](), out: reflect.TypeFor[Out](), ops: m}
 	m.supers.init()
-	m.miss = erase(func(r *R, ctx context.Context, in In) (Out, error) {
-		return typed[R, In, Out](objectAt(r).check().find(&m.selector))(r, ctx, in)
-	})
 	m.forward = erase(func(r *R, ctx context.Context, in In) (Out, error) {
 		out, err := unanswered(ctx, objectAt(r), name, in, 0)
 		return m.result(out, err)

@@ -59,7 +59,7 @@ func (guestBridge) Bury(o *Object) error {
 	n := o.ensureNode()
 	n.endObservers()
 	err := n.runCleanups(0, false)
-	o.isa.Store(&o.Class().dead)
+	o.isa.Store(&o.Class().populate().dead)
 	releaseAll(n.dropValues())
 	return err
 }

@@ -17,23 +17,31 @@ type nameTable[V any] struct {
 type named[V any] struct {
 	name  string
 	value *V
+	a, b  uint64 // of its digest
 }
 
-func hashName(s string) uint {
+func entryNamed[V any](name string, value *V) named[V] {
+	_, a, b := digest(name)
+	return named[V]{name, value, a, b}
+}
+
+// digest returns a hash of s, and words that tell names of up to 16 bytes apart.
+func digest(s string) (hash uint, a, b uint64) {
 	h := uint64(len(s))
-	for rest := s; len(rest) > 16; rest = rest[16:] {
-		h = mix(load64(rest)^h, load64(rest[8:]))
-	}
-	var a, b uint64
 	switch n := len(s); {
+	case n > 16:
+		for rest := s; len(rest) > 16; rest = rest[16:] {
+			h = mix(load64(rest)^h, load64(rest[8:]))
+		}
+		a, b = load64(s[n-16:]), load64(s[n-8:])
 	case n >= 8:
-		a, b = load64(s[max(0, n-16):]), load64(s[n-8:])
+		a, b = load64(s), load64(s[n-8:])
 	case n >= 4:
 		a, b = load32(s), load32(s[n-4:])
 	case n > 0:
 		a, b = uint64(s[0])<<8|uint64(s[n/2]), uint64(s[n-1])
 	}
-	return uint(mix(a^h, b))
+	return uint(mix(a^h, b)), a, b
 }
 
 func mix(a, b uint64) uint64 {
@@ -58,16 +66,17 @@ func (t *nameTable[V]) get(name string) *V {
 		return nil
 	}
 	slots := *p
-	for i := hashName(name); ; i++ {
+	i, a, b := digest(name)
+	for ; ; i++ {
 		if e := slots[i&uint(len(slots)-1)].Load(); e == nil {
 			return nil
-		} else if e.name == name {
+		} else if e.a == a && e.b == b && len(e.name) == len(name) && (len(name) <= 16 || e.name == name) {
 			return e.value
 		}
 	}
 }
 
-func (t *nameTable[V]) set(name string, value *V) { t.insert(&named[V]{name, value}) }
+func (t *nameTable[V]) set(name string, value *V) { t.insert(new(entryNamed(name, value))) }
 
 func (t *nameTable[V]) insert(e *named[V]) {
 	if p := t.slots.Load(); p == nil || 2*t.used >= len(*p) {
@@ -79,7 +88,7 @@ func (t *nameTable[V]) insert(e *named[V]) {
 }
 
 func slotFor[V any](slots []atomic.Pointer[named[V]], name string) *atomic.Pointer[named[V]] {
-	for i := hashName(name); ; i++ {
+	for i, _, _ := digest(name); ; i++ {
 		slot := &slots[i&uint(len(slots)-1)]
 		if e := slot.Load(); e == nil || e.name == name {
 			return slot

@@ -122,7 +122,7 @@ func SetClass(obj Instance, c *Class) error {
 	defer registry.mu.Unlock()
 	old := o.isa.Load()
 	o.setIsa(c, old.layers)
-	old.class.count.add(o, -1)
+	old.class.count.Load().add(o, -1)
 	shapeEpoch.Add(1)
 	return nil
 }

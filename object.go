@@ -32,12 +32,16 @@ func ObjectOf(v any) *Object {
 
 // handle returns the valid Object of i.
 func handle(i Instance) *Object {
-	var o *Object
-	if i != nil {
-		o = i.object()
-	}
+	o := unchecked(i)
 	o.check()
 	return o
+}
+
+func unchecked(i Instance) *Object {
+	if i == nil {
+		return nil
+	}
+	return i.object()
 }
 
 // An isa is what an object dispatches through: its class's own, the failing
@@ -58,8 +62,13 @@ func (i *isa) init(c *Class) {
 
 // check returns o's isa, or panics if o is not an object that kin made.
 func (o *Object) check() *isa {
+	return checkOr(o, (*Object).invalid)
+}
+
+// checkOr takes its slow path as a parameter so that it inlines; see unsafe.go.
+func checkOr(o *Object, invalid func(*Object)) *isa {
 	if o == nil || o.self != o {
-		o.invalid()
+		invalid(o)
 	}
 	return o.isa.Load()
 }
@@ -76,7 +85,12 @@ func (o *Object) invalid() {
 }
 
 // Class returns the class of o. The class of a [Class] is its metaclass.
-func (o *Object) Class() *Class { return o.check().class }
+func (o *Object) Class() *Class {
+	if c := o.check().class; !c.isMeta {
+		return c
+	}
+	return instance[Class](o).metaclass()
+}
 
 func (o *Object) shape() *shape { return o.check().class.shape.Load() }
 

@@ -233,7 +233,7 @@ func (p *property) parse(tag reflect.StructTag, defaultName string, value reflec
 
 // finish derives what depends on the default and the checks.
 func (p *property) finish() {
-	p.entry = named[property]{p.Name, p}
+	p.entry = entryNamed(p.Name, p)
 	if p.constrained() {
 		t := p.Type.Go()
 		p.scratch = &sync.Pool{New: func() any { return reflect.New(t).Interface() }}

@@ -10,24 +10,29 @@ const immortal = -1 << 30
 
 // Retain adds a reference to an object that the caller already owns. For a
 // borrowed handle use [TryRetain]. On a class it does nothing.
-func (o *Object) Retain() {
-	if o.refs.Add(1) <= 1 || o.self != o {
-		o.retainSlow()
+func (o *Object) Retain() { retainOr(o, (*Object).retainSlow) }
+
+func retainOr(o *Object, slow func(*Object)) {
+	if o.self != o || o.refs.Add(1) <= 1 {
+		slow(o)
 	}
 }
 
 func (o *Object) retainSlow() {
+	o.check()
 	o.refs.Add(-1)
-	if !o.Class().isMeta && !(o.isShadow() && theHost.Retain(o)) {
+	if !o.isClass() && !(o.isShadow() && theHost.Retain(o)) {
 		must(o.errorf(ErrFinalized, "Retain after the last release"))
 	}
 }
 
 // Release drops a reference. The last one finalizes the object, on the calling
 // goroutine; the collector frees its memory later. On a class it does nothing.
-func (o *Object) Release() {
+func (o *Object) Release() { releaseOr(o, (*Object).releaseSlow) }
+
+func releaseOr(o *Object, slow func(*Object, int32)) {
 	if n := o.refs.Add(-1); n <= 0 || o.self != o {
-		o.releaseSlow(n)
+		slow(o, n)
 	}
 }
 

@@ -31,13 +31,12 @@ type classRegistry struct {
 	layoutCache table            // by Go type
 	classCache  table            // by Go type
 
-	mu       sync.Mutex
-	layouts  map[reflect.Type]*layout
-	pending  map[string]*Class
-	supers   []*selector // those that have cached a Super
-	modules  map[string]*Module
-	retired  []*Module // superseded versions that are still loaded
-	rootMeta *Class
+	mu      sync.Mutex
+	layouts map[reflect.Type]*layout
+	pending map[string]*Class
+	supers  []*selector // those that have cached a Super
+	modules map[string]*Module
+	retired []*Module // superseded versions that are still loaded
 }
 
 // maxName is the longest name of a class, method, property or child, in bytes.
@@ -52,31 +51,23 @@ func checkName(kind, name string) error {
 	return nil
 }
 
-// newClass makes a pending class and its metaclass.
+// newClass makes a pending class. Until it has a metaclass of its own, it answers
+// messages as its nearest ancestor's does.
 func newClass(name string, l *layout, m *Module) *Class {
-	pair := new([2]Class)
-	c, meta := &pair[0], &pair[1]
-	c.meta, c.layout = meta, l
-	meta.layout, meta.isMeta, meta.abstract = layoutFor[Class](), true, true
-	if registry.rootMeta == nil { // only while this package initializes
-		registry.rootMeta = meta
-	}
-	for i, isa := range []*isa{&meta.own, &registry.rootMeta.own} {
-		k := &pair[i]
-		k.name, k.module, k.self = name, m, &k.Object
-		k.own.init(k)
-		k.dead.init(k)
-		k.dead.dead = true
-		preset(&k.shape, emptyShape)
-		preset(&k.isa, isa)
-		presetInt(&k.refs, int32(immortal))
-	}
+	c := &Class{name: name, layout: l, module: m}
+	c.self = &c.Object
+	c.own.init(c)
+	preset(&c.shape, emptyShape)
+	presetInt(&c.refs, int32(immortal))
+	preset(&c.isa, &rootMeta.own)
 	return c
 }
 
 // configure gives a new class its first patch.
 func (c *Class) configure(p *patch) error {
-	c.doc, c.abstract, c.final, c.patches = p.doc, p.abstract, p.final, []*patch{p}
+	if c.doc, c.abstract, c.final = p.doc, p.abstract, p.final; p.reshapes() || p.layers != nil || p.meta != nil {
+		c.patches = []*patch{p}
+	}
 	if p.err != nil {
 		return fmt.Errorf("class %q: %w", c.name, p.err)
 	}
@@ -179,7 +170,7 @@ func (c *Class) inherit(parent *Class) error {
 func (c *Class) build(parent *Class) error {
 	if parent != nil {
 		switch {
-		case parent.isInterface || parent.isMeta != c.isMeta:
+		case parent.isInterface || parent.isMeta:
 			return errorf(ErrType, "class %q cannot descend from the interface or metaclass %q", c.name, parent.name)
 		case parent.final && parent.module.id != c.module.id:
 			return fmt.Errorf("class %q cannot descend from %q, which is final in module %s", c.name, parent.name, parent.module.id)
@@ -187,28 +178,25 @@ func (c *Class) build(parent *Class) error {
 		c.chain = slices.Clip(parent.chain)
 	}
 	c.chain = append(c.chain, c)
+	if err := c.derive(); err != nil {
+		return err
+	}
+	return c.buildMeta()
+}
+
+func (c *Class) derive() error {
 	for _, p := range c.patches {
 		if err := c.addLayers(p.layers); err != nil {
 			return err
 		}
-		if p.meta != nil {
-			c.meta.patches = append(c.meta.patches, p.meta)
-		}
 	}
-	if err := c.reshape(); err != nil || c.isMeta {
-		return err
-	}
-	c.meta.abstract = c.abstract // so that required class methods are checked
-	defer func() { c.meta.abstract = true }()
-	if parent != nil {
-		parent = parent.meta
-	}
-	return c.meta.build(parent)
+	return c.reshape()
 }
 
 func (c *Class) setStatus(status int32) {
-	c.status.Store(status)
-	c.meta.status.Store(status)
+	if c.status.Store(status); c.meta.Load() != nil {
+		c.meta.Load().status.Store(status)
+	}
 }
 
 // publish gives a built class its name and its place under its parent.
@@ -216,8 +204,8 @@ func (c *Class) publish() {
 	c.setStatus(classOpen)
 	if parent := c.Parent(); parent != nil {
 		parent.subclasses = append(parent.subclasses, c)
-		parent.meta.subclasses = append(parent.meta.subclasses, c.meta)
 	}
+	c.publishMeta()
 	c.module.classes = append(c.module.classes, c)
 	registry.names.set(c.name, c)
 }
@@ -227,7 +215,9 @@ func (c *Class) withdraw() {
 	c.setStatus(classGone)
 	if parent := c.Parent(); parent != nil {
 		parent.subclasses = without(parent.subclasses, c)
-		parent.meta.subclasses = without(parent.meta.subclasses, c.meta)
+	}
+	if meta := c.meta.Load(); meta != nil {
+		meta.Parent().subclasses = without(meta.Parent().subclasses, meta)
 	}
 	c.module.classes = without(c.module.classes, c)
 	if registry.names.get(c.name) == c {

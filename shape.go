@@ -24,6 +24,10 @@ type patch struct {
 	err             error
 }
 
+func (p *patch) reshapes() bool {
+	return len(p.props)+len(p.refinements)+len(p.dropped)+len(p.adopts) > 0 || new(hooks).add(&p.hooks)
+}
+
 // hooks are the parts of a class that chain, parent first.
 type hooks struct {
 	init, postInit, finalize []func(*Object)
@@ -92,9 +96,14 @@ func (c *Class) reshape() error {
 	if n := len(c.chain); n > 1 {
 		inherited = c.chain[n-2].shape.Load()
 	}
-	s, changed := *inherited, false
+	s := inherited
 	for _, p := range c.patches {
-		changed = s.add(&p.hooks) || changed || len(p.adopts) > 0
+		if !p.reshapes() {
+			continue
+		} else if s == inherited {
+			s = new(*inherited)
+		}
+		s.add(&p.hooks)
 		for _, i := range p.adopts {
 			s.adopt(i)
 		}
@@ -103,14 +112,10 @@ func (c *Class) reshape() error {
 			if s.props, err = s.props.with(p); err != nil {
 				return fmt.Errorf("class %q: %w", c.name, err)
 			}
-			changed = true
 		}
 	}
-	if changed {
-		inherited = new(s)
-	}
-	c.shape.Store(inherited)
-	return c.checkRequired(inherited)
+	c.shape.Store(s)
+	return c.checkRequired(s)
 }
 
 func (s *shape) adopt(i *Class) {

@@ -153,7 +153,7 @@ func Path(o Instance) string {
 // label names o in a message.
 func (o *Object) label() string {
 	if root := o.root(); !root.has(flagFrozen) {
-		return "<" + root.Class().name + ">" + strings.TrimSuffix(Path(o), "/")
+		return "<" + root.check().class.name + ">" + strings.TrimSuffix(Path(o), "/")
 	}
 	return Path(o)
 }

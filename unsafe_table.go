@@ -128,6 +128,8 @@ func (t *table) fillCast(k key, f func() words) *entry {
 	return t.fill(k, func() unsafe.Pointer { return f().tab })
 }
 
+func codeEntry(c code) *entry { return &entry{value: unsafe.Pointer(c)} }
+
 func (e *entry) code() code { return code(e.value) }
 
 // castOf returns what As gives for o, by an entry made in fillCast.
@@ -140,12 +142,18 @@ func (e *entry) castOf(o *Object) words {
 
 // cachedMethod returns the address of the code that a send to r runs.
 func cachedMethod(s *selector, r any) unsafe.Pointer {
-	if o := (*Object)((*words)(unsafe.Pointer(&r)).data); o.self == o {
-		if e := o.isa.Load().methods.at(home(key(s))); e.key == key(s) {
+	return methodOr(s, (*Object)(wordsOf(r).data), firstMethod, findMethod)
+}
+
+func firstMethod(o *Object, s *selector) *entry { return o.isa.Load().methods.at(home(key(s))) }
+
+func methodOr(s *selector, o *Object, first, slow func(*Object, *selector) *entry) unsafe.Pointer {
+	if o.self == o {
+		if e := first(o, s); e.key == key(s) {
 			return unsafe.Pointer(&e.value)
 		}
 	}
-	return unsafe.Pointer(&s.miss)
+	return unsafe.Pointer(&slow(o, s).value)
 }
 
 // cachedSuper returns the address of the code that Super runs for r's type.

@@ -43,15 +43,7 @@ func (v *Var[T]) Get() T {
 
 // Set checks x against the property's range, enum and validators, stores it,
 // and tells the observers if it differs.
-func (v *Var[T]) Set(x T) error {
-	if c := v.control.Load(); c != nil && c.rules != nil {
-		if err := c.check(x); err != nil {
-			return err
-		}
-	}
-	v.store(x)
-	return nil
-}
+func (v *Var[T]) Set(x T) error { return v.store(x, true) }
 
 func (c *varControl[T]) check(x T) error {
 	err := check(c.rules, x)
@@ -68,8 +60,13 @@ func (c *varControl[T]) check(x T) error {
 	return &Error{Path: path, Property: c.rules.Name, Err: err}
 }
 
-func (v *Var[T]) store(x T) {
-	if fitsWord[T]() {
+func (v *Var[T]) store(x T, check bool) error {
+	if c := v.control.Load(); c != nil && c.rules != nil && check {
+		if err := c.check(x); err != nil {
+			return err
+		}
+	}
+	if isSmall[T]() || fitsWord[T]() {
 		v.bits.Store(toBits(x))
 	} else {
 		v.own().box.Store(new(x))
@@ -77,6 +74,7 @@ func (v *Var[T]) store(x T) {
 	if c := v.control.Load(); c != nil {
 		v.notify(c)
 	}
+	return nil
 }
 
 func (v *Var[T]) notify(c *varControl[T]) {
@@ -228,8 +226,8 @@ func (varOps[T]) load(a addr) reflect.Value {
 }
 
 func (varOps[T]) store(a addr, v reflect.Value) {
-	x, _ := reflect.TypeAssert[T](v) // fails only for a nil interface
-	fieldAt[Var[T]](a).store(x)
+	x, _ := reflect.TypeAssert[T](v)       // fails only for a nil interface
+	_ = fieldAt[Var[T]](a).store(x, false) // only a check can fail
 }
 
 func (varOps[T]) bind(a addr, o *Object) *turnstile {

@@ -32,7 +32,7 @@ func install(target Instance, plan func(*isa) ([]*layer, error)) (undo func(), e
 	if sealed() {
 		return nil, notInGuest("wrap or replace methods once it is loaded")
 	}
-	if o.Class().isMeta {
+	if o.isClass() {
 		return instance[Class](o).changeMethods(plan)
 	}
 	var added []*layer
