@@ -167,8 +167,8 @@ func (c *Change) place(parent *Object, name string, child *Object, live, mayJoin
 	case p.change != nil && (!mayJoin || p.leaving || !p.change.joinable || live),
 		p.change == nil && (state == Realizing || state == Unrealizing || live != (state == Realized)):
 		return nil, parent.errorf(ErrBusy, "another change is adding or removing it")
-	case state > Realized:
-		return nil, parent.errorf(ErrState, "it is %v", state)
+	case state > Realized || parent.retired():
+		return nil, parent.errorf(ErrState, "it has been taken out of service")
 	}
 	name, s, err := parent.placeFor(name, child)
 	if err != nil {

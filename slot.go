@@ -161,8 +161,8 @@ func (s *slot) set(targets []*Object) error {
 	switch state := s.owner.state(); {
 	case n.leaving || state == Unrealizing:
 		return s.error(ErrBusy)
-	case state > Realized:
-		return s.error(errorf(ErrState, "the object is %v", state))
+	case state > Realized || s.owner.retired():
+		return s.error(errorf(ErrState, "the object has been taken out of service"))
 	case s.prop.fixed && s.owner.has(flagFrozen):
 		return s.error(errFixed)
 	}
