@@ -2,7 +2,15 @@ package config
 
 import (
 	"context"
+	"encoding/hex"
+	"errors"
+	"reflect"
+	"slices"
+	"strings"
 	"time"
+
+	"github.com/kin/kin"
+	"github.com/kin/kin/visit"
 )
 
 // A Module is one entry of a document's modules section.
@@ -43,4 +51,127 @@ type StagedModule interface {
 
 	// Abort undoes the load, and gives the previous version its names back.
 	Abort(ctx context.Context) error
+}
+
+// A moduleEntry is a Module as a document writes it. A lone string is its file.
+type moduleEntry struct {
+	File    string        `kin:"file,required" doc:"the module's file, relative to this document"`
+	SHA256  string        `kin:"sha256,optional" doc:"refuse a file with any other digest"`
+	Memory  visit.Size    `kin:"memory,optional" doc:"the most memory that it may use"`
+	Timeout time.Duration `kin:"timeout,optional" range:"1ms.." doc:"the longest that one call may take"`
+}
+
+var moduleField, _ = visit.ParseField("", reflect.TypeFor[moduleEntry]())
+
+// A moduleChange is what one transaction does to modules.
+type moduleChange struct {
+	loader  ModuleLoader
+	named   []Module
+	staged  []StagedModule
+	ids     []string // of those staged
+	loaded  []string // by documents, afterwards
+	dropped []string
+}
+
+// stageAll loads the modules of a document, and reports whether all of them did.
+func (mc *moduleChange) stageAll(c *compiler, entries []visit.Member) bool {
+	before := len(c.problems)
+	for i := range entries {
+		m, ok := c.module(&entries[i])
+		if !ok {
+			continue
+		}
+		if err := mc.stage(c.ctx, m); err != nil {
+			c.add(atKey(&entries[i]), "/modules/"+brief(m.ID), "", err)
+			continue
+		}
+		mc.named = append(mc.named, m)
+		if mc.staged[len(mc.staged)-1].Action() == Add || slices.Contains(c.before.loaded, m.ID) {
+			mc.loaded = append(mc.loaded, m.ID)
+		}
+	}
+	for _, id := range slices.Backward(c.before.loaded) {
+		if _, err := kin.LookupModule(id); err == nil && !slices.Contains(mc.loaded, id) {
+			mc.dropped = append(mc.dropped, id)
+		}
+	}
+	c.dropped = mc.dropped
+	return len(c.problems) == before && !c.full()
+}
+
+func (mc *moduleChange) stage(ctx context.Context, m Module) error {
+	if mc.loader == nil {
+		return errors.New("this program cannot load modules")
+	}
+	staged, err := mc.loader.Stage(ctx, m)
+	if err == nil {
+		mc.staged, mc.ids = append(mc.staged, staged), append(mc.ids, m.ID)
+	}
+	return err
+}
+
+func (c *compiler) module(m *visit.Member) (Module, bool) {
+	n, path := m.Value, "/modules/"+brief(m.Name)
+	if n.Kind != visit.NodeMap || referenceIn(&n) != nil {
+		n = object(member("file", n))
+	}
+	e := expander{doc: c.doc}
+	n = e.expand(&n, partOf(moduleField), nil)
+	for _, err := range e.errs {
+		c.addValueErrors(err, atKey(m), path, "")
+	}
+	if e.errs != nil {
+		return Module{}, false
+	}
+	value, err := decode(moduleField, &n)
+	entry := value.Interface().(moduleEntry)
+	if digest, bad := hex.DecodeString(entry.SHA256); err == nil && entry.SHA256 != "" && (bad != nil || len(digest) != 32) {
+		err = &visit.Error{Path: "sha256", Err: errors.New("expected 64 hexadecimal digits")}
+	}
+	err = join(err, checkName(m.Name))
+	c.addValueErrors(err, atKey(m), path, "")
+	return Module{m.Name, entry.File, c.doc.source.Dir, strings.ToLower(entry.SHA256), uint64(entry.Memory), entry.Timeout, c.doc.remote}, err == nil
+}
+
+func (mc *moduleChange) steps() (steps []Step) {
+	for i, staged := range mc.staged {
+		if staged.Action() != Keep {
+			steps = append(steps, Step{Action: staged.Action(), Module: mc.ids[i]})
+		}
+	}
+	return steps
+}
+
+func (mc *moduleChange) unloadSteps() (steps []Step) {
+	for _, id := range mc.dropped {
+		steps = append(steps, Step{Action: Remove, Module: id})
+	}
+	return steps
+}
+
+func (mc *moduleChange) idle() bool { return len(mc.staged)+len(mc.dropped) == 0 }
+
+func (mc *moduleChange) upgrades() bool {
+	return slices.ContainsFunc(mc.staged, func(m StagedModule) bool { return m.Action() == Replace })
+}
+
+func (mc *moduleChange) abort(ctx context.Context) (err error) {
+	for _, staged := range slices.Backward(mc.staged) {
+		err = join(err, staged.Abort(context.WithoutCancel(ctx)))
+	}
+	return err
+}
+
+// commit returns the modules that would not unload, for the next apply to try again.
+func (mc *moduleChange) commit(ctx context.Context) (stuck []string, err error) {
+	ctx = context.WithoutCancel(ctx)
+	for _, staged := range slices.Backward(mc.staged) {
+		err = join(err, staged.Commit(ctx))
+	}
+	for _, id := range mc.dropped {
+		if e := mc.loader.Unload(ctx, id); e != nil {
+			stuck, err = append(stuck, id), join(err, e)
+		}
+	}
+	return stuck, err
 }

@@ -17,7 +17,7 @@ var (
 	Search = NewCommand[SearchArgs, Page]("kin-search")
 	// SetText sets a property from text, as [visit.Text] reads it.
 	SetText = NewCommand[SetTextArgs, Empty]("kin-set-text")
-	// Unset returns a property to its default, or clears a link.
+	// Unset returns a property to what a document gave it, else to its default.
 	Unset = NewCommand[PropertyArgs, Empty]("kin-unset")
 	// AddText creates an object or device from QEMU's key=value syntax or JSON.
 	AddText = NewCommand[AddTextArgs, PathArgs]("kin-add-text")

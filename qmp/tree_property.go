@@ -86,6 +86,9 @@ func (t tree) setText(_ context.Context, a SetTextArgs) (Empty, error) {
 }
 
 func (t tree) unset(_ context.Context, a PropertyArgs) (Empty, error) {
+	if managed, err := t.unsetToDocument(a); managed {
+		return Empty{}, err
+	}
 	return t.update(a.Path, a.Property, func(p kin.Property) (any, error) {
 		stored := p.Kind != kin.ComputedProperty && p.Kind != kin.AliasProperty
 		if p.Live && !p.HasDefault && (p.Required || !stored && p.Type != nil) {

@@ -1,0 +1,230 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kin/kin"
+	"github.com/kin/kin/config"
+	"github.com/kin/kin/qmp"
+)
+
+func init() {
+	addCommand(groupOffline, newCheckCommand)
+	addCommand(groupOffline, newSchemaCommand)
+	addCommand(groupChange, newPlanCommand)
+	addCommand(groupChange, newApplyCommand)
+	addCommand(groupLook, newDumpCommand)
+}
+
+// readDocument reads the FILE argument, where "-" is standard input.
+func readDocument(cmd *cobra.Command, file string) (*config.Document, error) {
+	if file == "-" {
+		return config.Read("stdin", cmd.InOrStdin())
+	}
+	return config.ReadFile(file)
+}
+
+func newCheckCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "check FILE",
+		Short: "Report everything that is wrong with a document",
+		Long: `Check a document against this program's classes, without creating any object.
+Each problem is a line that starts with FILE:LINE:COLUMN. FILE "-" is standard input.`,
+		Example: "  kin check app.yaml",
+		Args:    arguments("FILE"),
+	}
+	asJSON := jsonFlag(cmd)
+	withModules := offlineModules(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := kin.Check(); err != nil {
+			return err
+		}
+		doc, err := readDocument(cmd, args[0])
+		if err == nil {
+			err = withModules(cmd.Context(), func(loader config.ModuleLoader) error {
+				return config.Check(cmd.Context(), doc, config.Options{Modules: loader})
+			})
+		}
+		problems, refused := errors.AsType[config.Problems](err)
+		switch {
+		case err != nil && !refused:
+			return err
+		case *asJSON:
+			err = printJSON(cmd.OutOrStdout(), describeProblems(problems))
+		case refused:
+			_, err = fmt.Fprintln(cmd.ErrOrStderr(), problems)
+		default:
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s: ok\n", escape(args[0]))
+		}
+		if err == nil && refused {
+			err = fmt.Errorf("%s has %s", args[0], countOf(len(problems), "problem"))
+		}
+		return err
+	}
+	return cmd
+}
+
+// offlineModules adds the flags for modules to a command that needs no host.
+// Its result calls f with a loader, which it closes afterwards.
+var offlineModules = func(*cobra.Command) func(ctx context.Context, f func(config.ModuleLoader) error) error {
+	return func(_ context.Context, f func(config.ModuleLoader) error) error { return f(nil) }
+}
+
+type problemJSON struct {
+	File         string
+	Line, Column int    `kin:",optional"`
+	Path, Key    string `kin:",optional"`
+	Message      string
+}
+
+func describeProblems(problems config.Problems) (list []problemJSON) {
+	for _, p := range problems {
+		list = append(list, problemJSON{p.File, p.Line, p.Column, p.Path, p.Key, p.Err.Error()})
+	}
+	return list
+}
+
+func countOf(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}
+
+func newSchemaCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "schema",
+		Short:   "Print a JSON Schema of this program's documents, for editors",
+		Example: "  kin schema > kin.schema.json",
+		Args:    arguments(),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			schema, err := config.Schema()
+			if err == nil {
+				_, err = cmd.OutOrStdout().Write(schema)
+			}
+			return err
+		},
+	}
+}
+
+func newPlanCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "plan FILE",
+		Short: "Show what applying a document would change, and why",
+		Long: `Show what "apply FILE" would do now, and the revision to give it. The document's
+$env and $file references are read here, not by the host. FILE "-" is standard input.`,
+		Example: "  kin plan app.yaml --connect unix:kin.sock",
+		Args:    arguments("FILE"),
+	}
+	asJSON := jsonFlag(cmd)
+	return remoteCommand(cmd, func(ctx context.Context, r *remote, args []string) error {
+		doc, err := readDocument(cmd, args[0])
+		if err != nil {
+			return err
+		}
+		plan, err := askSlow(ctx, r, "planning", qmp.PlanDocument, qmp.DocumentArgs{Source: doc.Source()})
+		if err != nil {
+			return err
+		} else if *asJSON {
+			return printJSON(cmd.OutOrStdout(), plan)
+		}
+		return printPlan(cmd.OutOrStdout(), &plan)
+	})
+}
+
+func newApplyCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "apply FILE",
+		Short: "Make the running tree match a document",
+		Long: `Apply a document, whole or not at all, and wait for the old objects to drain. Its
+$env and $file references are read here, not by the host. FILE "-" is standard input.`,
+		Example: `  kin apply app.yaml --connect unix:kin.sock
+  kin apply app.yaml --revision 7    # only if nothing was applied since that plan`,
+		Args: arguments("FILE"),
+	}
+	asJSON := jsonFlag(cmd)
+	revision := cmd.Flags().Uint64("revision", 0, "refuse unless the tree is still at the `revision` that plan showed")
+	return remoteCommand(cmd, func(ctx context.Context, r *remote, args []string) error {
+		if *revision == 0 && cmd.Flags().Changed("revision") {
+			return usageErrorf("revisions start at 1")
+		}
+		doc, err := readDocument(cmd, args[0])
+		if err != nil {
+			return err
+		}
+		result, err := askSlow(ctx, r, "applying", qmp.ApplyDocument, qmp.ApplyArgs{Source: doc.Source(), Revision: *revision})
+		if err != nil {
+			return err
+		}
+		if result.Warning != "" {
+			fmt.Fprintln(cmd.ErrOrStderr(), "warning:", escapeLines(result.Warning))
+		}
+		if *asJSON {
+			return printJSON(cmd.OutOrStdout(), result)
+		}
+		return printPlan(cmd.OutOrStdout(), &result.Plan)
+	})
+}
+
+func printPlan(w io.Writer, plan *config.Plan) error {
+	colours := paletteFor(w)
+	var out []byte
+	for _, step := range plan.Steps {
+		line := step.String()
+		switch step.Action {
+		case config.Add:
+			line = colours.paint(green, line)
+		case config.Replace:
+			line = colours.paint(yellow, line)
+		case config.Remove:
+			line = colours.paint(red, line)
+		}
+		out = append(append(out, line...), '\n')
+	}
+	_, err := fmt.Fprintf(w, "%s%s\n", out, summarize(plan))
+	return err
+}
+
+func summarize(plan *config.Plan) string {
+	changes := 0
+	for _, step := range plan.Steps {
+		if step.Action != config.Keep {
+			changes++
+		}
+	}
+	switch {
+	case changes == 0:
+		return fmt.Sprintf("no changes; the tree is at revision %d", plan.Revision)
+	case plan.Applied:
+		return fmt.Sprintf("applied %s; the tree is at revision %d", countOf(changes, "change"), plan.Revision)
+	}
+	return fmt.Sprintf("%s to revision %d", countOf(changes, "change"), plan.Revision)
+}
+
+func newDumpCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "dump",
+		Short: "Print the running tree as a document",
+		Long: `Print a document whose plan is empty, with the values that were set by hand.
+References stay references, and any other secret becomes {$keep: true}.`,
+		Example: "  kin dump --connect unix:kin.sock > app.yaml",
+		Args:    arguments(),
+	}
+	asJSON := jsonFlag(cmd)
+	return remoteCommand(cmd, func(ctx context.Context, r *remote, _ []string) error {
+		format := config.YAML
+		if *asJSON {
+			format = config.JSON
+		}
+		text, err := askSlow(ctx, r, "dumping", qmp.DumpDocument, qmp.DumpArgs{Format: format})
+		if err == nil {
+			_, err = io.WriteString(cmd.OutOrStdout(), text)
+		}
+		return err
+	})
+}

@@ -1,0 +1,220 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/kin/kin"
+)
+
+// A record is the outcome of the last apply. It is immutable.
+type record struct {
+	revision uint64
+	source   Source  // for the paths of references
+	specs    []*spec // parents first
+	index    map[string]*spec
+	modules  []Module // that the document names
+	loaded   []string // the ids of those that a document loaded
+}
+
+// created returns the spec that a document made o from, or nil. Path is o's.
+func (r *record) created(o *kin.Object, path string) *spec {
+	if s := r.index[path]; s != nil && s.obj == o {
+		return s
+	}
+	return nil
+}
+
+// read returns the value of a running property, in the form of key.value. It
+// leaves out inline children that no document created, unless wanted has them.
+func (r *record) read(o *kin.Object, p *kin.Property, wanted map[string]*spec) (any, error) {
+	if !isSlot(p) {
+		return get[any](o, p.Name)
+	}
+	targets := targetsOf(o, p)
+	paths := make([]string, 0, len(targets))
+	for _, t := range targets {
+		if path := kin.Path(t); r.created(t, path) != nil || wanted[path] != nil || !ownedBy(o, p, t) {
+			paths = append(paths, path)
+		}
+	}
+	return paths, nil
+}
+
+// diff decides the fate of each spec, and returns the records of the objects
+// that go without a successor.
+func (c *compiler) diff() (removed []*spec) {
+	for _, s := range c.specs {
+		if s.fate = Keep; s.old == nil {
+			s.fate = Add
+		}
+	}
+	for _, s := range c.specs {
+		for i := range s.keys {
+			for _, it := range s.keys[i].items {
+				if it.spec != nil && !s.keys[i].prop.Live {
+					it.spec.rebuilt = append(it.spec.rebuilt, s)
+				}
+			}
+		}
+	}
+	for _, s := range c.specs {
+		if s.old != nil {
+			c.compare(s)
+		}
+	}
+	for _, s := range c.specs {
+		if s.foreign && (s.fate == Replace || slices.ContainsFunc(s.keys, func(k key) bool { return k.update })) &&
+			(s.parent == nil || !s.parent.foreign && s.parent.fate != Replace) {
+			c.add(s.pos, s.path, "", kindf(kin.ErrExists, "a different object, which no document created, has this name; delete it first"))
+		}
+	}
+	for _, old := range c.before.specs {
+		if c.index[old.path] == nil && kin.Parent(old.obj) != nil && kin.StateOf(kin.Parent(old.obj)) == kin.Realized {
+			removed = append(removed, old)
+		}
+	}
+	return removed
+}
+
+func (c *compiler) compare(s *spec) {
+	switch running := s.obj.Class(); {
+	case running.Name() != s.class.Name():
+		s.replace(fmt.Sprintf("its type changed from %s", running.Name()))
+	case running != s.class.Class && !s.foreign:
+		s.replace(upgraded(running))
+	case kin.StateOf(s.obj) != kin.Realized:
+		s.replace("it is down")
+	}
+	for i := range s.keys {
+		c.compareKey(s, &s.keys[i], s.old.key(s.keys[i].prop.Name))
+	}
+	for i := range s.old.keys {
+		old := &s.old.keys[i]
+		p := s.class.byName[old.prop.Name]
+		if !old.given() || p == nil || p.ReadOnly || s.key(p.Name) != nil {
+			continue
+		}
+		if p.Live { // an alias
+			s.keys = append(s.keys, key{prop: p})
+			c.compareKey(s, &s.keys[len(s.keys)-1], old)
+		} else if !same(old.value, old.initial) {
+			s.replace(p.Name + " was removed, and is not live")
+		}
+	}
+	if s.foreign && s.parent != nil && s.parent.foreign && slices.ContainsFunc(s.keys, func(k key) bool { return k.update }) {
+		s.replace("")
+	}
+}
+
+func upgraded(c *kin.Class) string { return "module " + c.Module().ID() + " was upgraded" }
+
+// compareKey is a three-way merge of the old document, the new one, and the
+// running value: a key that the document leaves as it was is left alone.
+func (c *compiler) compareKey(s *spec, k, old *key) {
+	p := k.prop
+	changed := k.given() != old.given() || k.given() && !same(k.value, old.value)
+	if old != nil {
+		k.initial, k.base = old.initial, old.base
+	}
+	// Objects deleted by hand come back, and so do the links to them.
+	changed = changed || slices.ContainsFunc(k.items, func(it item) bool { return it.spec != nil && it.spec.old == nil })
+	if !changed && !settableByHand(p) {
+		return
+	}
+	var err error
+	if k.current, err = c.before.read(s.obj, p, c.index); err != nil {
+		k.current = k.base
+	}
+	if old == nil {
+		k.base = k.current
+	}
+	if !old.given() {
+		k.initial = k.base
+	}
+	if !changed {
+		k.byHand = !same(k.current, k.base) && (s.obj.Class() == s.class.Class || suits(p, k.current))
+		return
+	}
+	if k.base = k.initial; k.given() {
+		k.base = k.value
+	}
+	switch {
+	case err == nil && same(k.current, k.base):
+	case p.Live:
+		k.update = true
+	default:
+		s.replace(p.Name + " changed, and is not live")
+	}
+}
+
+// suits reports whether a value set by hand can pass to an object of another class.
+func suits(p *kin.Property, value any) bool {
+	if _, isPaths := value.([]string); isSlot(p) {
+		return isPaths
+	}
+	return protect(func() error { _, err := p.Decode(value); return err }) == nil
+}
+
+// replace marks s, and whatever cannot outlive it.
+func (s *spec) replace(reason string) {
+	if s.fate != Keep {
+		return
+	}
+	s.fate, s.reason = Replace, reason
+	if s.embedded() || s.foreign && s.parent != nil && s.parent.foreign {
+		s.parent.replace("its part " + s.name + " is replaced")
+	}
+	for _, child := range s.children {
+		child.replace("its owner is replaced")
+	}
+	for _, holder := range s.rebuilt {
+		holder.replace("it is fixed to " + s.path + ", which is replaced")
+	}
+}
+
+// checkRemovals refuses to take an object from a link that the apply leaves in place.
+func (c *compiler) checkRemovals(removed []*spec) {
+	leaving := make(map[*kin.Object]bool, len(removed))
+	for _, old := range removed {
+		leaving[old.obj] = true
+	}
+	for _, old := range removed {
+		for holder, name := range kin.Holders(old.obj) {
+			if p, _ := kin.PropertyOf(holder, name); !p.Weak && c.stillLinks(holder, name, leaving) {
+				c.add(position{}, old.path, "", kindf(kin.ErrInUse, "cannot be removed: %s links to it (%s), which no document asked for", kin.Path(holder), name))
+			}
+		}
+	}
+	for _, s := range c.specs {
+		for i := range s.keys {
+			if k := &s.keys[i]; k.update && s.fate == Keep && !k.prop.List && isSlot(k.prop) && !s.foreign {
+				for _, extra := range c.extras(s, k) {
+					c.add(at(cmp.Or(k.written, &c.doc.root)), s.path, k.prop.Name, kindf(kin.ErrExists, "it owns %s, which no document created; delete that first", kin.Path(extra)))
+				}
+			}
+		}
+	}
+}
+
+func (c *compiler) stillLinks(holder *kin.Object, name string, leaving map[*kin.Object]bool) bool {
+	if s := c.index[kin.Path(holder)]; s != nil && !s.foreign {
+		k := s.key(name)
+		return k != nil && k.byHand
+	}
+	for o := holder; o != nil; o = kin.Parent(o) {
+		if s := c.index[kin.Path(o)]; leaving[o] || s != nil && s.fate == Replace {
+			return false
+		}
+	}
+	return true
+}
+
+// extras returns the inline children in a running slot that no document knows of.
+func (c *compiler) extras(s *spec, k *key) []*kin.Object {
+	return slices.DeleteFunc(targetsOf(s.obj, k.prop), func(t *kin.Object) bool {
+		path := kin.Path(t)
+		return !ownedBy(s.obj, k.prop, t) || c.index[path] != nil || c.before.created(t, path) != nil
+	})
+}

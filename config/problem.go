@@ -1,0 +1,117 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/kin/kin/visit"
+)
+
+// maxProblems bounds a report, and the time spent on near matches for it.
+const maxProblems = 1000
+
+// A Problem is one thing wrong with a document.
+type Problem struct {
+	File         string
+	Line, Column int    // from 1; 0 if unknown
+	Path         string // of the object or section, if any
+	Key          string // the property, and the part of its value, if any
+	Err          error
+}
+
+// Error returns "file:line:column: path: key: cause" on one line.
+func (p *Problem) Error() string {
+	where := p.File
+	if p.Line > 0 {
+		where += fmt.Sprintf(":%d:%d", p.Line, p.Column)
+	}
+	parts := slices.DeleteFunc([]string{where, p.Path, p.Key, p.Err.Error()}, func(s string) bool { return s == "" })
+	return printable(strings.Join(parts, ": "))
+}
+
+func (p *Problem) Unwrap() error { return p.Err }
+
+// Problems is the error for a refused document: everything that is wrong with
+// it, in order of position.
+type Problems []*Problem
+
+// Error returns a line for each problem.
+func (ps Problems) Error() string { return errors.Join(ps.Unwrap()...).Error() }
+
+func (ps Problems) Unwrap() []error {
+	errs := make([]error, len(ps))
+	for i, p := range ps {
+		errs[i] = p
+	}
+	return errs
+}
+
+// A position is a place in a document.
+type position struct{ line, column int }
+
+func at(n *visit.Node) position      { return position{n.Line, n.Column} }
+func atKey(m *visit.Member) position { return position{m.Line, m.Column} }
+
+// A report collects the problems of one file.
+type report struct {
+	file     string
+	problems Problems
+}
+
+func (r *report) full() bool { return len(r.problems) >= maxProblems }
+
+func (r *report) add(pos position, path, key string, err error) {
+	if !r.full() {
+		r.problems = append(r.problems, &Problem{r.file, pos.line, pos.column, path, key, err})
+	}
+}
+
+func (r *report) addf(pos position, path, key, format string, args ...any) {
+	if !r.full() {
+		r.add(pos, path, key, fmt.Errorf(format, args...))
+	}
+}
+
+func (r *report) err() error {
+	if len(r.problems) == 0 {
+		return nil
+	}
+	ps := slices.Clone(r.problems)
+	slices.SortStableFunc(ps, func(a, b *Problem) int {
+		return cmp.Or(cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))
+	})
+	if r.full() {
+		ps = append(ps, &Problem{File: r.file, Err: fmt.Errorf("stopped after %d problems", maxProblems)})
+	}
+	return ps
+}
+
+// printable escapes what a terminal would act on rather than show.
+func printable(s string) string {
+	if !strings.ContainsFunc(s, func(r rune) bool { return !unicode.IsGraphic(r) }) {
+		return s
+	}
+	var b strings.Builder
+	for _, r := range s {
+		if unicode.IsGraphic(r) {
+			b.WriteRune(r)
+		} else {
+			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return b.String()
+}
+
+// brief shortens text from a document for a message.
+func brief(s string) string {
+	const limit = 120
+	if len(s) > limit {
+		return strings.ToValidUTF8(s[:limit], "") + "..."
+	}
+	return s
+}

@@ -1,0 +1,224 @@
+package config
+
+import (
+	"fmt"
+	"reflect"
+	"runtime/debug"
+	"slices"
+	"strings"
+
+	"github.com/kin/kin"
+	"github.com/kin/kin/visit"
+)
+
+// objectsPath is where a document's objects live.
+const objectsPath = "/objects"
+
+// A spec is what a document says about one object. Once applied it is the
+// immutable record of that object, which the next document is compared with.
+type spec struct {
+	parent   *spec         // nil at the top
+	slot     *kin.Property // of the parent, which owns it
+	name     string
+	path     string
+	pos      position
+	class    *class // nil if the document names none that will do
+	keys     []key
+	children []*spec
+
+	obj     *kin.Object // borrowed; the running object, until a successor is built
+	foreign bool        // it runs, and no document created it
+
+	// These last for one plan.
+	old       *spec // the record of the object that runs at path, if any does
+	fate      Action
+	reason    string
+	rebuilt   []*spec // holders of fixed links to it, which share its fate
+	visit     uint8   // see orderSpecs
+	unsettled bool    // see commit
+}
+
+// A key is a property that the document gives, or that can be set by hand.
+type key struct {
+	prop    *kin.Property
+	written *visit.Node // nil if the document leaves it out
+	node    *visit.Node // written, with its references followed
+	items   []item      // of a link, child or list of them
+
+	// For links and children these hold canonical paths, as a []string.
+	value   any // what the document gives
+	initial any // what the object had before that
+	base    any // what it has unless someone sets it by hand
+
+	// These last for one plan.
+	current any
+	byHand  bool // current differs from base, and stays
+	update  bool // it is to be set in place
+}
+
+// An item is an inline child, or a link and what it leads to.
+type item struct {
+	target
+	inline    bool
+	link      string
+	pos       position
+	resolving bool
+}
+
+// A target is an object of the document or, failing that, of the running tree.
+type target struct {
+	spec *spec
+	live *kin.Object
+}
+
+func (t target) found() bool { return t != target{} }
+
+func (t target) object() *kin.Object {
+	if t.spec != nil {
+		return t.spec.obj
+	}
+	return t.live
+}
+
+func (t target) path() string {
+	if t.spec != nil {
+		return t.spec.path
+	}
+	return kin.Path(t.live)
+}
+
+// class returns nil for a spec whose class is already reported as wrong.
+func (t target) class() *kin.Class {
+	switch {
+	case t.spec == nil:
+		return t.live.Class()
+	case t.spec.class == nil:
+		return nil
+	}
+	return t.spec.class.Class
+}
+
+// key returns nil if s is nil or has no such key.
+func (s *spec) key(name string) *key {
+	for i := 0; s != nil && i < len(s.keys); i++ {
+		if s.keys[i].prop.Name == name {
+			return &s.keys[i]
+		}
+	}
+	return nil
+}
+
+func (s *spec) embedded() bool { return s.slot != nil && s.slot.Embedded }
+
+func (k *key) given() bool { return k != nil && k.written != nil }
+
+// A class is a kin class as documents see it.
+type class struct {
+	*kin.Class
+	byName  map[string]*kin.Property
+	keys    []*kin.Property // those that a document may give
+	unasked []*kin.Property // those that matter even if it does not
+}
+
+func describeClass(c *kin.Class) *class {
+	d := &class{Class: c, byName: map[string]*kin.Property{}}
+	for _, p := range c.Properties() {
+		if d.byName[p.Name] = &p; p.ReadOnly && !p.Embedded {
+			continue
+		}
+		if d.keys = append(d.keys, &p); p.Embedded || required(&p) || settableByHand(&p) {
+			d.unasked = append(d.unasked, &p)
+		}
+	}
+	return d
+}
+
+// classes remembers descriptions for one operation, as classes change at run time.
+type classes map[*kin.Class]*class
+
+func (cs classes) describe(c *kin.Class) *class {
+	if cs[c] == nil {
+		cs[c] = describeClass(c)
+	}
+	return cs[c]
+}
+
+func required(p *kin.Property) bool { return p.Required && !p.HasDefault }
+
+// settableByHand leaves out aliases, whose targets speak for them.
+func settableByHand(p *kin.Property) bool { return p.Live && p.Kind != kin.AliasProperty }
+
+func isSlot(p *kin.Property) bool { return p.Target != nil }
+
+// slotOf returns the name of the property that a child of this name would fill.
+func slotOf(child string) string {
+	name, _, _ := strings.Cut(child, "[")
+	return name
+}
+
+func ownedBy(holder *kin.Object, p *kin.Property, t *kin.Object) bool {
+	return kin.Parent(t) == holder && slotOf(kin.Name(t)) == p.Name
+}
+
+// protect returns a panic in a validator, getter or init hook as an error.
+func protect(f func() error) (err error) {
+	defer func() {
+		if v := recover(); v != nil {
+			err = &kin.PanicError{Value: v, Stack: debug.Stack()}
+		}
+	}()
+	return f()
+}
+
+// get reads a property of a borrowed object.
+func get[V any](o *kin.Object, name string) (v V, err error) {
+	if !kin.TryRetain(o) {
+		return v, fmt.Errorf("%s: %w", kin.Path(o), kin.ErrFinalized)
+	}
+	defer o.Release()
+	err = protect(func() (err error) {
+		v, err = kin.Get[V](o, name)
+		return err
+	})
+	return v, err
+}
+
+// targetsOf returns what a link, child or list holds.
+func targetsOf(o *kin.Object, p *kin.Property) []*kin.Object {
+	if p.List {
+		targets, _ := get[[]*kin.Object](o, p.Name)
+		return targets
+	}
+	if t, _ := get[*kin.Object](o, p.Name); t != nil {
+		return []*kin.Object{t}
+	}
+	return nil
+}
+
+// same reports whether two values of a property mean the same. They may differ
+// in Go type, across an upgrade of their module.
+func same(a, b any) bool {
+	if a, ok := a.([]string); ok {
+		if b, ok := b.([]string); ok {
+			return slices.Equal(a, b)
+		}
+	}
+	if reflect.DeepEqual(a, b) {
+		return true
+	}
+	x, errX := encodeAny(a)
+	y, errY := encodeAny(b)
+	return errX == nil && errY == nil && x.Equal(y)
+}
+
+// encodeAny is encode for a value that tells its own type.
+func encodeAny(value any) (visit.Node, error) {
+	if value == nil {
+		return visit.Node{}, nil
+	}
+	t, err := visit.TypeOf(reflect.TypeOf(value))
+	if err != nil {
+		return visit.Node{}, err
+	}
+	return encode(&visit.Field{Type: t}, reflect.ValueOf(value))
+}

@@ -1,0 +1,95 @@
+package qmp
+
+import (
+	"context"
+	"errors"
+
+	"github.com/kin/kin"
+	"github.com/kin/kin/config"
+)
+
+// The commands for documents, which [ServeConfig] answers.
+var (
+	// PlanDocument says what applying a document would do.
+	PlanDocument = NewCommand[DocumentArgs, config.Plan]("kin-plan")
+	// ApplyDocument applies a document. It fails only if nothing changed.
+	ApplyDocument = NewCommand[ApplyArgs, ApplyResult]("kin-apply")
+	// DumpDocument returns the tree as a document.
+	DumpDocument = NewCommand[DumpArgs, string]("kin-dump")
+	// ConfigStatus returns the revision and the outcomes of applies.
+	ConfigStatus = NewCommand[Empty, config.Status]("kin-config-status")
+)
+
+// DocumentArgs is the arguments of [PlanDocument]. The client resolves $env
+// and $file; see [config.Document.Source].
+type DocumentArgs struct {
+	config.Source
+}
+
+// ApplyArgs is the arguments of [ApplyDocument].
+type ApplyArgs struct {
+	config.Source
+	Revision uint64 `kin:",optional"` // if not 0, the tree must still be at it
+}
+
+// ApplyResult is the result of [ApplyDocument].
+type ApplyResult struct {
+	config.Plan
+	Warning string `kin:",optional"` // what went wrong as old objects were retired
+}
+
+// DumpArgs is the arguments of [DumpDocument].
+type DumpArgs struct {
+	Format config.Format `kin:",optional"` // YAML if empty
+}
+
+// ServeConfig makes s answer the commands for documents with m.
+func ServeConfig(s *Server, m *config.Manager) {
+	PlanDocument.Handle(s, func(ctx context.Context, a DocumentArgs) (config.Plan, error) {
+		doc, err := config.ParseRemote(a.Source)
+		if err != nil {
+			return config.Plan{}, err
+		}
+		plan, err := m.Plan(ctx, doc)
+		if err != nil {
+			return config.Plan{}, err
+		}
+		return *plan, nil
+	})
+	ApplyDocument.Handle(s, func(ctx context.Context, a ApplyArgs) (ApplyResult, error) {
+		doc, err := config.ParseRemote(a.Source)
+		if err != nil {
+			m.Refuse(err)
+			return ApplyResult{}, err
+		}
+		plan, err := m.ApplyAt(ctx, doc, a.Revision)
+		if plan == nil || !plan.Applied {
+			return ApplyResult{}, err
+		}
+		result := ApplyResult{Plan: *plan}
+		if err != nil {
+			result.Warning = err.Error()
+		}
+		return result, nil
+	})
+	DumpDocument.Handle(s, func(_ context.Context, a DumpArgs) (string, error) {
+		text, err := m.Dump(a.Format)
+		return string(text), err
+	})
+	ConfigStatus.Handle(s, func(context.Context, Empty) (config.Status, error) { return m.Status(), nil })
+}
+
+// unsetToDocument returns a property to what a document gave it, if one did.
+func (t tree) unsetToDocument(a PropertyArgs) (managed bool, err error) {
+	m, ok := kin.Service[*config.Manager](t.root)
+	if !ok {
+		return false, nil
+	}
+	o, err := t.acquire(a.Path, DeviceNotFound)
+	if err != nil {
+		return true, err
+	}
+	defer o.Release()
+	err = m.Unset(o, a.Property)
+	return !errors.Is(err, config.ErrUnmanaged), err
+}
