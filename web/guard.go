@@ -32,7 +32,7 @@ func (in *Inspector) checkPlace(r *http.Request) error {
 		return errors.New("the inspector answers only this machine")
 	}
 	host := (&url.URL{Host: r.Host}).Hostname()
-	if !isLoopback(host) && !slices.ContainsFunc(in.options.Hosts, func(h string) bool { return strings.EqualFold(strings.Trim(h, "[]"), host) }) {
+	if host == "" || !isLoopback(host) && !slices.ContainsFunc(in.options.Hosts, func(h string) bool { return strings.EqualFold(strings.Trim(h, "[]"), host) }) {
 		return fmt.Errorf("the inspector does not answer to the host name %.100q", host)
 	}
 	if origin := r.Header.Get("Origin"); origin != "" {

@@ -35,7 +35,8 @@ type Options struct {
 }
 
 // An Inspector serves the page and its data. It is safe for concurrent use.
-// It connects at the first request, and again after losing the connection.
+// It connects at the first request, and again after losing the connection. To a
+// kin program it makes further connections for changes and for method calls.
 type Inspector struct {
 	options Options
 	connect func(context.Context) (*qmp.Client, error)
@@ -65,7 +66,7 @@ func (in *Inspector) URL(base string) string {
 	return strings.TrimSuffix(base, "/") + "/?token=" + url.QueryEscape(in.options.Token)
 }
 
-// Close ends the connection. Later requests fail. It is safe to call twice.
+// Close ends its connections. Later requests fail. It is safe to call twice.
 func (in *Inspector) Close() error {
 	in.end()
 	in.turn <- struct{}{}
@@ -79,10 +80,10 @@ func (in *Inspector) Close() error {
 // A target is one connection to the inspected program.
 type target struct {
 	source
-	client *qmp.Client
-	name   string // such as "QEMU 7.2.22"
-	isKin  bool
-	follow sync.Mutex // held while the journal follows it
+	client  *qmp.Client
+	name    string // such as "QEMU 7.2.22"
+	isKin   bool
+	feeding sync.Mutex // held while the journal is fed from it
 }
 
 var errUnreachable = errors.New("cannot reach the program")

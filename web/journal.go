@@ -2,9 +2,9 @@ package web
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/kin/kin/qmp"
@@ -18,8 +18,6 @@ const (
 	// A poll is short so that it doubles as a heartbeat, and so that many tabs
 	// share the six connections that a browser gives a host.
 	pollWait = time.Second
-	// Watching a tree slows its setters, so it ends when nobody has looked for this long.
-	followFor = 10 * time.Minute
 )
 
 // A record is a change in the journal.
@@ -34,14 +32,14 @@ type record struct {
 
 // A journal holds the latest changes, for all pages together.
 type journal struct {
-	id string // tells a page that the process is a new one
+	id       string       // tells a page that the process is a new one
+	lastPoll atomic.Int64 // Unix nanoseconds; 0 before the first
 
 	mu        sync.Mutex
 	records   []record
 	seq       int64
 	structure int64 // the Seq of the last change to objects or links
 	grown     chan struct{}
-	idle      *time.Timer
 }
 
 func (j *journal) add(c qmp.Change) {
@@ -60,7 +58,7 @@ func (j *journal) add(c qmp.Change) {
 	}
 	// A busy counter takes one record, and so does not push out the others.
 	for i := len(j.records) - 1; i >= max(0, len(j.records)-64) && (c.Kind == qmp.ChangeValue || c.Kind == qmp.ChangeGap); i-- {
-		if old := &j.records[i]; old.Kind == c.Kind && old.Path == c.Path && old.Name == c.Name && r.At-old.At < 1500 {
+		if old := &j.records[i]; old.Kind == c.Kind && old.Path == c.Path && old.Name == c.Name && r.At-old.At < 3000 {
 			r.First, r.Count, r.Dropped = old.First, old.Count+1, old.Dropped+c.Dropped
 			j.records = slices.Delete(j.records, i, i+1)
 			break
@@ -76,64 +74,6 @@ func (j *journal) add(c qmp.Change) {
 // mayRefer reports whether a value could be that of a link or a list of objects.
 func mayRefer(v *visit.Node) bool {
 	return v == nil || v.Kind == visit.NodeList || v.Kind == visit.NodeString && (v.Text == "" || v.Text[0] == '/')
-}
-
-// follow records the changes of t from now until followFor after the last call.
-func (j *journal) follow(ctx context.Context, t *target) error {
-	j.mu.Lock()
-	if j.idle != nil {
-		j.idle.Reset(followFor)
-	}
-	j.mu.Unlock()
-	if !t.follow.TryLock() {
-		return nil
-	}
-	next, stop, err := t.changes(ctx)
-	if err != nil {
-		t.follow.Unlock()
-		return err
-	}
-	following, cancel := context.WithCancel(context.Background())
-	idle := time.AfterFunc(followFor, cancel)
-	j.mu.Lock()
-	resumed := j.idle != nil
-	j.idle = idle
-	j.mu.Unlock()
-	if resumed {
-		j.add(qmp.Change{Kind: qmp.ChangeGap, Time: time.Now()})
-	}
-	go func() {
-		defer t.follow.Unlock()
-		defer stop()
-		defer idle.Stop()
-		for following.Err() == nil {
-			c, err := next(following)
-			if err != nil {
-				return
-			}
-			j.add(c)
-		}
-	}()
-	return nil
-}
-
-// changeEvent is the kind of a record that stands for one of QEMU's events.
-const changeEvent qmp.ChangeKind = "event"
-
-// changes starts a stream of the tree's changes or, as QEMU reports none, of
-// the server's events.
-func (t *target) changes(ctx context.Context) (next func(context.Context) (qmp.Change, error), stop func(), err error) {
-	w, err := t.client.Watch(ctx, qmp.WatchArgs{Path: "/", Subtree: true})
-	if err == nil {
-		return w.Next, w.Close, nil
-	} else if !errors.Is(err, qmp.CommandNotFound) {
-		return nil, nil, err
-	}
-	events := t.client.Subscribe()
-	return func(ctx context.Context) (qmp.Change, error) {
-		n, err := events.Next(ctx)
-		return qmp.Change{Kind: changeEvent, Name: n.Name, Value: &n.Data, Time: n.Time}, err
-	}, events.Close, nil
 }
 
 type pollArgs struct {
@@ -154,7 +94,7 @@ type pollReply struct {
 // poll returns the records after a.Since, waiting a moment if there are none.
 func (s session) poll(ctx context.Context, a pollArgs) (pollReply, error) {
 	j := &s.inspector.journal
-	if err := j.follow(ctx, s.target); err != nil {
+	if err := s.follow(ctx); err != nil {
 		return pollReply{}, err
 	}
 	if a.Journal == j.id {

@@ -31,7 +31,9 @@ type Snapshot struct {
 	Applies map[string]uint64
 }
 
-var countApplies = qmp.NewCommand[qmp.Empty, struct{ Applies map[string]uint64 }](configStatus.Name())
+type applyCounts struct{ Applies map[string]uint64 }
+
+var countApplies = qmp.NewCommand[qmp.Empty, applyCounts](configStatus.Name())
 
 // Snapshot reads the counters. It needs no HTTP server.
 func (in *Inspector) Snapshot(ctx context.Context) (Snapshot, error) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -134,19 +135,21 @@ func (p *page) click(selector string) {
 	p.do(chromedp.MouseClickXY(at[0], at[1]))
 }
 
+// press sends each key's text with its going down, as a keyboard does, so that
+// the page can swallow it. chromedp.KeyEvent sends the text whatever happens.
 func (p *page) press(keys ...string) {
 	p.t.Helper()
-	p.do(chromedp.KeyEvent(strings.Join(keys, "")))
-}
-
-// search types text after the key that goes to the search box. That key is
-// sent as one event, as a keyboard does, so that the page can swallow its text.
-func (p *page) search(text string) {
-	p.t.Helper()
-	if _, err := chromedp.Call(p.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: kb.KeyDown, Key: "/", Text: "/"}); err != nil {
-		p.t.Fatal(err)
+	for _, key := range strings.Join(keys, "") {
+		events := kb.Encode(key)
+		if len(events) == 3 {
+			events[0].Text = events[1].Text
+			events = slices.Delete(events, 1, 2)
+		}
+		for _, e := range events {
+			_, err := chromedp.Call(p.ctx, input.DispatchKeyEvent, *e)
+			must(p.t, err)
+		}
 	}
-	p.press(text)
 }
 
 // fill types over what a field holds.

@@ -150,7 +150,7 @@ func TestKeyboard(t *testing.T) {
 	p.see("#cursor", "rack")
 	p.press(kb.ArrowLeft)
 	p.until(`!document.querySelector('#tree [title="/rack/b"]')`)
-	p.search("rack/A")
+	p.press("/", "rack/A")
 	p.see("#tally", "1 match")
 	p.press(kb.Enter)
 	p.see(".crumbs", "rack / a")
@@ -188,24 +188,29 @@ func TestTreeAndCountsFollowTheHost(t *testing.T) {
 func TestReconnects(t *testing.T) {
 	h := newHost(t)
 	var (
-		mu     sync.Mutex
-		client *qmp.Client
-		down   bool
+		mu      sync.Mutex
+		clients []*qmp.Client
+		down    bool
 	)
-	p := open(t, mount(t, func(ctx context.Context) (_ *qmp.Client, err error) {
+	p := open(t, mount(t, func(ctx context.Context) (*qmp.Client, error) {
 		mu.Lock()
 		defer mu.Unlock()
 		if down {
 			return nil, errors.New("the host is down")
 		}
-		client, err = h.server.Connect(ctx)
+		client, err := h.server.Connect(ctx)
+		if err == nil {
+			clients = append(clients, client)
+		}
 		return client, err
 	}, web.Options{})+"#object/rack/a")
 	setDown := func(now bool) {
 		mu.Lock()
 		defer mu.Unlock()
 		down = now
-		client.Close()
+		for _, client := range clients {
+			client.Close()
+		}
 	}
 	p.see(row("level"), "3")
 	setDown(true)
@@ -227,7 +232,7 @@ func TestHundredThousandObjects(t *testing.T) {
 	p.see("#tree [aria-selected=true]", "leaf76543")
 	p.press("t", kb.End)
 	p.see("#cursor", "leaf99999")
-	p.search("leaf1234")
+	p.press("/", "leaf1234")
 	p.see("#tally", "11 matches")
 	for fragment, text := range map[string]string{"#object/many": "99,940 more", "#graph/": "100,005 objects", "#class/leaf": "100,000 instances"} {
 		p.visit(fragment)

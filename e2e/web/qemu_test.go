@@ -24,7 +24,7 @@ func TestQEMU(t *testing.T) {
 	p.see(".lineage", "generic-pc-machine")
 	p.see(".note", "reports no changes of values")
 
-	p.search("q35-pcihost")
+	p.press("/", "q35-pcihost")
 	p.see("#tally", "1 match")
 	p.press(kb.Enter, kb.Escape)
 	p.see("h1", "q35")
