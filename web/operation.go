@@ -36,18 +36,15 @@ var operations = map[string]operation{
 	"classes":  reading(session.classes),
 	"class":    reading(session.class),
 	"modules":  reading(relay(listModules)),
-	"applies":  reading(relay(configStatus)),
+	"applies":  reading(relay(qmp.ConfigStatus)),
 	"set":      writing(patience, session.set),
 	"unset":    writing(patience, relay(qmp.Unset)),
 	"call":     writing(callPatience, session.call),
 }
 
-// Their results go to the page as they are. Importing the packages that declare
-// them would link a WebAssembly runtime and a YAML parser into every inspector.
-var (
-	listModules  = qmp.NewCommand[qmp.Empty, visit.Node]("kin-module-list")
-	configStatus = qmp.NewCommand[qmp.Empty, visit.Node]("kin-config-status")
-)
+// listModules is package wasm's, which to import would link a WebAssembly
+// runtime into every inspector. Its result goes to the page as it is.
+var listModules = qmp.NewCommand[qmp.Empty, visit.Node]("kin-module-list")
 
 // A session is an inspector with the connection that one operation uses.
 type session struct {

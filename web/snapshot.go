@@ -26,14 +26,11 @@ type Snapshot struct {
 	// class in the process. Of QEMU it counts those in the tree.
 	Instances map[string]int
 
-	// Applies counts the applies of documents by their outcome. It is empty if
-	// the program takes no documents.
+	// Applies counts the applies of documents by their outcome: "applied",
+	// "refused" for a document with problems, "failed" and rolled back, or in
+	// "conflict" with a newer revision. It is empty if the program takes no documents.
 	Applies map[string]uint64
 }
-
-type applyCounts struct{ Applies map[string]uint64 }
-
-var countApplies = qmp.NewCommand[qmp.Empty, applyCounts](configStatus.Name())
 
 // Snapshot reads the counters. It needs no HTTP server.
 func (in *Inspector) Snapshot(ctx context.Context) (Snapshot, error) {
@@ -45,11 +42,12 @@ func (in *Inspector) Snapshot(ctx context.Context) (Snapshot, error) {
 	if err != nil {
 		return Snapshot{}, err
 	}
-	status, err := countApplies.Call(ctx, t.client, qmp.Empty{})
-	if err != nil && !errors.Is(err, qmp.CommandNotFound) {
+	s := Snapshot{Time: time.Now(), Instances: map[string]int{}}
+	if status, err := qmp.ConfigStatus.Call(ctx, t.client, qmp.Empty{}); err == nil {
+		s.Applies = map[string]uint64{"applied": status.Applied, "refused": status.Refused, "failed": status.Failed, "conflict": status.Conflicts}
+	} else if !errors.Is(err, qmp.CommandNotFound) {
 		return Snapshot{}, err
 	}
-	s := Snapshot{Time: time.Now(), Instances: map[string]int{}, Applies: status.Applies}
 	for _, c := range classes {
 		if !c.Abstract && !c.Interface {
 			s.Instances[c.Name] = c.Instances

@@ -3,10 +3,12 @@ package web
 import (
 	"context"
 	"encoding/json"
+	"maps"
 	"strings"
 	"testing"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/config"
 	"github.com/kin/kin/qmp"
 )
 
@@ -18,15 +20,16 @@ func TestSnapshot(t *testing.T) {
 		t.Errorf("without documents: %+v", before)
 	}
 	must(t, kin.Add(t.Context(), f.root, "second", kin.New[lamp]()))
-	countApplies.Handle(f.server, func(context.Context, qmp.Empty) (applyCounts, error) {
-		return applyCounts{map[string]uint64{"applied": 1<<64 - 1}}, nil
+	qmp.ConfigStatus.Handle(f.server, func(context.Context, qmp.Empty) (config.Status, error) {
+		return config.Status{Applied: 1<<64 - 1, Refused: 1, Failed: 2, Conflicts: 3}, nil
 	})
 	var after struct {
 		Version int
 		Snapshot
 	}
 	must(t, json.Unmarshal(f.send(f.request("GET", "snapshot.json", "")).Body.Bytes(), &after))
-	if after.Version != 1 || after.Time.IsZero() || after.Instances["lamp"] != before.Instances["lamp"]+1 || after.Applies["applied"] != 1<<64-1 {
+	if after.Version != 1 || after.Time.IsZero() || after.Instances["lamp"] != before.Instances["lamp"]+1 ||
+		!maps.Equal(after.Applies, map[string]uint64{"applied": 1<<64 - 1, "refused": 1, "failed": 2, "conflict": 3}) {
 		t.Errorf("before %+v\nafter %+v", before, after)
 	}
 }

@@ -7,26 +7,28 @@ import { spell, viewValue } from './value.js';
 
 const tones = { add: 'good', added: 'good', remove: 'bad', removed: 'bad', replace: 'warn', gap: 'warn', update: 'accent', value: 'accent' };
 
-function step(s) {
-  const side = value => (value === undefined ? h('span.none', 'unset') : viewValue(value));
+function step(s, applied) {
+  const exists = s.action !== (applied ? 'remove' : 'add');
+  const subject = !s.path ? h('span.value', `module ${s.module}`) : exists ? objectLink(s.path) : h('span.value', s.path);
+  const side = text => (text ? h('span.value', text) : h('span.none', 'nothing'));
+  const values = s.action === 'keep' ? [side(s.old), ', set by hand; otherwise ', side(s.new)] : [side(s.old), ' → ', side(s.new)];
   return h('div.change', badge(s.action, tones[s.action]), h('div',
-    s.action === 'remove' || !s.path.startsWith('/') ? h('span.value', s.path) : objectLink(s.path), s.type && h('span.type', ` ${s.type}`),
-    s.reason && h('p.about', s.reason),
-    s.changes?.map(c => h('p', h('span.type', `${c.property} `), side(c.old), ' → ', side(c.new)))));
+    subject, h('span.type', ` ${s.property ?? s.type ?? ''} `), (s.old || s.new) && values, s.reason && h('p.about', s.reason)));
 }
 
 function lastApply(status) {
   if (!status) return note(live.kin ? 'This program takes no documents, so it has no applies.' : `${live.server} has no applies, and reports events but not changes of values.`);
-  const { last, applies, revision } = status;
-  if (!last) return card('Last apply', null, h('p.empty', 'No document has been applied.'));
-  const steps = last.steps ?? [];
-  const outcomes = Object.entries(applies).filter(([, n]) => n > 0).map(([outcome, n]) => `${count(n)} ${outcome}`);
-  return card(['Last apply', badge(last.outcome, last.error ? 'bad' : 'good')],
-    [`${clock(last.time)}, in ${last.duration}`, `revision ${revision}`, ...outcomes].join(' · '),
-    last.error && h('p.empty.error', last.error),
-    h('div.steps', steps.map(step)),
-    steps.length === 0 && !last.error && h('p.empty', 'It changed nothing.'),
-    last['total-steps'] > steps.length && h('p.empty', `and ${plural(last['total-steps'] - steps.length, 'more step')}`));
+  const { 'last-time': time, 'last-plan': plan, 'last-error': error, 'last-steps': total } = status;
+  if (!time) return card('Last apply', null, h('p.empty', 'No document has been applied.'));
+  const steps = plan?.steps ?? [];
+  const outcome = plan?.applied ? badge('applied', error ? 'warn' : 'good') : badge(plan ? 'rolled back' : 'refused', 'bad');
+  const totals = [[status.applied, 'applied'], [status.refused, 'refused'], [status.failed, 'rolled back'], [status.conflicts, 'in conflict']]
+    .filter(([n]) => n > 0).map(([n, name]) => `${count(n)} ${name}`);
+  return card(['Last apply', outcome], `${clock(time)} · revision ${status.revision} · so far ${totals.join(', ')}`,
+    error && h('p.empty.error', error),
+    h('div.steps', steps.map(s => step(s, plan.applied))),
+    steps.length === 0 && !error && h('p.empty', 'It changed nothing.'),
+    total > steps.length && h('p.empty', `and ${plural(total - steps.length, 'more step')}`));
 }
 
 function detail(r) {
@@ -47,8 +49,10 @@ export function changesView() {
   const [apply, journal] = [h('div.apply'), h('div.journal')];
   let rows = new Map();
   async function refresh() {
-    if (rows.size === 0 || rows.keys().next().value !== live.records[0]) {
-      rows = new Map(live.records.map(r => [r, rows.get(r) ?? recordRow(r)]));
+    // An object that is added is realized too, which is not worth a line.
+    const records = live.records.filter((r, i) => r.state !== 'realized' || !live.records.slice(i).some(a => a.kind === 'added' && a.path === r.path));
+    if (rows.size === 0 || rows.keys().next().value !== records[0]) {
+      rows = new Map(records.map(r => [r, rows.get(r) ?? recordRow(r)]));
       put(journal, rows.size > 0 ? [...rows.values()] : h('p.empty', 'Nothing has changed since the inspector was opened.'));
     }
     show(apply, await ifOffered('applies'), lastApply);

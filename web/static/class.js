@@ -26,8 +26,8 @@ function members(c) {
   return [
     c.properties.length > 0 && card('Properties', null, c.properties.map(p => propertyRow(p, choices(p)))),
     methodCards(c),
-    c.fields?.length > 0 && card('Fields', 'offset and size in bytes', c.fields.map(f => h('div.field', { title: `declared by ${f.declarer}` },
-      h('span.number', count(f.offset)), h('span.number', count(f.size)), h('span.name', f.name), h('span.value', f.type), h('span.gloss', f.encoding)))),
+    c.fields?.length > 0 && card('Fields', 'offset and size in bytes', c.fields.map(f => h('div.field',
+      h('span.number', count(f.offset)), h('span.number', count(f.size)), h('span.name', f.name), h('span.value', { title: f.encoding }, f.type), classLink(f.declarer)))),
     c.subclasses.length > 0 && card('Subclasses', count(c.subclasses.length),
       h('div.chips', c.subclasses.slice(0, 1000).map(name => h('a.chip', { href: href('class', name) }, dot(name), name)))),
     !live.kin && note(`${live.server} lists a class’s properties only by making an instance, so they are left out here. Its objects show them.`),

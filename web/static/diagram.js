@@ -5,6 +5,7 @@ import { box, layOut } from './layout.js';
 import { href, nameOf, parentOf } from './route.js';
 
 const padding = 24;
+const denseAbove = 40; // edges, whose labels then show only around the object pointed at
 
 function cut(text, length) {
   const characters = [...text];
@@ -31,10 +32,12 @@ function drawEdge(e) {
     next && svg('text', { x: (first.x + box.width + next.x) / 2, y: (first.y + next.y) / 2 + (e.back ? 24 : -6) }, cut(label, 11)));
 }
 
-function drawNode(node, focus) {
+function drawNode(node, focus, edges) {
+  const light = on => () => edges.forEach(e => e.el.classList.toggle('lit', on && (e.from === node || e.to === node)));
   return svg('a.node', {
     href: href('object', node.many ? parentOf(node.path) : node.path), transform: `translate(${node.x},${node.y - box.height / 2})`,
     'aria-label': node.path, 'aria-current': node.path === focus && 'true', '--hue': node.type && hue(node.type),
+    onpointerenter: light(true), onpointerleave: light(false), onfocus: light(true), onblur: light(false),
   },
   svg('title', node.path, node.many && ' and the like', node.type && ` (${node.type})`),
   node.many && svg('rect', { x: 4, y: 4, width: box.width, height: box.height, rx: 8 }),
@@ -54,8 +57,8 @@ export function diagram(objects, links, focus) {
   const nodes = [...byPath.values()];
   const size = layOut(nodes, edges);
   const [width, height] = [size.width + 2 * padding, size.height + 2 * padding];
-  return h('div.diagram', svg('svg', { viewBox: `${-padding} ${-padding} ${width} ${height}`, '--width': `${width}px` },
+  return h(edges.length > denseAbove ? 'div.diagram.dense' : 'div.diagram', svg('svg', { viewBox: `${-padding} ${-padding} ${width} ${height}`, '--width': `${width}px` },
     svg('marker', { id: 'arrow', viewBox: '0 0 8 8', refX: 7.5, refY: 4, markerWidth: 6, markerHeight: 6, orient: 'auto-start-reverse' },
       svg('path', { d: 'M0,0L8,4L0,8z' })),
-    edges.map(drawEdge), nodes.map(n => drawNode(n, focus))));
+    edges.map(e => (e.el = drawEdge(e))), nodes.map(n => drawNode(n, focus, edges))));
 }

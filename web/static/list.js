@@ -4,7 +4,7 @@ import { serial } from './api.js';
 import { h, put } from './dom.js';
 
 const rowHeight = 28; // --row in theme.css
-const margin = 100; // rows fetched either side of the view
+const margin = 160; // rows fetched either side of the view
 const maxHeight = 15e6; // browsers cut elements at about 17 million pixels
 
 export class List {
@@ -75,7 +75,8 @@ export class List {
 
   #moved() {
     const [first, end] = this.#span;
-    if (first < this.offset || Math.min(end, this.total) > this.offset + this.entries.length) this.reload();
+    const [from, to] = [Math.max(0, first - margin / 2), Math.min(this.total, end + margin / 2)];
+    if (from < this.offset || to > this.offset + this.entries.length) this.reload();
     this.draw();
   }
 

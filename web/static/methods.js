@@ -11,9 +11,9 @@ const typeName = field => (field.members ? field.members.map(m => `${m.name}: ${
 function heading(m) {
   return [
     h('div.signature', h('span.name', m.name),
-      h('span.type', `(${m.in ? typeName(m.in) : ''})`, m.out && ` → ${m.out.members ? `{${typeName(m.out)}}` : m.out.type}`),
+      h('span.type', { title: m.encoding }, `(${m.in ? typeName(m.in) : ''})`, m.out && ` → ${m.out.members ? `{${typeName(m.out)}}` : m.out.type}`),
       m.wrappers > 0 && badge(plural(m.wrappers, 'wrapper'), 'warn'), m.remote && badge('remote', 'accent')),
-    (m.doc || m.encoding) && h('p.about', [m.doc, m.encoding].filter(Boolean).join(' · ')),
+    m.doc && h('p.about', m.doc),
   ];
 }
 

@@ -10,9 +10,9 @@ import { constraints, gloss, unwrap, viewValue } from './value.js';
 const holdsSecret = field => field.members?.some(m => m.secret || holdsSecret(m)) || (field.elem && holdsSecret(field.elem));
 
 export function propertyRow(p, ...value) {
-  const about = [p.doc, constraints(p), p.encoding].filter(Boolean).join(' · ');
+  const about = [p.doc, constraints(p)].filter(Boolean).join(' · ');
   return h('div.property', { 'data-name': p.name },
-    h('div.label', { title: p.declarer && `declared by ${p.declarer}` }, h('span.name', p.name), h('span.type', p.type)),
+    h('div.label', { title: p.declarer && `declared by ${p.declarer}` }, h('span.name', p.name), h('span.type', { title: p.encoding }, p.type)),
     h('div.content', value, about !== '' && h('p.about', about)),
     h('div.flags', p.secret && badge('secret', 'warn'),
       live.kin && (p['read-only'] ? badge('read-only') : p.live && badge('live', 'accent', 'can be set while the object runs'))));

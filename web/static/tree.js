@@ -18,6 +18,8 @@ let selected = '';
 let sought = ''; // a path for the cursor to go to once its row is known
 let cursor = -1;
 let text = '';
+let listed = ''; // the text that the list's entries answer
+let entered = false; // Enter came before the results did
 let started = false;
 
 const list = new List(pane, { fetch: fetchRows, state: rowState, row });
@@ -27,6 +29,8 @@ async function fetchRows(offset, limit) {
   try {
     const page = await (asked ? ask('search', { text: asked, offset, limit }) : ask('rows', { open: [...open], find, offset, limit }));
     if (asked !== text) return null;
+    listed = asked;
+    if (entered) showEntry(page.entries[0]);
     tally.textContent = asked ? plural(page.total, 'match', 'matches') : plural(page.total, 'row');
     if (!asked && find && find === sought) {
       sought = '';
@@ -41,7 +45,7 @@ async function fetchRows(offset, limit) {
 }
 
 function rowState(entry, index) {
-  return { ...entry, index, found: text !== '', isOpen: open.has(entry.path), selected: entry.path === selected, current: index === cursor };
+  return { ...entry, index, found: listed !== '', isOpen: open.has(entry.path), selected: entry.path === selected, current: index === cursor };
 }
 
 function row(e) {
@@ -95,12 +99,17 @@ export function select(path) {
   list.draw();
 }
 
+function showEntry(entry) {
+  entered = false;
+  if (entry) location.hash = href('object', entry.path);
+}
+
 function setText(now) {
   if (now === text) return;
   text = now;
   cursor = text ? 0 : -1;
   pane.scrollTop = 0;
-  list.entries = []; // so that Enter cannot open a result of the old text
+  entered = false;
   if (!text && selected) seek(selected);
   list.reload();
 }
@@ -110,7 +119,7 @@ const listKeys = {
   ArrowUp: () => moveTo(cursor - 1),
   PageDown: () => moveTo(cursor + list.pageSize),
   PageUp: () => moveTo(cursor - list.pageSize),
-  Enter: entry => entry && (location.hash = href('object', entry.path)),
+  Enter: entry => (listed === text ? showEntry(entry) : (entered = text !== '')),
   Escape: () => { setText((search.value = '')); pane.focus(); },
 };
 

@@ -1,0 +1,124 @@
+package web
+
+import (
+	"bufio"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+
+	"github.com/kin/kin/internal/hosttest"
+)
+
+// A gateway is examples/gateway, running its own document on free ports.
+type gateway struct {
+	program, dir string
+	document     string
+	inspector    string // its URL
+}
+
+func startGateway(t testing.TB, args ...string) *gateway {
+	text, err := os.ReadFile("../../examples/gateway/gateway.yaml")
+	must(t, err)
+	g := &gateway{program: hosttest.Build(t, "examples/gateway"), dir: t.TempDir()}
+	g.document = regexp.MustCompile(`addr: "[^"]*"`).ReplaceAllString(string(text), `addr: "127.0.0.1:0"`)
+	must(t, os.WriteFile(filepath.Join(g.dir, "gateway.yaml"), []byte(g.document), 0o600))
+
+	cmd := g.command(append([]string{"run", "gateway.yaml", "--qmp", "unix:s", "--web", "0", "--web-write"}, args...)...)
+	stderr, err := cmd.StderrPipe()
+	must(t, err)
+	must(t, cmd.Start())
+	t.Cleanup(func() { cmd.Process.Kill(); cmd.Wait() })
+	for lines := bufio.NewScanner(stderr); g.inspector == ""; {
+		if !lines.Scan() {
+			t.Fatal("the gateway printed no URL")
+		}
+		t.Log(lines.Text())
+		g.inspector = regexp.MustCompile(`http://\S+token=\S+`).FindString(lines.Text())
+	}
+	go io.Copy(io.Discard, stderr)
+	return g
+}
+
+func (g *gateway) command(args ...string) *exec.Cmd {
+	cmd := exec.Command(g.program, args...)
+	cmd.Dir, cmd.Env = g.dir, append(os.Environ(), "KIN_CONNECT=unix:s")
+	return cmd
+}
+
+// apply applies the gateway's document with some words replaced.
+func (g *gateway) apply(t testing.TB, oldnew ...string) error {
+	must(t, os.WriteFile(filepath.Join(g.dir, "next.yaml"), []byte(strings.NewReplacer(oldnew...).Replace(g.document)), 0o600))
+	return g.command("apply", "next.yaml").Run()
+}
+
+func fetch(t testing.TB, url string) string {
+	t.Helper()
+	response, err := http.Get(url)
+	must(t, err)
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	must(t, err)
+	return string(body)
+}
+
+func TestGateway(t *testing.T) {
+	g := startGateway(t)
+
+	t.Run("is refused without the token", func(t *testing.T) {
+		base, _, _ := strings.Cut(g.inspector, "?")
+		for _, url := range []string{base, base + "?token=guess", base + "metrics"} {
+			p := open(t, "about:blank")
+			response, err := chromedp.RunResponse(p.ctx, chromedp.Navigate(url))
+			if must(t, err); response.Status != http.StatusUnauthorized {
+				t.Errorf("%s: status %d", url, response.Status)
+			}
+			p.see("body", "token is missing or wrong")
+		}
+	})
+
+	t.Run("an edit changes the response", func(t *testing.T) {
+		p := open(t, g.inspector)
+		p.click(`.graph .node[aria-label="/objects/public"]`)
+		p.see(row("bound")+" .value", "127.0.0.1:")
+		address := "http://" + eval[string](p, `document.querySelector(%s).textContent`, row("bound")+" .value")
+		if got := fetch(t, address); got != "hello" {
+			t.Fatalf("the gateway answers %q", got)
+		}
+		p.click(`#tree [title="/objects/router/routes[hello]/handler"]`)
+		p.seeValue(field("body"), "hello")
+		p.fill(field("body"), markup+kb.Enter)
+		eventually(t, "the new body", func() bool { return fetch(t, address) == markup })
+
+		p.visit("#changes")
+		p.see(".journal .value", markup)
+		if n := p.count("main :is(img, b)"); n != 0 {
+			t.Errorf("the page has %d elements made of markup", n)
+		}
+	})
+
+	t.Run("applies", func(t *testing.T) {
+		p := open(t, g.inspector+"#changes")
+		p.see(".apply", "/objects/router")
+		must(t, g.apply(t, "rate: 100", "rate: 250"))
+		p.see(".apply .change", "/objects/limit rate 100 → 250")
+		p.see(".journal", "250")
+		if g.apply(t, "rate-limiter", "rate-limitr") == nil {
+			t.Fatal("a bad document was applied")
+		}
+		p.see(".apply .error", "rate-limitr")
+		metrics := fetch(t, strings.Replace(g.inspector, "?", "metrics?", 1))
+		for _, line := range []string{`kin_applies_total{outcome="applied"} 2`, `kin_applies_total{outcome="refused"} 1`, `kin_instances{class="router"} 1`} {
+			if !strings.Contains(metrics, line+"\n") {
+				t.Errorf("no %s in\n%s", line, metrics)
+			}
+		}
+	})
+}
