@@ -1,0 +1,22 @@
+// Package inline holds call sites whose machine code a test reads.
+package inline
+
+import (
+	"context"
+	"io"
+
+	"github.com/kin/kin"
+)
+
+type (
+	Base struct{ kin.Object }
+	Leaf struct{ Base }
+)
+
+var step = kin.NewMethod[Base, int, int]("step")
+
+func Send(ctx context.Context, b *Base) (int, error)  { return step.Send(ctx, b, 1) }
+func Super(ctx context.Context, l *Leaf) (int, error) { return kin.Super(ctx, step, l, 1) }
+func Class(o *kin.Object) (*Leaf, bool)               { return kin.As[*Leaf](o) }
+func Interface(o *kin.Object) (io.Writer, bool)       { return kin.As[io.Writer](o) }
+func Count(o *kin.Object)                             { o.Retain(); o.Release() }
