@@ -20,6 +20,8 @@ var loadLock = make(chan struct{}, 1)
 type Load struct {
 	module     *Module
 	old        *Module
+	names      map[string]bool
+	interfaces []*Class
 	classes    []loadedClass
 	extensions []extension
 	err        error
@@ -47,7 +49,7 @@ func BeginLoad(ctx context.Context, spec ModuleSpec) (*Load, error) {
 		return nil, fmt.Errorf("module %s: waiting for another load: %w", spec.ID, ctx.Err())
 	}
 	spec.Requires = maps.Clone(spec.Requires)
-	l := &Load{module: &Module{id: spec.ID, loaded: true, spec: spec}}
+	l := &Load{module: &Module{id: spec.ID, loaded: true, spec: spec}, names: map[string]bool{}}
 	l.module.status.Store(classLoading)
 	registry.mu.Lock()
 	l.err = l.checkModules()
@@ -84,13 +86,42 @@ func (l *Load) Module() *Module { return l.module }
 // Define adds a class, as [Subclass] would. Its parent is named, and may be a
 // class of this module that is defined later. The function runs in Commit.
 func (l *Load) Define(name, parent string, configure func(*Def[Object])) {
-	if slices.ContainsFunc(l.classes, func(c loadedClass) bool { return c.name == name }) {
+	l.claim(name)
+	l.classes = append(l.classes, loadedClass{name, parent, configure})
+}
+
+// DefineInterface adds a named interface, as the function [DefineInterface]
+// would. The module's classes may adopt the result.
+func (l *Load) DefineInterface(name string, configure func(*Def[Object])) *Class {
+	l.claim(name)
+	c, err := newInterface(name, l.module, configure)
+	if err == nil {
+		err = c.buildLoading(nil)
+	}
+	l.err, l.interfaces = join(l.err, err), append(l.interfaces, c)
+	return c
+}
+
+func newInterface(name string, m *Module, configure func(*Def[Object])) (*Class, error) {
+	c := newClass(name, layoutFor[Object](), m)
+	c.isInterface = true
+	p := record(c, &patch{abstract: true}, configure).patch
+	others := p.hooks
+	others.required = nil
+	if new(hooks).add(&others) || len(p.props) > 0 || slices.ContainsFunc(p.layers, (*layer).runs) {
+		p.fail(errors.New("an interface has no hooks, properties or implementations"))
+	}
+	return c, c.configure(p)
+}
+
+func (l *Load) claim(name string) {
+	if l.names[name] {
 		l.err = join(l.err, errorf(ErrExists, "it defines class %q twice", name))
 	}
+	l.names[name] = true
 	registry.mu.Lock()
+	defer registry.mu.Unlock()
 	l.err = join(l.err, l.nameFree(name))
-	registry.mu.Unlock()
-	l.classes = append(l.classes, loadedClass{name, parent, configure})
 }
 
 func (l *Load) nameFree(name string) error {
@@ -140,7 +171,7 @@ func (l *Load) Commit(ctx context.Context) (*Module, error) {
 		m.cleanups = slices.Insert(m.cleanups, 0, m.spec.Stop)
 		registry.mu.Unlock()
 	}
-	if l.err = l.publish(classes); l.err != nil {
+	if l.err = l.publish(append(l.interfaces, classes...)); l.err != nil {
 		return nil, l.Err()
 	}
 	return m, nil
@@ -191,13 +222,17 @@ func (l *Load) buildClass(parent *Class, def loadedClass) (*Class, error) {
 	if err := join(c.configure(d.patch), c.inherit(parent)); err != nil {
 		return nil, err
 	}
+	return c, c.buildLoading(parent)
+}
+
+func (c *Class) buildLoading(parent *Class) error {
 	registry.mu.Lock()
 	defer registry.mu.Unlock()
 	if err := c.build(parent); err != nil {
-		return nil, err
+		return err
 	}
 	c.setStatus(classLoading)
-	return c, nil
+	return nil
 }
 
 func (l *Load) publish(classes []*Class) error {
@@ -206,8 +241,11 @@ func (l *Load) publish(classes []*Class) error {
 	defer registry.mu.Unlock()
 	err := l.checkModules() // much may have happened while Start ran
 	for _, c := range classes {
-		if err = join(err, l.nameFree(c.name)); c.Parent().module != m {
-			err = join(err, c.Parent().usable())
+		err = join(err, l.nameFree(c.name))
+		for _, base := range append(c.Interfaces(), c.Parent()) {
+			if base != nil && base.module != m {
+				err = join(err, base.usable())
+			}
 		}
 	}
 	for i := 0; err == nil && i < len(l.extensions); i++ {

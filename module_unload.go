@@ -1,6 +1,7 @@
 package kin
 
 import (
+	"cmp"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -14,21 +15,31 @@ import (
 // which names them, and changes nothing. If it superseded a version that is
 // still loaded, that one gets its names back.
 func (m *Module) Unload() error {
+	blockers, err := m.tryUnload()
+	if blockers == nil {
+		return err
+	}
+	names := mapped(slices.Values(locate(blockers)), Blocker.String)
+	return errorf(ErrInUse, "module %s %s is in use: %s", m.id, m.Version(), abridge(slices.Collect(names)))
+}
+
+// tryUnload leaves it to the caller to locate the blockers, which walks every tree.
+func (m *Module) tryUnload() ([]Blocker, error) {
 	registry.mu.Lock()
 	switch status := m.status.Load(); {
 	case !m.loaded:
 		registry.mu.Unlock()
-		return errorf(ErrInUse, "module %s is linked in", m.id)
+		return nil, errorf(ErrInUse, "module %s is linked in", m.id)
 	case status != classOpen:
 		registry.mu.Unlock()
-		return errorf(ErrNoModule, "module %s %s is not loaded", m.id, m.Version())
+		return nil, errorf(ErrNoModule, "module %s %s is not loaded", m.id, m.Version())
 	}
 	// Closing comes before counting; see Class.admit.
 	m.setStatus(classClosing)
-	if blockers, busy := m.blockers(); blockers != nil {
+	if blockers := m.blockers(); blockers != nil {
 		m.setStatus(classOpen)
 		registry.mu.Unlock()
-		return errorf(ErrInUse, "module %s %s is in use: %s", m.id, m.Version(), abridge(append(locate(busy), blockers...)))
+		return blockers, ErrInUse
 	}
 	m.status.Store(classGone)
 	m.retract()
@@ -36,9 +47,34 @@ func (m *Module) Unload() error {
 		c.withdraw()
 	}
 	m.leaveRegistry()
+	m.uses = nil
 	registry.mu.Unlock()
 	m.runCleanups()
-	return nil
+	return nil, nil
+}
+
+// Retire is [Module.Unload] for a module that may still be in use. It gives up
+// its id and class names now and for good, and is unloaded within a second of
+// its last blocker going. It does nothing to a module that is linked in or gone.
+func (m *Module) Retire() {
+	registry.mu.Lock()
+	open := m.loaded && m.status.Load() == classOpen
+	if open {
+		m.setNames(false)
+		m.leaveRegistry()
+		registry.retired = append(registry.retired, m)
+	}
+	registry.mu.Unlock()
+	if open {
+		m.unloadWhenFree(time.Millisecond)
+	}
+}
+
+// unloadWhenFree polls, so that releasing an object need not look for modules to unload.
+func (m *Module) unloadWhenFree(wait time.Duration) {
+	if blockers, _ := m.tryUnload(); blockers != nil {
+		time.AfterFunc(wait, func() { m.unloadWhenFree(min(2*wait, time.Second)) })
+	}
 }
 
 func (m *Module) setStatus(status int32) {
@@ -71,7 +107,7 @@ func (m *Module) leaveRegistry() {
 	default:
 		delete(registry.modules, m.id)
 	}
-	m.previous, m.uses = nil, nil
+	m.previous = nil
 }
 
 func (m *Module) runCleanups() {
@@ -86,60 +122,117 @@ func (m *Module) runCleanups() {
 	}
 }
 
-// Blockers describes what keeps the module loaded: its instances, by path where
-// they are in a tree, subclasses in other modules, modules that require it, and
-// calls in flight.
-func (m *Module) Blockers() []string {
-	registry.mu.Lock()
-	blockers, busy := m.blockers()
-	registry.mu.Unlock()
-	return append(locate(busy), blockers...)
+// A Blocker is something that keeps a module loaded.
+type Blocker struct {
+	Kind  BlockerKind
+	Name  string // the class of an instance, the subclass, or the dependent module
+	Path  string // of an instance that is in a tree
+	Count int    // of calls, or of instances that are in no tree; else 1
+	class *Class
 }
 
-// blockers also returns the classes that have instances. It needs registry.mu.
-func (m *Module) blockers() (blockers []string, busy []*Class) {
+// A BlockerKind says how a [Blocker] uses a module.
+type BlockerKind string
+
+// The kinds of blocker.
+const (
+	InstanceBlocker  BlockerKind = "instance"
+	SubclassBlocker  BlockerKind = "subclass" // or a class that adopts an interface
+	DependentBlocker BlockerKind = "dependent"
+	CallBlocker      BlockerKind = "call"
+)
+
+func (b Blocker) String() string {
+	switch {
+	case b.Kind == SubclassBlocker:
+		return "the subclass " + b.Name
+	case b.Kind == DependentBlocker:
+		return "the dependent module " + b.Name
+	case b.Kind == CallBlocker:
+		return fmt.Sprintf("calls in flight (%d)", b.Count)
+	case b.Path == "":
+		return fmt.Sprintf("instances of %s in no tree (%d)", b.Name, b.Count)
+	}
+	return fmt.Sprintf("%s (%s)", b.Path, b.Name)
+}
+
+// Blockers lists what keeps the module loaded: its instances, by path where
+// they are in a tree, subclasses in other modules, modules that require it, and
+// calls in flight.
+func (m *Module) Blockers() []Blocker {
+	registry.mu.Lock()
+	blockers := m.blockers()
+	registry.mu.Unlock()
+	return locate(blockers)
+}
+
+// blockers gives one entry for all the instances of a class. It needs registry.mu.
+func (m *Module) blockers() (blockers []Blocker) {
 	for _, c := range m.classes {
 		if n := c.count.sum(); n > 0 {
-			busy, blockers = append(busy, c), append(blockers, fmt.Sprintf("class %s has %d instances", c.name, n))
+			blockers = append(blockers, Blocker{Kind: InstanceBlocker, Name: c.name, Count: n, class: c})
 		}
-		for _, sub := range c.subclasses {
+		for _, sub := range c.heirs() {
 			if sub.module != m {
-				blockers = append(blockers, fmt.Sprintf("class %s of module %s descends from %s", sub.name, sub.module.id, c.name))
+				blockers = append(blockers, Blocker{Kind: SubclassBlocker, Name: sub.name, Count: 1})
 			}
 		}
 	}
+	// A requirement passes to the version that takes over.
 	current := registry.modules[m.id]
+	heir := current
+	if current == m {
+		heir = m.previous
+	}
 	for _, other := range allModules() {
-		// A requirement passes to the version that takes over.
-		heir := current
-		if current == m {
-			heir = m.previous
-		}
 		if least, ok := other.spec.Requires[m.id]; ok && other != m && (heir == nil || !satisfies(heir.Version(), least)) &&
 			(current == m || slices.Contains(other.uses, m)) {
-			blockers = append(blockers, "module "+other.id+" requires it")
+			blockers = append(blockers, Blocker{Kind: DependentBlocker, Name: other.id, Count: 1})
 		}
 	}
 	if n := m.calls.Load(); n > 0 {
-		blockers = append(blockers, fmt.Sprintf("%d calls are in flight", n))
+		blockers = append(blockers, Blocker{Kind: CallBlocker, Count: int(n)})
 	}
-	return blockers, busy
+	return blockers
 }
 
-// locate names the objects in any tree that are instances of these classes.
-func locate(classes []*Class) (found []string) {
-	if classes == nil {
-		return nil
+// heirs returns the direct subclasses of c, or the classes that adopt it. It needs registry.mu.
+func (c *Class) heirs() []*Class {
+	if !c.isInterface {
+		return c.subclasses
 	}
-	for _, root := range liveRoots() {
-		for o := range Walk(root) {
-			if slices.Contains(classes, o.Class()) {
-				found = append(found, fmt.Sprintf("%s (%s)", Path(o), o.Class().name))
+	var adopters []*Class
+	for _, m := range allModules() {
+		for _, k := range m.classes {
+			if k.shape.Load().adopted[c] {
+				adopters = append(adopters, k)
 			}
 		}
 	}
-	slices.Sort(found)
-	return found
+	return adopters
+}
+
+// locate gives each instance that is in a tree an entry of its own.
+func locate(blockers []Blocker) (located []Blocker) {
+	byClass := map[*Class]*Blocker{}
+	for i, b := range blockers {
+		if b.class != nil {
+			byClass[b.class], blockers[i].class = &blockers[i], nil
+		}
+	}
+	if len(byClass) == 0 {
+		return blockers
+	}
+	for _, root := range liveRoots() {
+		for o := range Walk(root) {
+			if b := byClass[o.Class()]; b != nil {
+				b.Count--
+				located = append(located, Blocker{Kind: InstanceBlocker, Name: b.Name, Path: Path(o), Count: 1})
+			}
+		}
+	}
+	slices.SortFunc(located, func(a, b Blocker) int { return cmp.Compare(a.Path, b.Path) })
+	return append(located, slices.DeleteFunc(blockers, func(b Blocker) bool { return b.Count <= 0 })...)
 }
 
 // roots holds the realized roots, weakly. It is guarded by treeMu.
@@ -173,7 +266,15 @@ func ConsiderUnloads(delay time.Duration) {
 	}
 	unloadCheck.timer = time.AfterFunc(delay, func() {
 		// One that goes may free those that it required.
-		for slices.ContainsFunc(Modules(), func(m *Module) bool { return m.spec.AutoUnload && m.Unload() == nil }) {
+		for slices.ContainsFunc(Modules(), (*Module).unloadIfIdle) {
 		}
 	})
+}
+
+func (m *Module) unloadIfIdle() bool {
+	if !m.spec.AutoUnload {
+		return false
+	}
+	_, err := m.tryUnload()
+	return err == nil
 }

@@ -13,8 +13,12 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/go-plugin"
 	"github.com/knqyf263/go-plugin/examples/helloworld/greeting"
+	"github.com/kin/kin"
+	"github.com/kin/kin/bench/plugins/echo"
 	"github.com/kin/kin/bench/plugins/hashicorp"
+	"github.com/kin/kin/config"
 	"github.com/kin/kin/internal/wasmtest"
+	"github.com/kin/kin/wasm"
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
 )
@@ -30,6 +34,7 @@ var peers = []struct {
 	name  string
 	build func(testing.TB) loadFunc
 }{
+	{"kin", buildKin},
 	{"knqyf263", buildKnqyf},
 	{"hashicorp-netrpc", buildHashicorp(plugin.ProtocolNetRPC)},
 	{"hashicorp-grpc", buildHashicorp(plugin.ProtocolGRPC)},
@@ -44,9 +49,24 @@ func must(t testing.TB, err error) {
 	}
 }
 
-func check(t testing.TB, echo echoFunc) {
-	if got, err := echo(context.Background(), payload); err != nil || got != payload {
+// check calls with a context that can be cancelled, as a server's would be.
+func check(t testing.TB, ctx context.Context, echo echoFunc) {
+	if got, err := echo(ctx, payload); err != nil || got != payload {
 		t.Errorf("got %q, %v", got, err)
+	}
+}
+
+func buildKin(t testing.TB) loadFunc {
+	file := wasmtest.Build(t, "./echo/wasm")
+	return func(cacheDir string) (echoFunc, func()) {
+		module, err := wasm.NewLoader(wasm.Options{CacheDir: cacheDir}).Load(context.Background(), config.Module{File: file})
+		must(t, err)
+		o, err := kin.NewByName("parrot")
+		must(t, err)
+		must(t, kin.Realize(context.Background(), o))
+		parrot, _ := kin.As[*echo.Echoer](o)
+		return func(ctx context.Context, in string) (string, error) { return echo.Echo.Send(ctx, parrot, in) },
+			func() { o.Release(); must(t, module.Unload()) }
 	}
 }
 
@@ -98,7 +118,7 @@ func TestPeersEcho(t *testing.T) {
 		t.Run(p.name, func(t *testing.T) {
 			echo, unload := p.build(t)(wasmtest.CacheDir(t))
 			defer unload()
-			check(t, echo)
+			check(t, t.Context(), echo)
 		})
 	}
 }
@@ -114,9 +134,10 @@ func BenchmarkCall(b *testing.B) {
 	forEachPeer(b, func(b *testing.B, load loadFunc) {
 		echo, unload := load(wasmtest.CacheDir(b))
 		defer unload()
+		ctx := b.Context()
 		b.ReportAllocs()
 		for b.Loop() {
-			check(b, echo)
+			check(b, ctx, echo)
 		}
 	})
 }
@@ -127,11 +148,12 @@ func BenchmarkTwoCallers(b *testing.B) {
 		echo, unload := load(wasmtest.CacheDir(b))
 		defer unload()
 		var wg sync.WaitGroup
+		ctx := b.Context()
 		b.ResetTimer()
 		for caller := range 2 {
 			wg.Go(func() {
 				for range (b.N + caller) / 2 {
-					check(b, echo)
+					check(b, ctx, echo)
 				}
 			})
 		}
@@ -159,7 +181,7 @@ func BenchmarkLoadCold(b *testing.B) {
 func timeLoads(b *testing.B, load loadFunc, cacheDir func() string) {
 	for b.Loop() {
 		echo, unload := load(cacheDir())
-		check(b, echo)
+		check(b, b.Context(), echo)
 		b.StopTimer()
 		unload()
 		b.StartTimer()

@@ -80,8 +80,11 @@ func (r *rewriter) function() {
 	// Recursion needs a count on entry, unless the function calls nothing or
 	// starts with a loop, as most of Go's do.
 	var branched, startsWithLoop, calls bool
+	var jumps threader
 	for r.left() > 0 {
-		switch r.instruction() {
+		start := r.pos
+		op := r.instruction()
+		switch jumps.follow(r, start); op {
 		case opLoop:
 			r.insert(r.countTurn...)
 			startsWithLoop = startsWithLoop || !branched

@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -46,7 +45,7 @@ func (in *Instance) sleep(ns int64) {
 // hostCall is kin.call(buffer, size, room) size.
 func (in *Instance) hostCall(stack []uint64) {
 	buffer, size, room := uint32(stack[0]), uint32(stack[1]), uint32(stack[2])
-	f, left := in.top, in.checkLimits()
+	t, left := in.top, in.checkLimits()
 	if size > wire.MaxMessage {
 		panic(wire.ErrTooLong)
 	}
@@ -57,15 +56,13 @@ func (in *Instance) hostCall(stack []uint64) {
 	if !ok {
 		panic(errOutOfBounds)
 	}
-	request = bytes.Clone(request) // a nested call may move or overwrite the memory
-	var reply []byte
-	f.pass.CallOut(f.ctx, func(ctx context.Context) { reply = in.cfg.Serve(ctx, request) })
-	in.top, f.deadline = f, time.Since(epoch)+left
+	reply := in.cfg.Serve(t, request)
+	in.top, t.deadline = t, time.Since(epoch)+left
 	if err := in.Err(); err != nil {
 		panic(err) // a nested call trapped, so this frame must not resume
 	}
 	if stack[0] = uint64(len(reply)); stack[0] > uint64(room) {
-		f.reply = reply
+		t.reply = reply
 	} else if !in.memory.Write(buffer, reply) {
 		panic(errOutOfBounds)
 	}
@@ -83,7 +80,7 @@ func (in *Instance) hostReply(stack []uint64) {
 func (in *Instance) hostDone(stack []uint64) {
 	err := context.Canceled
 	if depth := uint32(stack[0]); depth <= uint32(in.top.pass.Depth()) {
-		err = in.frames[depth].ctx.Err()
+		err = in.turns[depth].ctx.Err()
 	}
 	switch err {
 	case nil:

@@ -28,11 +28,12 @@ type Config struct {
 	Timeout  time.Duration // for the guest's share of a call, and for the wait before it
 	Log      *slog.Logger  // gets what the guest prints
 
-	// Serve answers a call from the guest. It may keep neither slice, and
-	// may call the instance again.
-	Serve func(ctx context.Context, request []byte) (reply []byte)
-	// Failed is told, once, that the guest has crashed.
-	Failed func(error)
+	// Serve answers a request from the guest. The request is the guest's own
+	// memory, valid until the turn's Out.
+	Serve func(t *Turn, request []byte) (reply []byte)
+	// Stopped is called once, when the guest has crashed or been closed and no
+	// turn is left.
+	Stopped func(cause error)
 }
 
 // ErrFailed is in the error of every call to a guest that has crashed.
@@ -57,12 +58,14 @@ type Instance struct {
 	module  api.Module
 	memory  api.Memory
 	output  output
-	frames  []*frame // by depth, kept for reuse
-	top     *frame
+	turns   []*Turn // by depth, kept for reuse
+	top     *Turn
 }
 
-// A frame is a call into the guest.
-type frame struct {
+// A Turn is one caller's hold on the instance.
+type Turn struct {
+	in *Instance
+
 	// Re-entering an api.Function overflows the host's stack, so each depth has its own.
 	call, buffer api.Function
 	stack        [2]uint64
@@ -84,49 +87,101 @@ func (in *Instance) Err() error {
 	return nil
 }
 
-// Call sends a request and returns the reply, which overwrites it. The end
-// of ctx cuts short the wait for a turn; after that the guest is only told.
-func (in *Instance) Call(ctx context.Context, request []byte) ([]byte, error) {
-	if len(request) > wire.MaxMessage {
-		return nil, wire.ErrTooLong
+// Enter waits for a turn, which the caller must Leave. The end of ctx cuts the
+// wait short; after that the guest is only told of it.
+func (in *Instance) Enter(ctx context.Context) (*Turn, error) {
+	if err := in.Err(); err != nil {
+		return nil, err
 	}
 	pass, err := in.gate.Enter(ctx)
 	if err != nil {
 		return nil, err
 	}
-	f := in.push(ctx, pass)
-	defer in.pop(f)
-	if err := in.Err(); err != nil {
-		return nil, err
-	}
-	reply, err := in.exchange(f, request)
-	if err != nil {
-		return nil, in.crashed(err)
-	}
-	return append(request[:0], reply...), nil
+	return in.admit(ctx, pass)
 }
 
-func (in *Instance) exchange(f *frame, request []byte) ([]byte, error) {
-	depth, size := uint64(f.pass.Depth()), uint32(len(request))
-	if f.call == nil {
-		f.call, f.buffer = in.module.ExportedFunction("kin_call"), in.module.ExportedFunction("kin_buffer")
+// TryEnter returns a turn if no call is under way, or else nil.
+func (in *Instance) TryEnter() (t *Turn) {
+	if pass := in.gate.TryEnter(); pass != nil {
+		t, _ = in.admit(background, pass)
 	}
-	if size > f.room {
-		f.room = max(size, min(2*f.room, wire.MaxMessage), 1024)
-		f.stack = [2]uint64{depth, uint64(f.room)}
-		if err := f.buffer.CallWithStack(background, f.stack[:]); err != nil {
-			return nil, err
-		}
-		f.inbox = uint32(f.stack[0])
-	}
-	if !in.memory.Write(f.inbox, request) {
-		return nil, errOutOfBounds
-	}
-	f.stack = [2]uint64{depth, uint64(size)}
-	if err := f.call.CallWithStack(background, f.stack[:]); err != nil {
+	return t
+}
+
+func (in *Instance) admit(ctx context.Context, pass *gate.Pass) (*Turn, error) {
+	if err := in.Err(); err != nil {
+		pass.Leave()
+		in.freeIfIdle()
 		return nil, err
 	}
-	reply, ok := in.memory.Read(uint32(f.stack[0]>>32), uint32(f.stack[0]))
+	if pass.Depth() == len(in.turns) {
+		in.turns = append(in.turns, &Turn{in: in})
+	}
+	t := in.turns[pass.Depth()]
+	t.ctx, t.pass = ctx, pass
+	return t, nil
+}
+
+// Leave ends the turn.
+func (t *Turn) Leave() {
+	in, pass, printed := t.in, t.pass, ""
+	t.ctx, t.pass, t.reply = nil, nil, nil
+	if pass.Depth() == 0 && len(in.output.text) > 0 {
+		printed = in.output.take()
+	}
+	pass.Leave()
+	if printed != "" {
+		in.cfg.Log.Info("module printed", "text", strings.TrimSuffix(printed, "\n"))
+	}
+	if in.cause.Load() != nil {
+		in.freeIfIdle()
+	}
+}
+
+// Out runs f, which may enter the instance again; see [gate.Pass.CallOut].
+func (t *Turn) Out(f func(context.Context)) { t.pass.CallOut(t.ctx, f) }
+
+// Exchange sends a request. The reply is the guest's own memory, valid until
+// the turn's next method.
+func (t *Turn) Exchange(request []byte) ([]byte, error) {
+	if len(request) > wire.MaxMessage {
+		return nil, wire.ErrTooLong
+	}
+	if err := t.in.Err(); err != nil {
+		return nil, err
+	}
+	t.begin()
+	reply, err := t.exchange(request)
+	if err != nil {
+		return nil, t.in.crashed(err)
+	}
+	return reply, nil
+}
+
+// begin starts the guest's clock.
+func (t *Turn) begin() { t.in.top, t.deadline = t, time.Since(epoch)+min(t.in.cfg.Timeout, 1<<62) }
+
+func (t *Turn) exchange(request []byte) ([]byte, error) {
+	in, depth, size := t.in, uint64(t.pass.Depth()), uint32(len(request))
+	if t.call == nil {
+		t.call, t.buffer = in.module.ExportedFunction("kin_call"), in.module.ExportedFunction("kin_buffer")
+	}
+	if size > t.room {
+		t.room = max(size, min(2*t.room, wire.MaxMessage), 1024)
+		t.stack = [2]uint64{depth, uint64(t.room)}
+		if err := t.buffer.CallWithStack(background, t.stack[:]); err != nil {
+			return nil, err
+		}
+		t.inbox = uint32(t.stack[0])
+	}
+	if !in.memory.Write(t.inbox, request) {
+		return nil, errOutOfBounds
+	}
+	t.stack = [2]uint64{depth, uint64(size)}
+	if err := t.call.CallWithStack(background, t.stack[:]); err != nil {
+		return nil, err
+	}
+	reply, ok := in.memory.Read(uint32(t.stack[0]>>32), uint32(t.stack[0]))
 	switch {
 	case !ok || len(reply) == 0:
 		return nil, errOutOfBounds
@@ -140,38 +195,11 @@ func (in *Instance) exchange(f *frame, request []byte) ([]byte, error) {
 
 var errOutOfBounds = errors.New("it named a buffer outside its memory")
 
-func (in *Instance) push(ctx context.Context, pass *gate.Pass) *frame {
-	if pass.Depth() == len(in.frames) {
-		in.frames = append(in.frames, new(frame))
-	}
-	f := in.frames[pass.Depth()]
-	f.ctx, f.pass, f.deadline = ctx, pass, time.Since(epoch)+min(in.cfg.Timeout, 1<<62)
-	in.top = f
-	return f
-}
-
-func (in *Instance) pop(f *frame) {
-	pass, printed := f.pass, ""
-	f.ctx, f.pass, f.reply, in.top = nil, nil, nil, nil
-	if pass.Depth() == 0 && len(in.output.text) > 0 {
-		printed = in.output.take()
-	}
-	pass.Leave()
-	if printed != "" {
-		in.cfg.Log.Info("module printed", "text", strings.TrimSuffix(printed, "\n"))
-	}
-	if in.cause.Load() != nil {
-		in.freeIfIdle()
-	}
-}
-
-// stop records why the instance ends, and reports whether this is the first reason.
-func (in *Instance) stop(cause error) bool {
-	first := in.cause.CompareAndSwap(nil, &cause)
-	if first {
+// stop ends the instance, unless it has ended for another reason.
+func (in *Instance) stop(cause error) {
+	if in.cause.CompareAndSwap(nil, &cause) {
 		close(in.stopped)
 	}
-	return first
 }
 
 // crashed ends the instance after a trap, and returns the cause.
@@ -186,16 +214,8 @@ func (in *Instance) crashed(trap error) error {
 	} else if words != "" {
 		reason = words
 	}
-	in.Fail(errors.New(reason))
+	in.stop(fmt.Errorf("%w: %s", ErrFailed, reason))
 	return in.Err()
-}
-
-// Fail ends the instance as if it had crashed.
-func (in *Instance) Fail(reason error) {
-	if in.stop(fmt.Errorf("%w: %w", ErrFailed, reason)) {
-		in.freeIfIdle()
-		in.cfg.Failed(in.Err())
-	}
 }
 
 // Close stops the guest. Its memory goes once calls under way have unwound.
@@ -206,8 +226,11 @@ func (in *Instance) Close() {
 
 func (in *Instance) freeIfIdle() {
 	if pass := in.gate.TryEnter(); pass != nil {
+		first := in.closers != nil
 		in.free()
-		pass.Leave()
+		if pass.Leave(); first {
+			in.cfg.Stopped(in.Err())
+		}
 	}
 }
 
@@ -215,5 +238,5 @@ func (in *Instance) free() {
 	for _, c := range slices.Backward(in.closers) {
 		c.Close(background)
 	}
-	in.closers, in.runtime, in.module, in.memory, in.frames = nil, nil, nil, nil, nil
+	in.closers, in.runtime, in.module, in.memory, in.turns = nil, nil, nil, nil, nil
 }

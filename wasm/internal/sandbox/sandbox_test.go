@@ -35,12 +35,15 @@ func start(t *testing.T) *fixture {
 	f := new(fixture)
 	f.Instance, err = Start(t.Context(), binary, Config{
 		Name: "test", SHA256: strings.Repeat("0", 64), CacheDir: wasmtest.CacheDir(t), Memory: 32 << 20, Timeout: time.Minute,
-		Log: slog.New(slog.NewTextHandler(&f.log, nil)), Failed: func(error) {},
-		Serve: func(ctx context.Context, request []byte) []byte {
-			reply, err := f.Call(ctx, request)
-			if err != nil {
-				return []byte(err.Error())
-			}
+		Log: slog.New(slog.NewTextHandler(&f.log, nil)), Stopped: func(error) {},
+		Serve: func(turn *Turn, request []byte) (reply []byte) {
+			request = bytes.Clone(request)
+			turn.Out(func(ctx context.Context) {
+				var err error
+				if reply, err = f.Call(ctx, request); err != nil {
+					reply = []byte(err.Error())
+				}
+			})
 			return reply
 		},
 	})
@@ -49,6 +52,16 @@ func start(t *testing.T) *fixture {
 	}
 	t.Cleanup(f.Close)
 	return f
+}
+
+func (f *fixture) Call(ctx context.Context, request []byte) ([]byte, error) {
+	turn, err := f.Enter(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer turn.Leave()
+	reply, err := turn.Exchange(request)
+	return bytes.Clone(reply), err
 }
 
 func (f *fixture) want(t *testing.T, request, want string) {

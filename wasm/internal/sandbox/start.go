@@ -127,8 +127,9 @@ func (in *Instance) instantiate(ctx context.Context, compiled wazero.CompiledMod
 	config := wazero.NewModuleConfig().WithName("").WithStartFunctions().
 		WithStdout(&in.output).WithStderr(&in.output).WithRandSource(rand.Reader).
 		WithSysWalltime().WithSysNanotime().WithNanosleep(in.sleep)
-	f := in.push(ctx, in.gate.TryEnter())
-	defer in.pop(f)
+	t := in.TryEnter()
+	defer t.Leave()
+	t.begin()
 	var err error
 	if in.module, err = in.runtime.InstantiateModule(background, compiled, config); err != nil {
 		return fmt.Errorf("cannot instantiate: %w", err)

@@ -25,6 +25,9 @@ type Decoder struct {
 	items int
 }
 
+// Reset starts on another message.
+func (d *Decoder) Reset(message []byte) { d.Buf, d.Err, d.items = message, nil, 0 }
+
 func (d *Decoder) fail(err error) {
 	if d.Buf = nil; d.Err == nil {
 		d.Err = err
@@ -67,7 +70,14 @@ func (d *Decoder) GetBool() bool { return d.GetBelow(2) == 1 }
 func (d *Decoder) GetString() string { return string(d.GetBytes()) }
 
 // GetBytes consumes bytes with their length. The result is part of Buf.
-func (d *Decoder) GetBytes() []byte { return d.take(d.GetUint()) }
+func (d *Decoder) GetBytes() []byte {
+	if b := d.Buf; len(b) > 0 && b[0] < 0x80 && int(b[0]) < len(b) { // a short one, without a call
+		end := 1 + int(b[0])
+		d.Buf = b[end:]
+		return b[1:end:end]
+	}
+	return d.take(d.GetUint())
+}
 
 func (d *Decoder) take(n uint64) []byte {
 	if n > uint64(len(d.Buf)) {

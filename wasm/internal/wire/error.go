@@ -78,10 +78,8 @@ func typeName(t reflect.Type) string {
 // plainData returns the codec and shape of a type whose values may cross whole.
 func plainData(rt reflect.Type) (*visit.Type, string) {
 	// The numbers of system errors differ between systems.
-	if t, err := visit.TypeOf(rt); err == nil && !t.HasSecret() && rt.PkgPath() != "syscall" {
-		if shape, err := ShapeOf(t); err == nil {
-			return t, shape.String()
-		}
+	if t, shape, err := Crossing(rt); err == nil && !t.HasSecret() && rt.PkgPath() != "syscall" {
+		return t, shape.String()
 	}
 	return nil, ""
 }

@@ -42,6 +42,11 @@ func RulesOf(f *visit.Field) Rules {
 	r := Rules{Required: f.Required, Optional: f.Optional, Secret: f.Secret, Doc: f.Doc, Label: f.Label, Enum: f.Enum}
 	if f.HasDefault {
 		r.Default = &f.Default
+	} else if t := f.Type; t != nil && !f.Required && (t.Kind() == visit.KindEnum || t.Kind() == visit.KindText) {
+		// The zero of the string that stands for it is not its own zero.
+		if w := new(visit.Writer); t.Visit(w, reflect.New(t.Go()).Elem()) == nil && w.Node().Text != "" {
+			r.Default = new(w.Node().Text)
+		}
 	}
 	leaf := f.Type
 	for i := 0; leaf != nil && leaf.Elem() != nil && i < maxShapeDepth; i++ {
@@ -120,6 +125,10 @@ func (s *Shape) spell(b *strings.Builder) {
 			m.Shape.spell(b)
 		}
 		b.WriteByte('}')
+		return
+	}
+	if s.Kind == "enum" || s.Kind == "text" {
+		b.WriteString("string") // which is all that one side may have for them
 		return
 	}
 	b.WriteString(s.Kind)
@@ -241,4 +250,17 @@ func (m Member) Tag(options ...string) reflect.StructTag {
 		add("default", *r.Default, true)
 	}
 	return reflect.StructTag(tag)
+}
+
+// HasText reports whether a part of the shape is a string with a syntax that
+// its rules do not tell.
+func (s *Shape) HasText() bool {
+	return s != nil && (s.Kind == "text" || s.Elem.HasText() || s.Key != nil && s.Key.Kind != "string" ||
+		slices.ContainsFunc(s.Members, func(m Member) bool { return m.Shape.HasText() }))
+}
+
+// HasRefs reports whether a value of the shape can refer to an object.
+func (s *Shape) HasRefs() bool {
+	return s != nil && (s.Kind == "ref" || s.Elem.HasRefs() ||
+		slices.ContainsFunc(s.Members, func(m Member) bool { return m.Shape.HasRefs() }))
 }

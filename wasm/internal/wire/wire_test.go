@@ -53,11 +53,8 @@ func encode[T any](t testing.TB, v T) []byte {
 }
 
 func shapeFor[T any]() (Shape, error) {
-	t, err := visit.TypeOf(reflect.TypeFor[T]())
-	if err != nil {
-		return Shape{}, err
-	}
-	return ShapeOf(t)
+	_, shape, err := Crossing(reflect.TypeFor[T]())
+	return shape, err
 }
 
 func TestRoundTrip(t *testing.T) {

@@ -1,0 +1,114 @@
+package wasm
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/kin/kin"
+	"github.com/kin/kin/config"
+)
+
+// A fileIndex is what a binary's manifest says it supplies.
+type fileIndex struct {
+	id      string
+	classes []string
+}
+
+// maxIndexed bounds how many binaries a loader remembers the index of.
+const maxIndexed = 1024
+
+// index reads the manifest of a binary, unless it has done so before.
+func (l *Loader) index(ctx context.Context, f *file) (fileIndex, error) {
+	l.mu.Lock()
+	index, ok := l.indexed[f.sum]
+	l.mu.Unlock()
+	if ok {
+		return index, nil
+	}
+	m, err := l.start(ctx, f, config.Module{})
+	if err != nil {
+		return index, err
+	}
+	m.instance.Close()
+	return m.index(), nil
+}
+
+func (m *module) index() fileIndex {
+	index := fileIndex{id: m.manifest.ID}
+	for _, c := range m.manifest.Classes {
+		if c.Exported {
+			index.classes = append(index.classes, c.Name)
+		}
+	}
+	return index
+}
+
+func (l *Loader) remember(sum string, index fileIndex) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.indexed) >= maxIndexed {
+		clear(l.indexed)
+	}
+	l.indexed[sum] = index
+}
+
+// demandKey marks the context of the loading of one class, so that modules
+// whose parents are in each other do not load without end.
+type demandKey struct{ class string }
+
+// LoadClass loads the module in [Options].Dirs that supplies a class, and
+// returns nil if there is none. Give it to [kin.SetClassLoader] to load on demand.
+//
+// It tries CLASS.wasm, then the other .wasm files in order of name. To learn
+// what a file supplies it runs the file's init functions, once for each content.
+func (l *Loader) LoadClass(ctx context.Context, class string) error {
+	if ctx.Value(demandKey{class}) != nil {
+		return nil
+	}
+	ctx = context.WithValue(ctx, demandKey{class}, true)
+	for _, c := range l.candidates(class + ".wasm") {
+		var index fileIndex
+		f, err := readIn(c.dir, c.name)
+		if err == nil {
+			index, err = l.index(ctx, f)
+		}
+		switch {
+		case err != nil && (c.name == class+".wasm" || ctx.Err() != nil):
+			return fmt.Errorf("%s: %w", c.name, err)
+		case err != nil:
+			l.logger().Warn("skipping a file in a module directory", "file", filepath.Join(c.dir, c.name), "err", err)
+			if f != nil {
+				l.remember(f.sum, fileIndex{})
+			}
+		case slices.Contains(index.classes, class):
+			m, err := l.load(ctx, f, config.Module{}, false)
+			if err == nil {
+				m.announce()
+			} else if _, missing := kin.Lookup(class); missing == nil {
+				return nil // another caller was quicker
+			}
+			return err
+		}
+	}
+	return nil
+}
+
+type candidate struct{ dir, name string }
+
+func (l *Loader) candidates(likeliest string) []candidate {
+	var first, rest []candidate
+	for _, dir := range l.opts.Dirs {
+		entries, _ := os.ReadDir(dir) // a missing directory has no modules
+		for _, e := range entries {
+			if c := (candidate{dir, e.Name()}); c.name == likeliest {
+				first = append(first, c)
+			} else if filepath.Ext(c.name) == ".wasm" {
+				rest = append(rest, c)
+			}
+		}
+	}
+	return append(first, rest...)
+}

@@ -1,0 +1,107 @@
+//go:build wasip1
+
+package guest
+
+import (
+	"cmp"
+	"errors"
+	"runtime"
+	"runtime/debug"
+
+	"github.com/kin/kin"
+	"github.com/kin/kin/wasm/internal/wire"
+)
+
+// A guest has one thread, and its goroutines switch only when they block, so
+// this package's state needs no lock.
+
+// A frame is a request from the host. There is one for each depth of nesting.
+type frame struct {
+	depth uint32
+	inbox []byte
+	wire.Header
+	in      wire.Decoder
+	out     wire.Encoder
+	method  *method      // being served
+	context *callContext // nil unless the request can be cancelled
+	served  bool         // without a panic
+	err     error
+}
+
+var frames []*frame
+
+func frameAt(depth uint32) *frame {
+	for uint32(len(frames)) <= depth {
+		frames = append(frames, &frame{depth: uint32(len(frames)), in: wire.Decoder{Refs: handles{}}, out: wire.Encoder{Refs: handles{}}})
+	}
+	return frames[depth]
+}
+
+// The path of a call is kept to a few small functions. In WebAssembly Go pays
+// for each call, and for the size of a function each time that it runs.
+
+// serve leaves in f.out the answer to the request in the inbox.
+func (f *frame) serve(size uint32) {
+	defer f.finish()
+	f.Header.Read((*[wire.HeaderSize]byte)(f.inbox))
+	f.in.Reset(f.inbox[wire.HeaderSize:size])
+	f.out.Buf = append(f.out.Buf[:0], byte(f.depth), 0)
+	f.served = false
+	if f.Op == wire.OpCall {
+		f.err = f.call()
+	} else {
+		f.err = f.dispatch()
+	}
+	f.served = true
+}
+
+func (f *frame) call() error {
+	s := shadows[f.Handle]
+	f.method = classes[f.Class].methods[f.Member]
+	err := f.method.serve(s.object, f.newContext(), f)
+	if err == nil && !s.frozen {
+		return s.pushPlain()
+	}
+	return err
+}
+
+// finish also keeps a panic from ending the module.
+func (f *frame) finish() {
+	if !f.served {
+		f.panicked(recover())
+	}
+	if c := f.context; c != nil {
+		if f.context = nil; c.waiting != nil {
+			c.finish()
+		} else if c.state == wire.Running {
+			c.state = wire.Canceled
+		}
+	}
+	if f.err != nil || len(f.out.Buf) > wire.MaxMessage {
+		f.writeError()
+	}
+	// Other goroutines, the collector's among them, run only when this one lets them.
+	if requests++; requests%256 == 0 && f.depth == 0 {
+		runtime.Gosched()
+	}
+}
+
+var requests uint
+
+func (f *frame) panicked(value any) {
+	f.err = &kin.PanicError{Value: value}
+	println(f.err.Error(), "[recovered]\n"+string(debug.Stack()))
+}
+
+func (f *frame) writeError() {
+	err, origin := cmp.Or(f.err, wire.ErrTooLong), uint64(0)
+	if hosts, ok := errors.AsType[*wire.Error](err); ok {
+		origin = hosts.Origin
+	}
+	f.out.Buf = append(f.out.Buf[:1], 1)
+	f.out.PutError(err, origin)
+}
+
+// ReadInput and WriteOutput make a frame the bridge.Values of its method.
+func (f *frame) ReadInput(p any) error   { return f.in.Get(f.method.in, p) }
+func (f *frame) WriteOutput(p any) error { return f.out.Put(f.method.out, p) }

@@ -1,0 +1,99 @@
+package contract
+
+import (
+	"bytes"
+	"context"
+	"log/slog"
+	"reflect"
+	"testing"
+
+	"github.com/kin/kin"
+	"github.com/kin/kin/wasm/internal/contract/base"
+)
+
+// A Fixture is a tree with a journal.
+type Fixture struct {
+	*testing.T
+	Root    *kin.Object
+	Journal *base.Journal
+	Logged  bytes.Buffer
+}
+
+// NewFixture returns a fixture that is torn down with the test.
+func NewFixture(t *testing.T) *Fixture {
+	f := &Fixture{T: t, Root: kin.NewRoot()}
+	kin.Provide(f.Root, slog.New(slog.NewTextHandler(&f.Logged, nil)))
+	t.Cleanup(func() {
+		f.Must(kin.Close(context.Background(), f.Root))
+		if bytes.Contains(f.Logged.Bytes(), []byte("level=ERROR")) {
+			t.Errorf("errors were logged:\n%s", &f.Logged)
+		}
+	})
+	f.Journal = f.AddJournal(f.Root, "journal")
+	return f
+}
+
+// Must ends the test on an error.
+func (f *Fixture) Must(err error) {
+	if f.Helper(); err != nil {
+		f.Fatal(err)
+	}
+}
+
+// Equal compares deeply.
+func (f *Fixture) Equal(got, want any) {
+	if f.Helper(); !reflect.DeepEqual(got, want) {
+		f.Errorf("\n got %#v\nwant %#v", got, want)
+	}
+}
+
+// AddJournal adds a journal whose title is its name.
+func (f *Fixture) AddJournal(parent kin.Instance, name string) *base.Journal {
+	j := kin.New[base.Journal]()
+	j.Title, j.Token = name, "hush"
+	f.Must(kin.Add(f.Context(), parent, name, j))
+	return j
+}
+
+// New makes a tool that writes to the fixture's journal.
+func (f *Fixture) New(class string, props map[string]any) *base.Tool {
+	f.Helper()
+	o, err := kin.NewByName(class)
+	f.Must(err)
+	f.Must(kin.Set(o, "bit", "steel"))
+	f.Must(kin.Set(o, "journal", f.Journal))
+	for name, value := range props {
+		f.Must(kin.Set(o, name, value))
+	}
+	tool, _ := kin.As[*base.Tool](o)
+	return tool
+}
+
+// Add is New, with the tool in the tree and the journal empty.
+func (f *Fixture) Add(class string, props map[string]any) *base.Tool {
+	f.Helper()
+	tool := f.New(class, props)
+	f.Must(kin.Add(f.Context(), f.Root, "tool[*]", tool))
+	f.Journal.Take()
+	return tool
+}
+
+// Try has a tool run a command with the fixture's journal.
+func (f *Fixture) Try(tool *base.Tool, do, text string) (string, error) {
+	return base.Run.Send(f.Context(), tool, base.Command{Do: do, Text: text, With: f.Journal})
+}
+
+// Do is Try for a command that must succeed.
+func (f *Fixture) Do(tool *base.Tool, do string) string {
+	f.Helper()
+	out, err := f.Try(tool, do, "")
+	f.Must(err)
+	return out
+}
+
+func get[V any](f *Fixture, o kin.Instance, name string) V {
+	f.Helper()
+	v, err := kin.Get[V](o, name)
+	f.Must(err)
+	return v
+}
