@@ -20,7 +20,7 @@ func setSafetyHeaders(h http.Header) {
 	h.Set("Content-Security-Policy", contentPolicy)
 	h.Set("Cache-Control", "no-store")
 	h.Set("Cross-Origin-Resource-Policy", "same-origin")
-	h.Set("Referrer-Policy", "no-referrer") // the page's URL holds the token
+	h.Set("Referrer-Policy", "strict-origin") // the page's URL holds the token
 	h.Set("X-Content-Type-Options", "nosniff")
 }
 

@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/kin/kin/internal/qom"
 	"github.com/kin/kin/qmp"
 )
 
@@ -104,10 +105,9 @@ func (in *Inspector) target(ctx context.Context) (*target, error) {
 		return nil, err
 	}
 	v := client.Version()
-	t := &target{source: kinSource{client}, client: client, name: v.Package, isKin: strings.HasPrefix(v.Package, "kin")}
+	t := &target{source: kinSource{client}, client: client, name: qom.ServerName(v), isKin: qom.IsKin(v)}
 	if !t.isKin {
 		t.source = newQEMUSource(client)
-		t.name = fmt.Sprintf("QEMU %d.%d.%d", v.QEMU.Major, v.QEMU.Minor, v.QEMU.Micro)
 	}
 	in.current = t
 	return t, nil

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kin/kin/internal/qom"
 	"github.com/kin/kin/internal/qomtext"
-	"github.com/kin/kin/internal/spell"
 	"github.com/kin/kin/qmp"
 	"github.com/kin/kin/visit/jsonvisit"
 )
@@ -19,18 +19,21 @@ import (
 type qemuSource struct {
 	c      *qmp.Client
 	survey *cached[*survey]
-	types  *cached[typeTable]
+	types  *cached[qom.Classes]
 }
 
 func newQEMUSource(c *qmp.Client) *qemuSource {
 	return &qemuSource{
 		c:      c,
 		survey: newCached(surveyLife, func(ctx context.Context) (*survey, error) { return takeSurvey(ctx, c) }),
-		types:  newCached(time.Minute, func(ctx context.Context) (typeTable, error) { return listTypes(ctx, c) }),
+		types: newCached(time.Minute, func(ctx context.Context) (qom.Classes, error) {
+			types, err := qmp.QOMListTypes.Call(ctx, c, qmp.ListTypesArgs{Abstract: true})
+			return qom.ClassesOf(types), err
+		}),
 	}
 }
 
-func (q *qemuSource) know(ctx context.Context) (*survey, typeTable, error) {
+func (q *qemuSource) know(ctx context.Context) (*survey, qom.Classes, error) {
 	s, err := q.survey.get(ctx)
 	if err != nil {
 		return nil, nil, err
@@ -69,65 +72,32 @@ func (c *cached[T]) get(ctx context.Context) (T, error) {
 	return c.value, nil
 }
 
-type typeTable map[string]qmp.TypeInfo
-
-func listTypes(ctx context.Context, c *qmp.Client) (typeTable, error) {
-	list, err := qmp.QOMListTypes.Call(ctx, c, qmp.ListTypesArgs{Abstract: true})
-	types := typeTable{}
-	for _, t := range list {
-		// QEMU makes a hidden type, CLASS::INTERFACE, for each adoption.
-		if !strings.Contains(t.Name, "::") {
-			types[t.Name] = t
-		}
-	}
-	return types, err
-}
-
-func (types typeTable) ancestry(name string) (names []string) {
-	for ; name != "" && !slices.Contains(names, name); name = types[name].Parent {
-		names = append(names, name)
-	}
-	return names
-}
-
-func (q *qemuSource) classes(ctx context.Context, _ qmp.Empty) (list []qmp.ClassSummary, _ error) {
+// counted returns the classes, with their instances in the tree.
+func (q *qemuSource) counted(ctx context.Context) (qom.Classes, error) {
 	s, types, err := q.know(ctx)
 	if err != nil {
 		return nil, err
 	}
-	counts := map[string]int{}
+	types = maps.Clone(types)
 	for _, o := range s.objects {
-		counts[o.Type]++
+		types.Count(o.Type)
 	}
-	for _, name := range slices.Sorted(maps.Keys(types)) {
-		list = append(list, qmp.ClassSummary{
-			Name: name, Parent: types[name].Parent, Abstract: types[name].Abstract, Instances: counts[name],
-			Interface: slices.Contains(types.ancestry(name), "interface"),
-		})
-	}
-	return list, nil
+	return types, nil
 }
 
-func (q *qemuSource) class(ctx context.Context, a qmp.TypeArgs) (d qmp.Class, _ error) {
-	all, err := q.classes(ctx, qmp.Empty{})
+func (q *qemuSource) classes(ctx context.Context, _ qmp.Empty) ([]qmp.ClassSummary, error) {
+	classes, err := q.counted(ctx)
+	return classes.Sorted(), err
+}
+
+// class leaves out the properties: to list them QEMU would make an instance
+// inside the running machine, and looking must have no side effects.
+func (q *qemuSource) class(ctx context.Context, a qmp.TypeArgs) (qmp.Class, error) {
+	classes, err := q.counted(ctx)
 	if err != nil {
-		return d, err
+		return qmp.Class{}, err
 	}
-	types := typeTable{}
-	for _, c := range all {
-		if types[c.Name] = (qmp.TypeInfo{Parent: c.Parent}); c.Name == a.Typename {
-			d.ClassSummary = c
-		} else if c.Parent == a.Typename {
-			d.Subclasses = append(d.Subclasses, c.Name)
-		}
-	}
-	if d.Name == "" {
-		return d, fmt.Errorf("no class %.100q%s", a.Typename, spell.Hint(a.Typename, maps.Keys(types)))
-	}
-	// The properties are left out: to list them QEMU would make an instance
-	// inside the running machine, and looking must have no side effects.
-	d.Ancestry = types.ancestry(d.Name)
-	return d, nil
+	return classes.Describe(a.Typename)
 }
 
 func (q *qemuSource) object(ctx context.Context, a qmp.PathArgs) (d qmp.Object, _ error) {
@@ -143,13 +113,12 @@ func (q *qemuSource) object(ctx context.Context, a qmp.PathArgs) (d qmp.Object, 
 	if err != nil {
 		return d, err
 	}
-	d = qmp.Object{Entry: o.Entry, Ancestry: types.ancestry(o.Type), LinkedFrom: s.linkedFrom[o.Path]}
+	d = qmp.Object{Entry: o.Entry, Ancestry: types.Ancestry(o.Type), LinkedFrom: s.linkedFrom[o.Path]}
 	var reads []qmp.PropertyArgs
 	for _, info := range sortedByName(list) {
-		if _, isChild := inner(info.Type, "child"); !isChild {
+		if _, isChild := qom.Labelled("child", info.Type); !isChild {
 			p := describeQEMUProperty(info)
-			// QEMU hands out the data of a secret object like any string.
-			p.Secret = p.Name == "data" && slices.Contains(d.Ancestry, "secret")
+			p.Secret = qom.IsSecret(o.Type, p.Name)
 			d.Properties = append(d.Properties, p)
 			reads = append(reads, qmp.PropertyArgs{Path: o.Path, Property: p.Name})
 		}

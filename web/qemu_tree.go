@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kin/kin/internal/qom"
 	"github.com/kin/kin/qmp"
 )
 
@@ -27,12 +28,6 @@ type survey struct {
 type surveyed struct {
 	qmp.Entry
 	below []*surveyed
-}
-
-// inner returns T of a label such as child<T>.
-func inner(label, role string) (string, bool) {
-	rest, ok := strings.CutPrefix(label, role+"<")
-	return strings.TrimSuffix(rest, ">"), ok
 }
 
 // takeSurvey reads the tree with one round trip a level, and one for the links.
@@ -55,9 +50,9 @@ func takeSurvey(ctx context.Context, c *qmp.Client) (*survey, error) {
 		var next []*surveyed
 		for i, o := range level {
 			for _, p := range sortedByName(lists[i]) {
-				if class, ok := inner(p.Type, "child"); ok {
-					o.below = append(o.below, &surveyed{Entry: qmp.Entry{Name: p.Name, Path: joinPath(o.Path, p.Name), Type: class}})
-				} else if _, ok := inner(p.Type, "link"); ok {
+				if class, ok := qom.Labelled("child", p.Type); ok {
+					o.below = append(o.below, &surveyed{Entry: qmp.Entry{Name: p.Name, Path: qom.JoinPath(o.Path, p.Name), Type: class}})
+				} else if _, ok := qom.Labelled("link", p.Type); ok {
 					links = append(links, qmp.PropertyArgs{Path: o.Path, Property: p.Name})
 				}
 			}
@@ -86,13 +81,9 @@ func (s *survey) list(o *surveyed) {
 	}
 }
 
-// sortedByName orders what QEMU lists in hash order, with irq[2] before irq[10].
+// sortedByName orders what QEMU lists in hash order.
 func sortedByName(props []qmp.PropertyInfo) []qmp.PropertyInfo {
-	slices.SortFunc(props, func(a, b qmp.PropertyInfo) int {
-		stemA, indexA, _ := strings.Cut(a.Name, "[")
-		stemB, indexB, _ := strings.Cut(b.Name, "[")
-		return cmp.Or(cmp.Compare(stemA, stemB), cmp.Compare(len(indexA), len(indexB)), cmp.Compare(a.Name, b.Name))
-	})
+	slices.SortFunc(props, func(a, b qmp.PropertyInfo) int { return qom.CompareNames(a.Name, b.Name) })
 	return props
 }
 
@@ -132,7 +123,7 @@ func (q *qemuSource) children(ctx context.Context, args []qmp.ChildrenArgs) ([]q
 	for i, a := range args {
 		o := s.byPath[a.Path]
 		if o != nil && a.From != "" {
-			a.Offset = slices.Index(o.below, s.byPath[joinPath(a.Path, a.From)])
+			a.Offset = slices.Index(o.below, s.byPath[qom.JoinPath(a.Path, a.From)])
 		}
 		if o != nil && a.Offset >= 0 {
 			pages[i] = pageOf(o.below, a.Offset, a.Limit)
@@ -150,11 +141,11 @@ func (q *qemuSource) search(ctx context.Context, a qmp.SearchArgs) (qmp.Page, er
 	if err != nil {
 		return qmp.Page{}, err
 	}
-	text, prefix := strings.ToLower(a.Text), joinPath(top.Path, "")
+	text, prefix := strings.ToLower(a.Text), qom.JoinPath(top.Path, "")
 	var found []*surveyed
 	for _, o := range s.objects {
 		if (o == top || strings.HasPrefix(o.Path, prefix)) && (!a.Links || o.Links != nil) &&
-			strings.Contains(strings.ToLower(o.Path+"\x00"+o.Type), text) && (a.Type == "" || slices.Contains(types.ancestry(o.Type), a.Type)) {
+			strings.Contains(strings.ToLower(o.Path+"\x00"+o.Type), text) && (a.Type == "" || slices.Contains(types.Ancestry(o.Type), a.Type)) {
 			found = append(found, o)
 		}
 	}

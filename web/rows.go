@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kin/kin/internal/qom"
 	"github.com/kin/kin/qmp"
 )
 
@@ -82,7 +83,7 @@ func locate(ctx context.Context, s source, a rowsArgs) (map[string]*branch, erro
 		if parent == nil || len(page.Entries) == 0 || page.Offset >= parent.children {
 			continue
 		}
-		b := &branch{path: joinPath(parent.path, asks[i].From), index: page.Offset}
+		b := &branch{path: qom.JoinPath(parent.path, asks[i].From), index: page.Offset}
 		if open[b.path] {
 			b.children = page.Entries[0].Children
 		}
@@ -126,5 +127,3 @@ func splitPath(path string) (parent, name string) {
 	i := strings.LastIndexByte(path, '/')
 	return cmp.Or(path[:i], "/"), path[i+1:]
 }
-
-func joinPath(parent, name string) string { return strings.TrimSuffix(parent, "/") + "/" + name }

@@ -2,6 +2,7 @@ package web
 
 import (
 	"context"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -9,17 +10,19 @@ import (
 
 	"github.com/kin/kin/internal/hosttest"
 	"github.com/kin/kin/qmp"
+	"github.com/kin/kin/visit"
 	"github.com/kin/kin/web"
 )
 
-func inspectQEMU(t testing.TB, fragment string) *page {
-	socket := hosttest.QEMU(t, "q35", "-object", "iothread,id=io", "-object", "secret,id=key,data=hunter2")
+func inspectQEMU(t testing.TB, fragment string, args ...string) *page {
+	socket := hosttest.QEMU(t, "q35", append(args, "-object", "iothread,id=io", "-object", "secret,id=key,data=hunter2")...)
 	dial := func(ctx context.Context) (*qmp.Client, error) { return qmp.Dial(ctx, "unix:"+socket, nil) }
 	return open(t, mount(t, dial, web.Options{Write: true})+fragment)
 }
 
 func TestQEMU(t *testing.T) {
-	p := inspectQEMU(t, "#object/machine")
+	second := filepath.Join(t.TempDir(), "s")
+	p := inspectQEMU(t, "#object/machine", "-qmp", "unix:"+second+",server=on,wait=off")
 	p.see("#status", "QEMU")
 	p.see(".lineage", "generic-pc-machine")
 	p.see(".note", "reports no changes of values")
@@ -56,4 +59,28 @@ func TestQEMU(t *testing.T) {
 	p.see(".note", "does not report modules")
 	p.visit("#changes")
 	p.see(".note", "has no applies")
+
+	// What another client does shows too.
+	other := hosttest.Dial(t, second)
+	_, err := other.Execute(t.Context(), "system_reset", visit.Node{})
+	must(t, err)
+	p.see(".journal", "RESET")
+	_, err = qmp.ObjectDel.Call(t.Context(), other, qmp.IDArgs{ID: "key"})
+	must(t, err)
+	p.see("#tree", "iothread")
+	p.until(`!document.querySelector('#tree [title="/objects/key"]')`)
+}
+
+func TestEveryQEMUObjectCanBeRead(t *testing.T) {
+	p := inspectQEMU(t, "")
+	p.see(".graph", "memory-region")
+	p.until(`import('./api.js').then(async ({ask}) => {
+		const {entries} = await ask('search');
+		for (const {path} of entries) await ask('object', {path});
+		return entries.length > 200 ? 'all read' : 'too few';
+	}).catch(String).then(result => document.title = result)`)
+	p.until(`!document.title.endsWith('· kin')`)
+	if got := eval[string](p, "document.title"); got != "all read" {
+		t.Error(got)
+	}
 }

@@ -49,8 +49,9 @@ export function changesView() {
   const [apply, journal] = [h('div.apply'), h('div.journal')];
   let rows = new Map();
   async function refresh() {
-    // An object that is added is realized too, which is not worth a line.
-    const records = live.records.filter((r, i) => r.state !== 'realized' || !live.records.slice(i).some(a => a.kind === 'added' && a.path === r.path));
+    // The states that come with an addition or a removal are not worth lines.
+    const moved = new Set(live.records.filter(r => r.type).map(r => r.path));
+    const records = live.records.filter(r => r.kind !== 'state' || !moved.has(r.path));
     if (rows.size === 0 || rows.keys().next().value !== records[0]) {
       rows = new Map(records.map(r => [r, rows.get(r) ?? recordRow(r)]));
       put(journal, rows.size > 0 ? [...rows.values()] : h('p.empty', 'Nothing has changed since the inspector was opened.'));

@@ -47,9 +47,9 @@ export function show(el, data, build) {
 
 // hue gives each class a colour that is the same wherever it appears.
 export function hue(name) {
-  let hash = 7;
-  for (const c of name) hash = (hash * 131 + c.codePointAt(0)) % 100003;
-  return hash % 360;
+  let hash = 0x811c9dc5; // FNV-1a
+  for (const c of name) hash = Math.imul(hash ^ c.codePointAt(0), 0x01000193);
+  return (hash >>> 0) % 360;
 }
 
 export const dot = type => h('span.dot', { '--hue': hue(type), class: type === 'container' && 'dot hollow' });

@@ -6,7 +6,7 @@ import { badge, card, classLink, count, crumbs, dot, h, join, note, objectLink, 
 import { live } from './live.js';
 import { methodCards } from './methods.js';
 import { propertyTable } from './properties.js';
-import { href, parentOf } from './route.js';
+import { href, nameOf, parentOf } from './route.js';
 
 const drawn = 6; // of each sort of neighbour
 const listed = 60;
@@ -20,17 +20,22 @@ function heading(o) {
   ];
 }
 
-function neighbourhood({ self, to, from, children }) {
-  const edges = [
-    ...from.slice(0, drawn), ...to.slice(0, drawn),
-    ...children.slice(0, drawn).map(child => ({ from: self.path, to: child.path })),
-  ];
-  if (parentOf(self.path) !== '/' && from.length < drawn) edges.unshift({ from: parentOf(self.path), to: self.path });
+function edgesAround(o, children) {
+  const owner = parentOf(o.path) === '/' ? [] : [{ from: parentOf(o.path), to: o.path }];
+  return [owner, o['linked-from'], o.links ?? [], children.map(child => ({ from: o.path, to: child.path }))].flatMap(edges => edges.slice(0, drawn));
+}
+
+async function typeAt(path) {
+  const { entries } = await ask('children', { path: parentOf(path), from: nameOf(path), limit: 1 });
+  return entries[0]?.type;
+}
+
+function neighbourhood({ path, objects, edges, to, from }) {
   const list = (title, links, line) => links.length > 0 && h('div', h('h3', title),
     links.slice(0, listed).map(link => h('p', line(link))),
     links.length > listed && h('p.none', `and ${plural(links.length - listed, 'other')}`));
-  return card('Links', h('a', { href: href('graph', self.path) }, 'graph from here →'),
-    diagram([self, ...children.slice(0, drawn)], edges, self.path),
+  return card('Links', h('a', { href: href('graph', path) }, 'graph from here →'),
+    diagram(objects, edges, path),
     to.length + from.length > 0 && h('div.links',
       list('Linked from', from, link => [objectLink(link.from), h('span.type', ` ${link.property}`)]),
       list('Links to', to, link => [h('span.type', `${link.property} `), objectLink(link.to)])));
@@ -48,10 +53,18 @@ export function objectView(path) {
   const properties = card('Properties', null, table.el);
   properties.hidden = true;
   let newest = 0;
+  let types, typesAt; // of the neighbours by path, and live.shape when they were read
 
   async function refresh() {
     const turn = ++newest;
-    const [o, page] = await Promise.all([ask('object', { path }), ask('children', { path, limit: listed })]);
+    const o = await ask('object', { path });
+    const page = await ask('children', { path: o.path, limit: listed });
+    const edges = edgesAround(o, page.entries);
+    if (typesAt !== live.shape) [types, typesAt] = [new Map(), live.shape];
+    for (const e of [o, ...page.entries]) types.set(e.path, e.type);
+    const objects = await Promise.all([...new Set([o.path, ...edges.flatMap(e => [e.from, e.to])])].map(async at =>
+      ({ path: at, type: types.get(at) ?? (await typeAt(at)) })));
+    for (const e of objects) types.set(e.path, e.type);
     if (turn !== newest) return; // a write has asked again since
     const { name, type, state, ancestry, interfaces, doc } = o;
     const [to, from] = [o.links ?? [], o['linked-from']];
@@ -60,8 +73,7 @@ export function objectView(path) {
     properties.hidden = own.length === 0;
     table.update(own);
     show(methods, { methods: o.methods, signals: o.signals, path: o.path, write: live.write }, methodCards);
-    show(links, { self: { path: o.path, type }, to, from, children: page.entries },
-      data => to.length + from.length + page.total > 0 && neighbourhood(data));
+    show(links, { path: o.path, objects, edges, to, from }, data => to.length + from.length + page.total > 0 && neighbourhood(data));
     show(children, page, childCard);
     show(lacks, live.kin, kin => !kin && note(
       `${live.server} reports no changes of values, so they are read each second. It has no methods, and does not say which properties can be set.`));
