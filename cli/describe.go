@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -164,6 +165,8 @@ func (r *remote) printClass(p *page, c qmp.Class) {
 	p.signals(c.Signals)
 }
 
+var importDirectory = regexp.MustCompile(`[\w.~-]+/`)
+
 func printLayout(p *page, c qmp.Class) {
 	p.line(span{bold, c.Name}, span{cyan, when(c.Size > 0, fmt.Sprintf(" (%d bytes, aligned to %d)", c.Size, c.Align))})
 	var fields, encodings [][]span
@@ -172,7 +175,7 @@ func printLayout(p *page, c qmp.Class) {
 	}
 	for _, f := range c.Fields {
 		fields = append(fields, []span{{plain, fmt.Sprintf("%6d", f.Offset)}, {plain, fmt.Sprintf("%6d", f.Size)},
-			{plain, f.Name}, {cyan, f.Type}, {green, f.Encoding}})
+			{plain, f.Name}, {cyan, importDirectory.ReplaceAllString(f.Type, "")}, {green, f.Encoding}})
 	}
 	add := func(kind, name, encoding string) {
 		encodings = append(encodings, []span{{faint, kind}, {plain, name}, {green, encoding}})

@@ -196,8 +196,8 @@ A partial path is not accepted, since it could lead through a link.`,
 		}
 		if id, ok := strings.CutPrefix(path, objectsPath+"/"); ok && !strings.Contains(id, "/") {
 			_, err = askSlow(ctx, r, "deleting "+path, qmp.ObjectDel, qmp.IDArgs{ID: id})
-		} else {
-			err = r.unplug(ctx, path)
+		} else if err = r.unplug(ctx, path); ok && refused(err) {
+			err = fmt.Errorf("%w (it is part of %s)", err, joinPath(objectsPath, id[:strings.IndexByte(id, '/')]))
 		}
 		if err != nil || !*asJSON {
 			return err
