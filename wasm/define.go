@@ -379,11 +379,11 @@ func (c class) declare(index int, t *visit.Type) (def kin.PropertyDef, err error
 	case kind == "signal":
 		def = kin.Stored[kin.Signal[any]](spec)
 	case kind == "computed":
-		set := c.setter(index, t)
+		get, set := c.accessors(index, t)
 		if slices.Contains(p.Options, "readonly") {
 			set = nil
 		}
-		def = kin.Computed(spec, c.getter(index, t), set)
+		def = kin.Computed(spec, get, set)
 		def.DependsOn = p.DependsOn
 	default:
 		return def, fmt.Errorf("bad manifest: unknown kind %.64q", kind)

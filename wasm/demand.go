@@ -13,7 +13,7 @@ import (
 
 // A fileIndex is what a binary's manifest says it supplies.
 type fileIndex struct {
-	id      string
+	id string // "" if it could not be read
 	classes []string
 }
 
@@ -25,7 +25,7 @@ func (l *Loader) index(ctx context.Context, f *file) (fileIndex, error) {
 	l.mu.Lock()
 	index, ok := l.indexed[f.sum]
 	l.mu.Unlock()
-	if ok {
+	if ok && index.id != "" {
 		return index, nil
 	}
 	m, err := l.start(ctx, f, config.Module{})
@@ -44,6 +44,14 @@ func (m *module) index() fileIndex {
 		}
 	}
 	return index
+}
+
+// skips reports whether a search has already found a binary to be broken.
+func (l *Loader) skips(sum string) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	index, ok := l.indexed[sum]
+	return ok && index.id == ""
 }
 
 func (l *Loader) remember(sum string, index fileIndex) {
@@ -72,7 +80,9 @@ func (l *Loader) LoadClass(ctx context.Context, class string) error {
 	for _, c := range l.candidates(class + ".wasm") {
 		var index fileIndex
 		f, err := readIn(c.dir, c.name)
-		if err == nil {
+		if err == nil && l.skips(f.sum) && c.name != class+".wasm" {
+			continue
+		} else if err == nil {
 			index, err = l.index(ctx, f)
 		}
 		switch {

@@ -2,6 +2,8 @@ package wasm
 
 import (
 	"context"
+	"errors"
+	"reflect"
 
 	"github.com/kin/kin"
 	"github.com/kin/kin/visit"
@@ -16,17 +18,28 @@ func (c class) implementation(method int, sig *signature) kin.Interceptor {
 	}
 }
 
-func (c class) getter(property int, t *visit.Type) func(*kin.Object) (any, error) {
-	return func(o *kin.Object) (any, error) {
-		return c.access(context.Background(), wire.OpCompute, o, property, nil, nil, t)
+// accessors returns the getter and setter of a computed property.
+func (c class) accessors(property int, t *visit.Type) (get func(*kin.Object) (any, error), set func(*kin.Object, any) error) {
+	lastSet := kin.NewKey[any](kin.Assigned)
+	get = func(o *kin.Object) (any, error) {
+		v, err := c.access(context.Background(), wire.OpCompute, o, property, nil, nil, t)
+		if errors.Is(err, ErrFailed) && c.loader.current(c.manifest.ID) != c.module {
+			// The module is being reloaded, and the object's successor needs a value.
+			if v, ok := lastSet.Get(o); ok {
+				return v, nil
+			}
+			return reflect.Zero(t.Go()).Interface(), nil
+		}
+		return v, err
 	}
-}
-
-func (c class) setter(property int, t *visit.Type) func(*kin.Object, any) error {
-	return func(o *kin.Object, v any) error {
+	set = func(o *kin.Object, v any) error {
 		_, err := c.access(context.Background(), wire.OpAccept, o, property, t, v, nil)
+		if err == nil {
+			lastSet.Set(o, v)
+		}
 		return err
 	}
+	return get, set
 }
 
 func (c class) validator(property int, t *visit.Type) func(any) error {

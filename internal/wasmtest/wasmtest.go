@@ -6,10 +6,14 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
 )
+
+// Interpreted reports whether modules run many times slower here, for want of a compiler.
+const Interpreted = runtime.GOARCH != "amd64" && runtime.GOARCH != "arm64"
 
 var (
 	mu    sync.Mutex
@@ -49,12 +53,20 @@ func Build(t testing.TB, args ...string) string {
 	defer mu.Unlock()
 	if built[key] == "" {
 		file := filepath.Join(dir, fmt.Sprintf("module%d.wasm", len(built)))
-		cmd := exec.Command("go", append([]string{"build", "-buildmode=c-shared", "-buildvcs=false", "-o", file}, args...)...)
-		cmd.Env = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm", "CGO_ENABLED=0", "GOFLAGS=")
-		if out, err := cmd.CombinedOutput(); err != nil {
-			t.Fatalf("go build %s: %v\n%s", key, err, out)
+		if err := BuildTo(file, args...); err != nil {
+			t.Fatal(err)
 		}
 		built[key] = file
 	}
 	return built[key]
+}
+
+// BuildTo is Build into a file of the caller's.
+func BuildTo(file string, args ...string) error {
+	cmd := exec.Command("go", append([]string{"build", "-buildmode=c-shared", "-buildvcs=false", "-o", file}, args...)...)
+	cmd.Env = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm", "CGO_ENABLED=0", "GOFLAGS=")
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("go build %s: %v\n%s", strings.Join(args, " "), err, out)
+	}
+	return nil
 }

@@ -145,7 +145,7 @@ func TestSpinningGuestLetsTheHostCollectAndClose(t *testing.T) {
 func TestTruncatedCacheEntry(t *testing.T) {
 	start(t)
 	files, _ := filepath.Glob(filepath.Join(wasmtest.CacheDir(t), "*", "*", "*"))
-	if len(files) == 0 && runtime.GOARCH != "amd64" && runtime.GOARCH != "arm64" {
+	if wasmtest.Interpreted {
 		t.Skip("the interpreter caches nothing")
 	}
 	if err := os.Truncate(files[0], 1000); err != nil {

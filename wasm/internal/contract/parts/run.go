@@ -16,6 +16,8 @@ func (d *Drill) run(ctx context.Context, c base.Command) (string, error) {
 	switch c.Do {
 	case "fields":
 		return fmt.Sprintln(d.Label, d.Bit, d.Serial, d.Key, d.Addr, d.Blades, d.Mode, d.Speed.Get(), d.Level.Get(), d.Gain.Get()), nil
+	case "gain":
+		return fmt.Sprint(d.Gain.Get()), nil
 	case "links":
 		var titles []string
 		for _, list := range []kin.Snapshot[*base.Journal]{d.Others.Get(), d.Notes.Get()} {
@@ -104,8 +106,9 @@ func (d *Drill) misbehave(ctx context.Context, c base.Command) (string, error) {
 	case "release":
 		c.With.Release()
 	case "pry":
-		_, err := kin.Get[string](c.With, "token")
-		return c.With.Token, err
+		return kin.Get[string](c.With, "token")
+	case "token":
+		return c.With.Token, nil
 	case "climb":
 		return "", kin.Set(kin.Root(d), "type", "x")
 	case "read":
