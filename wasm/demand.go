@@ -13,7 +13,7 @@ import (
 
 // A fileIndex is what a binary's manifest says it supplies.
 type fileIndex struct {
-	id string // "" if it could not be read
+	id      string // "" if it could not be read
 	classes []string
 }
 

@@ -9,7 +9,7 @@ import "encoding/binary"
 //
 // Counting those turns would tax every if statement. But a jump forward can go
 // straight to the end of the block that the table gives for N, which needs
-// neither the count nor the table. So metered code runs faster than the original.
+// neither the count nor the table.
 
 // A threader follows the instructions of one function and shortens such jumps.
 // The level of a block is the number of blocks around its body.

@@ -3,6 +3,8 @@ package meter
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -11,7 +13,9 @@ import (
 	"github.com/tetratelabs/wazero/api"
 )
 
-func section(id byte, body ...byte) []byte { return append([]byte{id, byte(len(body))}, body...) }
+func sized(body ...byte) []byte { return append(binary.AppendUvarint(nil, uint64(len(body))), body...) }
+
+func section(id byte, body ...byte) []byte { return append([]byte{id}, sized(body...)...) }
 
 func file(sections ...[]byte) []byte {
 	return append([]byte(magic+version), slices.Concat(sections...)...)
@@ -28,7 +32,7 @@ func program(code ...byte) []byte {
 		section(sectionMemory, 1, 0, 1),
 		section(sectionExport, 1, 1, 'f', kindFunc, 0),
 		section(sectionElement, 1, 0, opI32Const, 0, opEnd, 1, 0),
-		section(sectionCode, slices.Concat([]byte{1, byte(len(code) + 2), 0}, code, []byte{opEnd})...),
+		section(sectionCode, append([]byte{1}, sized(slices.Concat([]byte{0}, code, []byte{opEnd})...)...)...),
 	)
 }
 
@@ -120,6 +124,7 @@ func FuzzRewrite(f *testing.F) {
 	for _, p := range programs {
 		f.Add(p.wasm)
 	}
+	f.Add(dispatcher(rand.New(rand.NewPCG(1, 2))))
 	for _, m := range malformed {
 		f.Add(m.wasm)
 	}
