@@ -61,6 +61,11 @@ func readLink(t *testing.T, c *client, l *kin.Link[*target]) {
 	}
 	c.do("acquire", 0, func() int {
 		got, held := l.Acquire()
+		// Trying again until the link changes makes it likely that a Set falls inside an Acquire.
+		for first, tries := got, 0; held != nil && got == first && tries < 200; tries++ {
+			held.Release()
+			got, held = l.Acquire()
+		}
 		if held != nil {
 			checkHeld(t, c, got)
 			held.Release()
