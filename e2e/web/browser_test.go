@@ -18,7 +18,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 )
 
-const patience = 12 * time.Second
+const patience = time.Minute
 
 var browser context.Context
 

@@ -122,3 +122,27 @@ func TestGateway(t *testing.T) {
 		}
 	})
 }
+
+func TestModulesShowWhatPinsThem(t *testing.T) {
+	modules := t.TempDir()
+	file := filepath.Join(modules, "shout.wasm")
+	build := exec.Command("go", "build", "-C", "../..", "-buildmode=c-shared", "-o", file, "./examples/gateway/shout/wasm")
+	build.Env = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm")
+	run := func(cmd *exec.Cmd) {
+		t.Helper()
+		if out, err := cmd.CombinedOutput(); err != nil {
+			t.Fatalf("%v: %v\n%s", cmd, err, out)
+		}
+	}
+	run(build)
+	g := startGateway(t, "--module-dir", modules)
+	p := open(t, g.inspector+"#modules")
+	p.see(".modules", "rate-limiter")
+
+	run(g.command("module", "load", file))
+	p.see(".modules .card:first-child", "it can be unloaded")
+	run(g.command("add", "shout,id=loud"))
+	p.see(".modules .card:first-child", "Pinned byinstance /objects/loud")
+	p.click(`.modules a[href="#object/objects/loud"]`)
+	p.see(".lineage", "shout ‹ filter")
+}
