@@ -60,7 +60,7 @@ func TestUnfitModuleIsRefused(t *testing.T) {
 }
 
 func TestFailedModuleIsReloaded(t *testing.T) {
-	for command, want := range map[string]string{"spin": "time limit", "hoard": "out of memory (the limit is 64 MiB)", "exit": "status 7"} {
+	for command, want := range map[string]string{"spin": "time limit", "hoard": "out of memory (the limit is 64 MiB)", "exit": "status 7", "deadlock": "deadlock"} {
 		t.Run(command, func(t *testing.T) {
 			spec := config.Module{File: partsFile(t), Memory: 64 << 20, Timeout: time.Minute}
 			if command == "spin" {
@@ -105,6 +105,16 @@ func TestFailedModuleIsReloaded(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestTangledGoroutinesGiveNoWrongResult(t *testing.T) {
+	loadParts(t, config.Module{})
+	f := contract.NewFixture(t)
+	out, err := f.Try(f.Add("drill", nil), "tangle", "")
+	if out != "[z zzzzzzzzzz]" { // which a slow machine may give
+		wantError(t, err, "module has failed")
+	}
+	t.Log(out, err)
 }
 
 // twoVersions returns a tool in each of two running versions of the module.

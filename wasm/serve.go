@@ -26,6 +26,9 @@ type request struct {
 	shadow *shadow // that it is about
 }
 
+// maxHeld keeps a guest from overflowing an object's count.
+const maxHeld = 1 << 20
+
 func (m *module) serve(st *sandbox.Turn, data []byte) []byte {
 	r := &request{turn: turn{m, st}, in: wire.Decoder{Buf: data, Refs: &m.objects}}
 	r.reply = wire.Encoder{Buf: make([]byte, 1, 128), Refs: &m.objects}
@@ -70,6 +73,9 @@ func (r *request) dispatch() (err error) {
 	case wire.OpSet:
 		return r.set()
 	case wire.OpRetain:
+		if r.shadow.held >= maxHeld {
+			return fmt.Errorf("%w: a module may hold %d references to one object", kin.ErrState, maxHeld)
+		}
 		if !kin.TryRetain(r.shadow.object) {
 			return kin.ErrFinalized
 		}

@@ -210,6 +210,10 @@ func ownMethod(f *Fixture) {
 	out, err := kin.Call(f.Context(), f.Add("drill", nil), "area", map[string]int{"width": 6, "height": 7})
 	f.Must(err)
 	f.Equal(fmt.Sprint(out), "42")
+
+	type box struct{ Width, Height int }
+	n, err := kin.NewMethod[base.Tool, box, int]("area").Send(f.Context(), f.Add("drill", nil), box{2, 3})
+	f.Equal([]any{n, err}, []any{6, nil})
 }
 
 func values(f *Fixture) {

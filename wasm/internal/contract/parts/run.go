@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/kin/kin"
@@ -77,7 +78,10 @@ func (d *Drill) run(ctx context.Context, c base.Command) (string, error) {
 	return "", nil
 }
 
-var hoard [][]byte
+var (
+	hoard [][]byte
+	held  sync.Mutex
+)
 
 // misbehave does what only a module is kept from.
 func (d *Drill) misbehave(ctx context.Context, c base.Command) (string, error) {
@@ -90,6 +94,24 @@ func (d *Drill) misbehave(ctx context.Context, c base.Command) (string, error) {
 		for {
 			hoard = append(hoard, make([]byte, 8<<20))
 		}
+	case "deadlock":
+		held.Lock()
+		defer held.Unlock()
+		return base.Run.Send(ctx, &d.Tool, c)
+	case "nap":
+		time.Sleep(time.Duration(len(c.Text)) * 10 * time.Millisecond)
+		return c.Text, nil
+	case "tangle": // the first goroutine to call back in is the first to return
+		var naps sync.WaitGroup
+		got := make([]string, 2)
+		for i, text := range []string{"z", "zzzzzzzzzz"} {
+			naps.Go(func() {
+				time.Sleep(time.Duration(i) * time.Millisecond)
+				got[i], _ = base.Run.Send(ctx, &d.Tool, base.Command{Do: "nap", Text: text})
+			})
+		}
+		naps.Wait()
+		return fmt.Sprint(got), nil
 	case "exit":
 		os.Exit(7)
 	case "panic":
