@@ -32,7 +32,7 @@ func Bind[A, B any](dst *Var[B], src *Var[A], convert func(A) (B, error), opts .
 		_, err := carry(dst, src, src.Get(), convert)
 		return err
 	})
-	b.start(src.Observe(func(_, _ A) { b.kick() }))
+	b.start(follow(b, src))
 	return b
 }
 
@@ -52,8 +52,18 @@ func BindBoth[A, B any](a *Var[A], b *Var[B], toB func(A) (B, error), toA func(B
 		}
 		return err
 	})
-	bound.start(a.Observe(func(_, _ A) { bound.kick() }), b.Observe(func(_, _ B) { bound.kick() }))
+	bound.start(follow(bound, a), follow(bound, b))
 	return bound
+}
+
+// follow makes the changes of v start a round, and forgets a cause that v has moved on from.
+func follow[T any](b *Binding, v *Var[T]) (cancel func()) {
+	return v.Observe(func(_, _ T) {
+		if c := v.own().cause.Load(); c != nil && !v.own().same(c.value, v.Get()) {
+			v.own().cause.CompareAndSwap(c, nil)
+		}
+		b.kick()
+	})
 }
 
 // carry converts x, which came from src, and stores it in dst.

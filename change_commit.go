@@ -60,14 +60,6 @@ func (c *Change) prepare() ([]*Object, error) {
 			e.replace(s, r.items[s])
 		}
 	}
-	for _, old := range c.leaving {
-		if next := c.successor(old); next != nil && next.shape().handOver != nil {
-			if c.predecessors == nil {
-				c.predecessors = map[*Object]*Object{}
-			}
-			c.predecessors[next] = old
-		}
-	}
 	c.joinable = true
 	return inOrder(c.adds, func(o *Object, _ *node) bool { return c.isArriving(o) }), nil
 }
@@ -92,13 +84,22 @@ func (c *Change) validate(order []*Object) (err error) {
 
 func (c *Change) build(ctx context.Context, order []*Object) error {
 	for _, o := range order {
+		o.freeze()
+	}
+	for _, o := range order {
 		if err := ctx.Err(); err != nil {
 			return o.phaseError("realize", err)
 		}
 		if o.state() == Realized { // as the target of a child that a hook added
 			continue
 		}
-		if err := o.realize(ctx, c.predecessors[o], Created); err != nil {
+		var old *Object
+		if o.shape().handOver != nil {
+			treeMu.Lock()
+			old = c.predecessor(o)
+			treeMu.Unlock()
+		}
+		if err := o.realize(ctx, old, Created); err != nil {
 			return err
 		}
 		treeMu.Lock()
@@ -112,97 +113,6 @@ func (c *Change) build(ctx context.Context, order []*Object) error {
 		}
 	}
 	return nil
-}
-
-// join realizes a child that a hook has attached to parent.
-func (c *Change) join(ctx context.Context, parent, child *Object) error {
-	undo := func() error { return child.withdraw(ctx) }
-	order, err := c.claimJoined(child)
-	if err == nil {
-		err = new(Change).validate(order)
-	}
-	if err == nil {
-		err = c.build(ctx, order)
-	}
-	if err != nil {
-		return join(err, undo())
-	}
-	parent.addCleanup(cleanup{f: undo, revertOnly: true})
-	return nil
-}
-
-func (c *Change) claimJoined(child *Object) ([]*Object, error) {
-	treeMu.Lock()
-	defer treeMu.Unlock()
-	if !c.joinable {
-		return nil, child.errorf(ErrBusy, "the change that was realizing its parent has ended")
-	}
-	first := len(c.arriving)
-	if err := join(c.claimNew(child), c.checkNewLinks(c.arriving[first:])); err != nil {
-		return nil, err
-	}
-	return inOrder([]*Object{child}, func(o *Object, _ *node) bool { return c.isArriving(o) && o.state() == Created }), nil
-}
-
-// withdraw takes back a child that a hook added.
-func (o *Object) withdraw(ctx context.Context) (err error) {
-	e := lockTree()
-	if !o.node.Load().owned.Load() {
-		e.unlock()
-		return nil
-	}
-	objects := o.subtree(nil)
-	members := make(map[*Object]bool, len(objects))
-	for _, d := range objects {
-		members[d] = true
-	}
-	order := inOrder(objects, func(d *Object, _ *node) bool { return members[d] })
-	if o.node.Load().change == nil || o.node.Load().leaving { // its parent is exclusive, and was in service
-		e.postSubtree(o, Removed)
-	}
-	for _, d := range objects {
-		if n := d.node.Load(); !n.leaving {
-			n.change = nil
-		}
-	}
-	e.disown(o)
-	o.node.Load().shown = false
-	treeMu.Unlock()
-	defer e.finish()
-	for _, d := range slices.Backward(order) {
-		err = join(err, d.unrealize(ctx, Realized, Created, true))
-	}
-	return err
-}
-
-// setComputed runs the setters, the only staged sets that can fail.
-func (c *Change) setComputed() (restore func() error, err error) {
-	var undo []valueEdit
-	restore = func() (err error) {
-		for _, v := range slices.Backward(undo) {
-			if e := protect(func() error { return v.prop.store(v.o, v.value) }); e != nil {
-				err = join(err, v.o.propertyError(v.prop.Name, fmt.Errorf("keeps its new value: %w", e)))
-			}
-		}
-		return err
-	}
-	for _, v := range c.values {
-		if v.prop.kind == VarProperty {
-			continue
-		}
-		if err := protect(func() error {
-			old, err := v.prop.load(v.o)
-			if err == nil {
-				if err = v.prop.store(v.o, v.value); err == nil {
-					undo = append(undo, valueEdit{v.o, v.prop, old})
-				}
-			}
-			return err
-		}); err != nil {
-			return restore, v.o.propertyError(v.prop.Name, err)
-		}
-	}
-	return restore, nil
 }
 
 // commit makes the switch, unless the tree has changed so as to forbid it.
@@ -264,24 +174,8 @@ func (c *Change) switchChildren(e *edit, r *relinking) {
 			e.postSubtree(o, Added)
 		} else {
 			roots[weak.Make(o)] = struct{}{}
+			e.postSubtree(o, Added)
 		}
-	}
-}
-
-// setVars stores all values before any observer hears of one.
-func (c *Change) setVars() {
-	var held []*turnstile
-	for _, v := range c.values {
-		if v.prop.kind == VarProperty {
-			a := v.prop.at(v.o)
-			t := v.prop.field.bind(a, v.o)
-			t.hold()
-			held = append(held, t)
-			v.prop.field.store(a, v.value)
-		}
-	}
-	for _, t := range held {
-		t.resume()
 	}
 }
 
@@ -298,6 +192,9 @@ func (c *Change) rollBack(ctx context.Context) (err error) {
 		if e := o.restart(context.WithoutCancel(ctx)); e != nil {
 			err = join(err, fmt.Errorf("%s is down, as it did not come back: %w", o.label(), e))
 		}
+	}
+	if c.stopped != nil {
+		err = join(err, c.relinkWithdrawn())
 	}
 	return err
 }

@@ -2,10 +2,12 @@ package kin
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // A drain follows the objects that one change removed until they are finalized.
@@ -75,32 +77,120 @@ func (c *Change) retire(ctx context.Context) (err error) {
 	if d != nil {
 		for _, o := range slices.Backward(d.order) {
 			err = join(err, o.unrealize(ctx, Realized, Unrealized, false))
+			o.node.Load().endObservers(0) // those of one that was stopped
 			o.announce(Unrealized)
 		}
 	}
 	if c.closing != nil {
 		c.held = append(c.held, c.closing)
 	}
-	c.releaseHeld()
-	if d != nil && d.pinned != nil && !d.unpinIfIdle() {
-		go poll(context.Background(), d.unpinIfIdle)
+	err = join(err, c.releaseHeld(ctx))
+	if d != nil && d.pinned != nil && !d.unpin(false) {
+		go func() {
+			ctx, cancel := context.WithTimeout(context.Background(), d.order[0].deadlines().Drain)
+			defer cancel()
+			poll(ctx, func() bool { return d.unpin(false) })
+			d.unpin(true)
+		}()
 	}
 	return err
 }
 
-// unpinIfIdle breaks the cycles among the removed objects, once they have no other users.
-func (d *drain) unpinIfIdle() bool {
-	treeMu.Lock()
-	busy := slices.ContainsFunc(d.order, d.inUse)
-	treeMu.Unlock()
-	if !busy {
-		for _, o := range slices.Backward(d.order) {
-			if d.pinned[o] {
-				o.Release()
+// releaseHeld drops the change's references, which may finalize objects. A
+// clean-up that hangs is left behind, and the others go on.
+func (c *Change) releaseHeld(ctx context.Context) (err error) {
+	held := c.held
+	c.held, c.links, c.values = nil, nil, nil
+	i := slices.IndexFunc(held, (*Object).mayRunFinalizers)
+	if i < 0 {
+		releaseAll(held)
+		return nil
+	}
+	var next atomic.Int64
+	done := make(chan struct{}, 1)
+	var work func()
+	work = func() {
+		returned := false
+		defer func() {
+			if !returned { // a finalizer ended the goroutine
+				go work()
+			}
+		}()
+		for k := int(next.Add(1)); k <= len(held)+1; k = int(next.Add(1)) {
+			if k > len(held) {
+				done <- struct{}{}
+			} else {
+				held[k-1].report(protect(func() error { held[k-1].Release(); return nil }))
+			}
+		}
+		returned = true
+	}
+	tick := time.NewTicker(max(1, held[i].teardownTime(ctx)/2)) // stuck is no progress between two ticks
+	defer tick.Stop()
+	go work()
+	for seen := int64(-1); ; {
+		select {
+		case <-done:
+			return err
+		case <-tick.C:
+		}
+		if k := next.Load(); k == seen && k > 0 && int(k) <= len(held) {
+			err = join(err, stuckAmong(held, held[k-1]).phaseError("finalize", fmt.Errorf("a clean-up or hook has not returned: %w", context.DeadlineExceeded)))
+			go work()
+		} else {
+			seen = k
+		}
+	}
+}
+
+func (o *Object) mayRunFinalizers() bool {
+	n := o.node.Load()
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return (n.drain.Load() != nil || o.state() == Created) && (n.cleanups != nil || o.shape().finalize != nil)
+}
+
+// stuckAmong returns an object that is in the midst of its finalizers.
+func stuckAmong(objects []*Object, otherwise *Object) *Object {
+	for _, o := range slices.Concat([]*Object{otherwise}, objects) {
+		if o.refs.Load() == 0 && o.state() != Finalized {
+			return o
+		}
+	}
+	return otherwise
+}
+
+// unpin lets go of the weak links' targets that no user can reach any longer, or
+// of all. This breaks the cycles among the removed. It reports whether none is left.
+func (d *drain) unpin(all bool) bool {
+	e := lockTree()
+	defer e.unlock()
+	mark := newMark()
+	var reach func(*Object)
+	reach = func(o *Object) {
+		if n := o.node.Load(); n.drain.Load() == d && n.visit(mark) {
+			for child := n.first; child != nil; child = child.node.Load().next {
+				reach(child)
+			}
+			for _, s := range n.slots {
+				for _, t := range s.current() {
+					reach(t)
+				}
 			}
 		}
 	}
-	return !busy
+	for _, o := range d.order {
+		if !all && d.inUse(o) {
+			reach(o)
+		}
+	}
+	for _, o := range slices.Backward(d.order) {
+		if d.pinned[o] && o.node.Load().mark != mark {
+			delete(d.pinned, o)
+			e.release(o)
+		}
+	}
+	return len(d.pinned) == 0
 }
 
 func (d *drain) inUse(o *Object) bool {
@@ -132,7 +222,7 @@ func (c *Change) Drain(ctx context.Context) error {
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return join(d.errs, late)
+	return errors.Join(d.errs, late)
 }
 
 // held names the objects that have users or, failing that, are not yet finalized.

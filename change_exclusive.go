@@ -16,32 +16,30 @@ func (c *Change) stopExclusive(ctx context.Context, arriving []*Object) error {
 	all := slices.ContainsFunc(arriving, exclusive)
 	treeMu.Lock()
 	order := slices.DeleteFunc(c.leavingInOrder(), func(o *Object) bool {
-		return !exclusive(o) || !all && c.successor(o) == nil
+		return !exclusive(o) || !all && c.successor(o) == nil && !c.mayGainSuccessor(o)
 	})
 	treeMu.Unlock()
+	ours := map[*Object]int{}
+	for _, o := range c.held {
+		ours[o]++
+	}
 	for _, o := range slices.Backward(order) {
 		if err := ctx.Err(); err != nil {
 			return o.phaseError("stop", err)
 		}
 		if o.state() == Realized {
 			c.stopped = append(c.stopped, o)
-			o.report(c.stop(ctx, o))
+			o.report(o.stop(ctx, ours[o]))
 		}
 	}
 	return nil
 }
 
 // stop unrealizes o and, once its users have let go or time is up, runs the
-// clean-ups of its realize.
-func (c *Change) stop(ctx context.Context, o *Object) error {
+// clean-ups of its realize. The change itself holds ours references.
+func (o *Object) stop(ctx context.Context, ours int) error {
 	o.flags.Or(flagStopped)
 	err := o.unrealize(ctx, Realized, Unrealized, false)
-	ours := 0
-	for _, h := range c.held {
-		if h == o {
-			ours++
-		}
-	}
 	wait, cancel := context.WithTimeout(ctx, o.deadlines().Drain)
 	defer cancel()
 	poll(wait, func() bool {
@@ -78,7 +76,43 @@ func (o *Object) restart(ctx context.Context) error {
 	} else {
 		o.announce(Unrealized)
 	}
-	again.releaseHeld()
+	return join(err, again.releaseHeld(ctx))
+}
+
+// relinkWithdrawn moves the links to the children that a stopped object's hook had
+// added, to those that it added when it came back.
+func (c *Change) relinkWithdrawn() (err error) {
+	e := lockTree()
+	defer e.unlock()
+	var heir func(*Object) *Object
+	heir = func(o *Object) *Object {
+		if o.state() == Created || o.state() == Finalized {
+			at := o.where()
+			if o = heir(at.parent); o != nil {
+				o = o.node.Load().children[at.name]
+			}
+		}
+		return o
+	}
+	for _, old := range c.leaving {
+		next := heir(old)
+		for s := range old.node.Load().holders {
+			switch {
+			case next == old || s.owner.state() != Realized:
+			case next != nil && s.checkType(next) == nil:
+				items := slices.Clone(s.current())
+				for i, t := range items {
+					if t == old {
+						items[i] = next
+					}
+				}
+				e.replace(s, items)
+			default:
+				e.dropLink(s, old)
+				err = join(err, s.error(errorf(ErrNoObject, "its target %s is down", old.label())))
+			}
+		}
+	}
 	return err
 }
 

@@ -50,7 +50,6 @@ func (c *Change) claimNew(top *Object) error {
 		if o.state() != Created {
 			return o.errorf(ErrBusy, "it is %v", o.state())
 		}
-		o.freeze()
 		o.Retain()
 		o.node.Load().change, c.arriving = c, append(c.arriving, o)
 	}
@@ -100,6 +99,21 @@ func (c *Change) successor(old *Object) *Object {
 	return nil
 }
 
+// predecessor is the inverse of successor.
+func (c *Change) predecessor(o *Object) *Object {
+	at := o.where()
+	parent := at.parent
+	if parent != nil && c.isArriving(parent) {
+		parent = c.predecessor(parent)
+	}
+	if parent != nil {
+		if old := parent.node.Load().children[at.name]; old != nil && c.isLeaving(old) {
+			return old
+		}
+	}
+	return nil
+}
+
 // mayGainSuccessor reports whether a realize hook could yet add old's successor.
 func (c *Change) mayGainSuccessor(old *Object) bool {
 	for ; c.isLeaving(old); old = old.where().parent {
@@ -131,9 +145,13 @@ func (r *relinking) set(s *slot, items []*Object) {
 func (c *Change) relink(built bool) (*relinking, error) {
 	r := &relinking{items: map[*slot][]*Object{}}
 	for _, l := range c.links {
-		if !c.isLeaving(l.slot.owner) {
-			r.set(l.slot, l.targets)
+		if c.isLeaving(l.slot.owner) {
+			continue
 		}
+		if slices.ContainsFunc(l.slot.ownedOutside(l.targets), func(o *Object) bool { return !c.isLeaving(o) }) {
+			return nil, l.slot.error(errorf(ErrBusy, "another change has given it a child"))
+		}
+		r.set(l.slot, l.targets)
 	}
 	touch := func(s *slot) {
 		if _, ok := r.items[s]; !ok {
@@ -141,7 +159,7 @@ func (c *Change) relink(built bool) (*relinking, error) {
 		}
 	}
 	for _, o := range slices.Concat(c.removes, c.adds) {
-		if s := o.node.Load().slot; s != nil && !s.prop.list {
+		if s := o.node.Load().slot; s != nil && (!s.prop.list || s.prop.Required && len(s.items)-len(s.replaced) <= len(c.removes)) {
 			touch(s)
 		}
 	}
@@ -149,6 +167,8 @@ func (c *Change) relink(built bool) (*relinking, error) {
 		for s := range o.node.Load().holders {
 			if !c.isLeaving(s.owner) && !s.owner.retired() {
 				touch(s)
+			} else if !c.isLeaving(s.owner) && !s.prop.weak && s.owner.state() == Realized && !built && !c.closesTree() {
+				return nil, o.errorf(ErrBusy, "%s, which is being removed, must be unrealized first", s.owner.label())
 			}
 		}
 	}
@@ -168,10 +188,12 @@ func (c *Change) relink(built bool) (*relinking, error) {
 	return r, c.checkLinks(r)
 }
 
+func (c *Change) closesTree() bool { return len(c.removes) == 1 && c.removes[0].where().parent == nil }
+
 // checkRemovable refuses to remove what a strong link would still lead to.
 func (c *Change) checkRemovable(r *relinking, built bool) error {
-	if len(c.removes) == 1 && c.removes[0].where().parent == nil {
-		return nil // closing a tree cannot be refused
+	if c.closesTree() {
+		return nil // that cannot be refused
 	}
 	var lost *Object
 	for _, s := range r.slots {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"sync/atomic"
 )
 
 // A Def records what a class has. It is valid only inside the function that
@@ -125,7 +126,18 @@ func (d *Def[T]) Property(props ...PropertyDef) {
 // A string is read as a default tag is.
 func (d *Def[T]) Default(name string, value any) {
 	p := d.open()
-	p.refinements = append(p.refinements, refinement{name, func(prop *property) error { return prop.setDefault(value) }})
+	var first atomic.Pointer[property] // decoding may run user code, so it happens once, in rehearse
+	p.refinements = append(p.refinements, refinement{name, func(prop *property) error {
+		if known := first.Load(); known != nil && known.Type == prop.Type {
+			prop.takeDefault(known.def, known.Default)
+			return nil
+		}
+		err := prop.setDefault(value)
+		if err == nil {
+			first.Store(prop)
+		}
+		return err
+	}})
 }
 
 // Validate adds a check to a property of type V, perhaps inherited. It sees

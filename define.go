@@ -25,15 +25,8 @@ func Define[T any](name string, configure func(*Def[T])) *Class {
 // DefineInterface makes a named interface, which classes take on with
 // [Def.Adopt]. The function may call Doc, Require, Optional, Remote and Adopt.
 func DefineInterface(name string, configure func(*Def[Object])) *Class {
-	c := newClass(name, layoutFor[Object](), callerModule())
-	c.isInterface = true
-	p := record(c, &patch{abstract: true}, configure).patch
-	others := p.hooks
-	others.required = nil
-	if new(hooks).add(&others) || len(p.props) > 0 || slices.ContainsFunc(p.layers, (*layer).runs) {
-		p.fail(errors.New("an interface has no hooks, properties or implementations"))
-	}
-	must(c.configure(p))
+	c, err := newInterface(name, callerModule(), configure)
+	must(err)
 	must(c.register(nil, nil))
 	return c
 }
@@ -76,8 +69,8 @@ func (c *Class) RemoveProperty(name string) error {
 }
 
 func (c *Class) apply(p *patch) (undo func(), err error) {
-	if p.err != nil {
-		return nil, fmt.Errorf("class %q: %w", c.name, p.err)
+	if err := join(p.err, c.shape.Load().props.rehearse(p)); err != nil {
+		return nil, fmt.Errorf("class %q: %w", c.name, err)
 	}
 	registry.mu.Lock()
 	defer registry.mu.Unlock()

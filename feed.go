@@ -91,13 +91,11 @@ func (f *feed[T]) deliver() {
 	now := f.source.Get()
 	for ; e != nil; e = e.after(end) {
 		o := &e.value
-		old := o.last
-		if o.fresh {
+		old, fresh := o.last, o.fresh
+		if o.last, o.fresh = now, false; fresh {
 			old = now
-		} else if f.same(old, now) {
-			continue
 		}
-		if o.last, o.fresh = now, false; !e.removed.Load() {
+		if (fresh || !f.same(old, now)) && !e.removed.Load() {
 			o.f(old, now)
 		}
 	}

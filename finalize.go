@@ -69,7 +69,7 @@ func (o *Object) runFinalizers(s *shape) {
 		w.Store(nil)
 	}
 	o.clearWeakLinks()
-	n.endObservers()
+	n.endObservers(0)
 	o.report(o.phaseError("clean-up", n.runCleanups(0, false)))
 	for _, f := range slices.Backward(s.finalize) {
 		o.report(o.phaseError("finalize", protect(func() error { f(o); return nil })))

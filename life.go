@@ -13,9 +13,12 @@ type life struct {
 	cleanups  []cleanup
 	queued    []func(context.Context) error // by Go, before the commit
 	tasks     map[*task]struct{}
-	stages    []*stage                       // whose realize hooks have succeeded
-	preceding struct{ cleanups, queued int } // how many were there when realize began
-	serving   bool
+	stages    []*stage // whose realize hooks have succeeded
+	preceding struct {
+		cleanups, queued int
+		endings          uint64
+	} // how many were there when realize began
+	serving bool
 }
 
 type cleanup struct {
@@ -94,7 +97,9 @@ func (o *Object) serve() {
 		for _, f := range n.queued {
 			o.startTask(n, f)
 		}
-		n.serving, n.queued = true, nil
+		if n.serving = true; !o.shape().exclusive { // which may have to start again
+			n.queued = nil
+		}
 	}
 }
 
@@ -133,6 +138,7 @@ func (o *Object) realize(ctx context.Context, predecessor *Object, rest State) e
 	}
 	n.mu.Lock()
 	n.preceding.cleanups, n.preceding.queued = len(n.cleanups), len(n.queued)
+	_, n.preceding.endings = n.endings.span()
 	n.mu.Unlock()
 	if len(s.stages) > 0 || predecessor != nil && len(s.handOver) > 0 {
 		revert := func() error { return o.unrealize(ctx, Realizing, rest, true) }
@@ -176,7 +182,13 @@ func (o *Object) unrealize(ctx context.Context, from, to State, revert bool) err
 		return nil
 	}
 	n := o.node.Load()
-	n.endObservers()
+	n.mu.Lock()
+	endings := n.preceding.endings
+	n.mu.Unlock()
+	if !revert && !o.has(flagStopped) { // it will not come back
+		endings = 0
+	}
+	n.endObservers(endings)
 	n.mu.Lock()
 	stages, tasks, keep := n.stages, slices.Collect(maps.Keys(n.tasks)), n.preceding.cleanups
 	revert = revert && len(n.cleanups) > keep

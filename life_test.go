@@ -150,7 +150,9 @@ func TestDrainingKeepsChildrenAndLinks(t *testing.T) {
 		var c Change
 		ok(t, c.Remove(top))
 		ok(t, c.Commit(bg))
-		refused(t, c.Drain(bg), context.DeadlineExceeded, "still held: /t/child")
+		soon, cancel := context.WithTimeout(bg, time.Second)
+		defer cancel()
+		refused(t, c.Drain(soon), context.DeadlineExceeded, "still held: /t/child")
 		ok(t, Remove(bg, target))
 		is(t, child.Loose.Get() == top && child.Peer.Get() == target && StateOf(top) == Unrealized && StateOf(target) == Unrealized, true)
 		child.Release()
@@ -175,4 +177,29 @@ func TestLoggerNamesThePath(t *testing.T) {
 	Logger(addPart(t, top, "p")).Info("hi")
 	Logger(root).Info("discarded")
 	is(t, strings.HasSuffix(log.take(), "msg=hi path=/t/p\n"), true)
+}
+
+func TestWeakLinksDoNotPinForEver(t *testing.T) {
+	root := NewRoot()
+	p := addPart(t, root, "p")
+	b, a := addPart(t, p, "b"), addPart(t, p, "a")
+	ok(t, join(a.Loose.Set(p), a.Peer.Set(b)))
+	_, held := a.Peer.Acquire()
+	Defer(a, func() error { held.Release(); return nil })
+	ok(t, Close(bg, root))
+	is(t, StateOf(b), Finalized)
+}
+
+func TestHungCleanUpIsLeftBehind(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		root, _ := newTree(t)
+		hung, other, gate := addPart(t, root, "hung"), addPart(t, root, "other"), make(chan struct{})
+		Defer(hung, func() error { <-gate; return nil })
+		var c Change
+		ok(t, join(c.Remove(hung), c.Remove(other)))
+		refused(t, c.Commit(bg), context.DeadlineExceeded, "/hung: finalize")
+		is(t, c.Committed() && StateOf(other) == Finalized, true)
+		close(gate)
+		ok(t, c.Drain(bg))
+	})
 }

@@ -41,7 +41,7 @@ func (g guestBridge) Place(o *Object, at string, state State) {
 		o.flags.Or(flagFrozen)
 	}
 	if state > Realized {
-		o.ensureNode().endObservers()
+		o.ensureNode().endObservers(0)
 	}
 	if at == Path(o) {
 		return
@@ -57,7 +57,7 @@ func classOfDummies() *Class { return layoutFor[Container]().class }
 // Bury ends a shadow whose object is finalized.
 func (guestBridge) Bury(o *Object) error {
 	n := o.ensureNode()
-	n.endObservers()
+	n.endObservers(0)
 	err := n.runCleanups(0, false)
 	o.isa.Store(&o.Class().populate().dead)
 	releaseAll(n.dropValues())

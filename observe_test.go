@@ -2,6 +2,7 @@ package kin
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"runtime"
@@ -285,4 +286,76 @@ func TestWatchSubtree(t *testing.T) {
 	cancel()
 	ok(t, top.Level.Set(1))
 	is(t, j.take(), "")
+}
+
+func TestBindingOutlastsManyToggles(t *testing.T) {
+	var a, b Var[bool]
+	same := func(x bool) (bool, error) { return x, nil }
+	bound := BindBoth(&a, &b, same, same)
+	for i := range 1000 {
+		a.Set(true)
+		a.Set(false)
+		b.Set(true)
+		b.Set(false)
+		if err := bound.Err(); err != nil {
+			t.Fatal(i, err)
+		}
+	}
+}
+
+func heard[T any](t *testing.T, x, y T) {
+	var v Var[T]
+	v.Set(x)
+	n := 0
+	v.Observe(func(_, _ T) { n++ })
+	v.Set(y)
+	if n != 1 {
+		t.Errorf("%T: %d calls", x, n)
+	}
+}
+
+func TestEveryRealChangeIsHeard(t *testing.T) {
+	type hidden struct{ a, b int }
+	type half struct {
+		Name string
+		n    int
+	}
+	type tagged struct {
+		Name string `kin:"name"`
+		Skip int    `kin:"-"`
+	}
+	heard(t, errors.New("a"), errors.New("b"))
+	heard(t, fmt.Errorf("a%w", errBoom), fmt.Errorf("b%w", errBoom))
+	heard(t, hidden{1, 2}, hidden{3, 4})
+	heard(t, &hidden{1, 2}, &hidden{3, 4})
+	heard(t, half{"a", 2}, half{"a", 4})
+	heard(t, tagged{"a", 2}, tagged{"a", 4})
+	heard(t, New[part](), New[part]())
+	heard(t, []*part{New[part]()}, []*part{New[part]()})
+	heard(t, []*Object{&New[part]().Object}, []*Object{&New[part]().Object})
+	heard(t, slog.New(slog.DiscardHandler), slog.Default())
+	heard(t, make(chan int), make(chan int))
+}
+
+func TestPanickingResolveHookIsNotRetried(t *testing.T) {
+	defer slog.SetDefault(slog.Default())
+	slog.SetDefault(slog.New(slog.DiscardHandler))
+	p, q := New[part](), New[part]()
+	broken, calls := false, 0
+	d := Stored[Var[int]]("via")
+	d.Resolve = func(*Object) *Object {
+		if broken {
+			if calls++; calls < 200 {
+				panic("resolve")
+			}
+		}
+		return &q.Object
+	}
+	ok(t, AddProperty(p, d))
+	value(Observe(p, "via/level", func(_, _ any) {}))
+	broken = true
+	q.Level.Set(1)
+	if calls > 20 {
+		t.Errorf("retried %d times, recursively", calls)
+	}
 }

@@ -243,7 +243,7 @@ func (p *property) finish() {
 	}
 }
 
-func (p *property) setDefault(value any) (err error) {
+func (p *property) setDefault(value any) error {
 	if p.Type == nil || p.kind == AliasProperty || p.kind == SignalProperty {
 		return fmt.Errorf("a %v has no default", p.kind)
 	}
@@ -253,11 +253,15 @@ func (p *property) setDefault(value any) (err error) {
 	} else {
 		text = fmt.Sprint(value)
 	}
-	// Validators are user code, which cannot run under the registry's lock.
-	if p.def, err = p.read(value, reflect.New(p.Type.Go()).Elem()); err != nil {
+	def, err := p.read(value, reflect.New(p.Type.Go()).Elem())
+	if err != nil {
 		return fmt.Errorf("default: %w", err)
 	}
-	p.Field = new(*p.Field)
-	p.Default, p.HasDefault, p.Required = text, true, false
+	p.takeDefault(def, text)
 	return nil
+}
+
+func (p *property) takeDefault(def reflect.Value, text string) {
+	p.def, p.Field = def, new(*p.Field)
+	p.Default, p.HasDefault, p.Required = text, true, false
 }

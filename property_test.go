@@ -237,3 +237,62 @@ func FuzzPropertySpec(f *testing.F) {
 		}
 	})
 }
+
+type (
+	hookedText string
+	vault      struct {
+		Object
+		Pin  Var[int]        `kin:"pin,secret" range:"0..99"`
+		Word string          `kin:"word,secret" enum:"a,b"`
+		Text hookedText      `kin:"text"`
+		Sig  Signal[int8]    `kin:"sig,secret"`
+		Must Children[*part] `kin:"must,required"`
+	}
+)
+
+var (
+	vaultClass  = Define[vault]("t-vault", nil)
+	onUnmarshal func()
+)
+
+func (h hookedText) MarshalText() ([]byte, error) { return []byte(h), nil }
+
+func (h *hookedText) UnmarshalText(b []byte) error {
+	if *h = hookedText(b); onUnmarshal != nil {
+		onUnmarshal()
+	}
+	return nil
+}
+
+func TestRefusedObjectCanBeCorrected(t *testing.T) {
+	o := New[settings]()
+	refused(t, Realize(bg, o), ErrRequired)
+	ok(t, Set(o, "name", "x"))
+}
+
+func TestRefusalsNeverQuoteASecret(t *testing.T) {
+	o := New[vault]()
+	o.Word = "31337"
+	ok(t, Add(bg, o, "must[a]", New[part]()))
+	for i, err := range []error{o.Pin.Set(31337), Set(o, "pin", 31337), Set(o, "word", "31337"), Set(o, "pin", "31337"), Set(o, "pin", 31337.5), Emit(o, "sig", 31337), Realize(bg, o)} {
+		if err == nil || strings.Contains(err.Error(), "31337") {
+			t.Error(i, err)
+		}
+	}
+}
+
+func TestRequiredListCannotBeEmptied(t *testing.T) {
+	o := New[vault]()
+	k := addPart(t, o, "must[a]")
+	ok(t, Realize(bg, o))
+	refused(t, Remove(bg, k), ErrRequired)
+}
+
+func TestDefaultIsDecodedOutsideTheLock(t *testing.T) {
+	onUnmarshal = func() { Modules() } // takes the registry's lock
+	defer func() { onUnmarshal = nil }()
+	c := freshClass(t, vaultClass, func(d *Def[vault]) { d.Default("text", "x") })
+	value(Extend(c, func(d *Def[vault]) { d.Default("pin", 7) }))
+	v := newOf[vault](t, c)
+	is(t, v.Text == "x" && v.Pin.Get() == 7, true)
+}

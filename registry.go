@@ -149,20 +149,26 @@ func (c *Class) complete(parent *Class) error {
 // inherit runs the OnSubclass hooks of c's ancestors. What they record comes
 // before the class's own patch, which may override it.
 func (c *Class) inherit(parent *Class) error {
-	if parent == nil || c.duplicate || len(parent.shape.Load().subclass) == 0 {
+	if parent == nil || c.duplicate {
 		return nil
 	}
+	s := parent.shape.Load()
 	var patches []*patch
-	for _, f := range parent.shape.Load().subclass {
+	for _, f := range s.subclass {
 		p := new(patch)
 		if f(c, p); p.err != nil {
 			return fmt.Errorf("class %q: %w", c.name, p.err)
 		}
 		patches = append(patches, p)
 	}
-	registry.mu.Lock()
-	defer registry.mu.Unlock()
-	c.patches = append(patches, c.patches...)
+	if patches != nil {
+		registry.mu.Lock()
+		c.patches = append(patches, c.patches...)
+		registry.mu.Unlock()
+	}
+	if err := s.props.rehearse(c.patches...); err != nil {
+		return fmt.Errorf("class %q: %w", c.name, err)
+	}
 	return nil
 }
 

@@ -48,7 +48,7 @@ func Emit(obj Instance, name string, value any) error {
 	if err == nil {
 		p.field.store(p.at(o), v)
 	}
-	return o.propertyError(name, err)
+	return o.propertyError(name, p.discreet(err))
 }
 
 func (o *Object) signal(name string) (*Object, *property, error) {

@@ -2,7 +2,6 @@ package kin
 
 import (
 	"cmp"
-	"reflect"
 	"slices"
 	"sync/atomic"
 )
@@ -64,182 +63,6 @@ func (s *slot) snapshot() []*Object {
 	}
 	if t := s.one.Load(); t != nil {
 		return []*Object{t}
-	}
-	return nil
-}
-
-// setFrom sets a link from what Set takes, now or as part of a change.
-func (s *slot) setFrom(x any, c *Change) error {
-	targets, err := s.targetsFrom(x, c)
-	if err != nil {
-		return s.error(err)
-	}
-	if c != nil && s.owner.state() != Created {
-		return c.stageLink(s, targets)
-	}
-	return s.set(targets)
-}
-
-func (s *slot) targetsFrom(x any, view *Change) (targets []*Object, err error) {
-	switch x := x.(type) {
-	case nil:
-		return nil, nil
-	case []*Object:
-		return slices.Clone(x), nil
-	case Instance:
-		if o := ObjectOf(x); o != nil {
-			return []*Object{o}, nil
-		}
-		return nil, nil
-	}
-	var paths []string
-	if s.prop.list {
-		v, err := convert(x, reflect.TypeOf(paths))
-		if err != nil {
-			return nil, err
-		}
-		paths = v.Interface().([]string)
-	} else if v, err := convert(x, reflect.TypeFor[string]()); err != nil {
-		return nil, err
-	} else if v.String() != "" {
-		paths = []string{v.String()}
-	}
-	for _, path := range paths {
-		t, err := s.owner.resolve(path, view, s.prop.accepts)
-		if err != nil {
-			return nil, err
-		}
-		targets = append(targets, t)
-	}
-	return targets, nil
-}
-
-// retainTargets checks what needs no lock, and retains the targets and the owner.
-func (s *slot) retainTargets(targets []*Object) (held []*Object, err error) {
-	s.check()
-	if !s.prop.list && len(targets) > 1 {
-		return nil, s.error(errorf(ErrType, "expected one object, got %d", len(targets)))
-	}
-	for i, t := range append(slices.Clip(targets), s.owner) {
-		if t == nil {
-			err = s.error(errorf(ErrNoObject, "item %d is nil", i))
-		} else if t.check(); i < len(targets) {
-			err = s.checkType(t)
-		}
-		if err == nil {
-			err = t.own()
-		}
-		if err != nil {
-			releaseAll(held)
-			return nil, err
-		}
-		t.ensureNode()
-		held = append(held, t)
-	}
-	return held, nil
-}
-
-func releaseAll(objects []*Object) {
-	for _, o := range objects {
-		o.Release()
-	}
-}
-
-// set makes targets the items, at once. It keeps the slice.
-func (s *slot) set(targets []*Object) error {
-	if s.check(); s.owner.isShadow() {
-		return theHost.SetLink(s.owner, s.prop.Name, targets)
-	}
-	held, err := s.retainTargets(targets)
-	if err != nil {
-		return err
-	}
-	defer releaseAll(held)
-	e := lockTree()
-	defer e.unlock()
-	n := s.owner.node.Load()
-	switch state := s.owner.state(); {
-	case n.leaving || state == Unrealizing:
-		return s.error(ErrBusy)
-	case state > Realized || s.owner.retired():
-		return s.error(errorf(ErrState, "the object has been taken out of service"))
-	case s.prop.fixed && s.owner.has(flagFrozen):
-		return s.error(errFixed)
-	}
-	if left := s.ownedOutside(targets); len(left) > 0 {
-		return s.error(errorf(ErrInUse, "it owns %s, which must be removed first", left[0].label()))
-	}
-	if err := s.checkItems(targets, s.current(), n.change); err != nil {
-		return err
-	}
-	e.replace(s, targets)
-	return nil
-}
-
-// The rest needs treeMu.
-
-// ownedOutside returns the slot's inline children that are not among items.
-func (s *slot) ownedOutside(items []*Object) (left []*Object) {
-	mark := newMark()
-	for _, t := range items {
-		t.node.Load().visit(mark)
-	}
-	for _, t := range s.current() {
-		if s.owns(t) && t.node.Load().mark != mark {
-			left = append(left, t)
-		}
-	}
-	return left
-}
-
-// checkItems decides whether the slot may go from old to items, within c or at once.
-func (s *slot) checkItems(items, old []*Object, c *Change) error {
-	if len(items) == 0 && s.prop.Required && !s.prop.weak && s.owner.has(flagFrozen) {
-		return s.error(ErrRequired)
-	}
-	var fresh []*Object
-	known, owned := newMark(), newMark()
-	for _, t := range old {
-		t.node.Load().visit(known)
-	}
-	for _, t := range items {
-		switch n := t.node.Load(); {
-		case s.owns(t) && !n.visit(owned):
-			return s.error(errorf(ErrExists, "its own child %s is listed twice", t.label()))
-		case !s.owns(t) && s.prop.kind == ChildProperty:
-			return s.error(errorf(ErrReadOnly, "it holds only its own children, which %s is not", t.label()))
-		case !s.owns(t) && n.visit(known):
-			fresh = append(fresh, t)
-		}
-	}
-	for _, t := range fresh {
-		err := s.checkTarget(t, c)
-		if err == nil && !s.prop.weak {
-			err = checkAcyclic(s.owner, t, c)
-		}
-		if err != nil {
-			return s.error(err)
-		}
-	}
-	return nil
-}
-
-// checkTarget decides whether the owner, which c may be realizing, may link to t.
-func (s *slot) checkTarget(t *Object, c *Change) error {
-	n, state := t.node.Load(), t.state()
-	switch {
-	case n.leaving && n.change != c || n.change != nil && n.change != c && s.owner.has(flagFrozen):
-		return errorf(ErrBusy, "another change is adding or removing %s", t.label())
-	case n.leaving && n.change == c:
-		return nil // the change retargets the link, or refuses it
-	case state > Realized && !t.has(flagStopped) || n.drain.Load() != nil:
-		return errorf(ErrNoObject, "%s has been removed", t.label())
-	case !s.owner.has(flagFrozen) || s.owner.state() == Created && s.owner.node.Load().change == nil:
-		return nil // checked again when the owner is realized
-	case t.root() != s.owner.root():
-		return errorf(ErrNoObject, "%s is not in the same tree", t.label())
-	case state == Created && n.change == nil:
-		return errorf(ErrState, "%s is not realized", t.label())
 	}
 	return nil
 }
@@ -361,7 +184,17 @@ func (o *Object) clearWeakLinks() {
 	defer e.unlock()
 	for s := range o.node.Load().holders {
 		if s.prop.weak {
-			e.replace(s, slices.DeleteFunc(slices.Clone(s.current()), func(t *Object) bool { return t == o }))
+			e.dropLink(s, o)
 		}
+	}
+}
+
+// dropLink takes every link to t out of a slot.
+func (e *edit) dropLink(s *slot, t *Object) {
+	if s.prop.weak && s.prop.list { // in constant time, as its targets may all go one by one
+		delete(t.node.Load().holders, s)
+		e.swapOwned(s, t, nil)
+	} else {
+		e.replace(s, slices.DeleteFunc(slices.Clone(s.current()), func(o *Object) bool { return o == t }))
 	}
 }

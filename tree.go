@@ -21,8 +21,8 @@ func NewRoot() *Object {
 // not new: if it has a parent, has been realized, or is parent's own root.
 //
 // If parent is realized, Add realizes child and its descendants, or fails with
-// nothing changed. Called from a realize hook it does so as part of the change
-// under way. Otherwise child is realized when parent is.
+// nothing changed. Called from a realize hook, on an object that the same change
+// adds, it does so as part of that change. Otherwise child is realized when parent is.
 //
 // The name of a [Child] or [Link] property makes child that property's inline
 // target, and one like "routes[api]" appends it to the list property routes. A
@@ -61,7 +61,8 @@ func Realize(ctx context.Context, root Instance) error {
 }
 
 // Unrealize takes a whole tree out of service, users before what they use. The
-// caller keeps its reference to the root. A root's last release does the same.
+// caller keeps its reference to the root. A root's last release does the same,
+// but a goroutine of its own holds a reference too.
 func Unrealize(ctx context.Context, root Instance) error {
 	var c Change
 	defer c.Discard()
