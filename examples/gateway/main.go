@@ -61,7 +61,7 @@ Edits to %[4]s apply as you save them. Ctrl-C stops.
 `, addresses["public"], command(), socket, file)
 		return nil
 	}
-	return cli.Run(ctx, []string{"run", file, "--watch", "--qmp", socket}, cli.Ready(welcome))
+	return cli.Run(ctx, []string{"run", file, "--watch", "--qmp", socket, "--web", "0", "--web-write"}, cli.Ready(welcome))
 }
 
 // withFreePorts replaces those of the addresses that another program has.
