@@ -29,6 +29,7 @@ require (
 	github.com/blacktop/go-dwarf v1.1.0 // indirect
 	github.com/blacktop/go-macho v1.1.298 // indirect
 	github.com/go-json-experiment/json v1.27.2 // indirect
+	go.yaml.in/yaml/v4 v4.0.0 // indirect
 )
 
 replace github.com/kin/kin => ../

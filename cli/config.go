@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -27,6 +28,19 @@ func readDocument(cmd *cobra.Command, file string) (*config.Document, error) {
 		return config.Read("stdin", cmd.InOrStdin())
 	}
 	return config.ReadFile(file)
+}
+
+// readSource is readDocument for a document that a host is to parse.
+func readSource(cmd *cobra.Command, file string) (config.Source, error) {
+	if file == "-" {
+		return config.ReadSource("stdin", cmd.InOrStdin())
+	}
+	f, err := os.Open(file)
+	if err != nil {
+		return config.Source{}, err
+	}
+	defer f.Close()
+	return config.ReadSource(file, f)
 }
 
 func newCheckCommand() *cobra.Command {
@@ -123,11 +137,11 @@ $env and $file references are read here, not by the host. FILE "-" is standard i
 	}
 	asJSON := jsonFlag(cmd)
 	return remoteCommand(cmd, func(ctx context.Context, r *remote, args []string) error {
-		doc, err := readDocument(cmd, args[0])
+		source, err := readSource(cmd, args[0])
 		if err != nil {
 			return err
 		}
-		plan, err := askSlow(ctx, r, "planning", qmp.PlanDocument, qmp.DocumentArgs{Source: doc.Source()})
+		plan, err := askSlow(ctx, r, "planning", qmp.PlanDocument, qmp.DocumentArgs{Source: source})
 		if err != nil {
 			return err
 		} else if *asJSON {
@@ -153,11 +167,11 @@ $env and $file references are read here, not by the host. FILE "-" is standard i
 		if *revision == 0 && cmd.Flags().Changed("revision") {
 			return usageErrorf("revisions start at 1")
 		}
-		doc, err := readDocument(cmd, args[0])
+		source, err := readSource(cmd, args[0])
 		if err != nil {
 			return err
 		}
-		result, err := askSlow(ctx, r, "applying", qmp.ApplyDocument, qmp.ApplyArgs{Source: doc.Source(), Revision: *revision})
+		result, err := askSlow(ctx, r, "applying", qmp.ApplyDocument, qmp.ApplyArgs{Source: source, Revision: *revision})
 		if err != nil {
 			return err
 		}

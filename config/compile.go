@@ -32,6 +32,7 @@ type compiler struct {
 	specs   []*spec // parents first
 	index   map[string]*spec
 	byName  map[string][]target // for partial paths; made on first use
+	partial bool                // specs has only those that the shortcut touched
 }
 
 // sections checks the top of the document and returns its two parts.
@@ -358,19 +359,16 @@ func (c *compiler) nameItem(s *spec, n *visit.Node, anonymous *int) bool {
 // value reads a property that holds a value.
 func (c *compiler) value(s *spec, p *kin.Property, n *visit.Node) key {
 	k := key{prop: p, written: n, node: n}
+	e := expander{doc: c.doc, offline: c.root == nil}
 	if n.Kind == visit.NodeMap || n.Kind == visit.NodeList || partOf(&p.Field).compound() {
-		e := expander{doc: c.doc, offline: c.root == nil}
 		if k.node = new(e.expand(n, partOf(&p.Field), runningSecrets(s, p, n))); n.Kind == visit.NodeNull {
 			k.node.Kind = emptyKind(p.Type)
 		}
 		for _, e := range e.errs {
 			c.add(position{e.Line, e.Column}, s.path, p.Name, e.Err)
 		}
-		if e.errs != nil || e.skipped {
-			return k
-		}
 	}
-	if old := s.old.key(p.Name); old.given() && old.node != nil && s.old.class.Class == s.class.Class && old.node.Equal(*k.node) {
+	if old := s.old.key(p.Name); e.unknown == nil && old.given() && old.node != nil && s.old.class.Class == s.class.Class && old.node.Equal(*k.node) {
 		k.value = old.value
 		return k
 	}
@@ -380,7 +378,12 @@ func (c *compiler) value(s *spec, p *kin.Property, n *visit.Node) key {
 		k.value, err = p.Decode(r)
 		return err
 	})
-	c.addValueErrors(err, at(n), s.path, p.Name)
+	for _, err := range visit.Errors(err) {
+		// A validator's complaint has no position, and may be about an unknown part too.
+		if e.unknown == nil || err.Line > 0 && !slices.Contains(e.unknown, position{err.Line, err.Column}) {
+			c.addValueErrors(err, at(n), s.path, p.Name)
+		}
+	}
 	return k
 }
 

@@ -6,16 +6,21 @@ import (
 	"slices"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/visit"
 )
 
 // A record is the outcome of the last apply. It is immutable.
 type record struct {
 	revision uint64
-	source   Source  // for the paths of references
+	source   Source  // without its text
 	specs    []*spec // parents first
 	index    map[string]*spec
 	modules  []Module // that the document names
 	loaded   []string // the ids of those that a document loaded
+
+	// For the shortcut.
+	root  *visit.Node // of the document; nil unless specs has all its objects
+	named map[string]*kin.Class
 }
 
 // created returns the spec that a document made o from, or nil. Path is o's.
@@ -119,8 +124,8 @@ func (c *compiler) compareKey(s *spec, k, old *key) {
 		k.initial, k.base = old.initial, old.base
 	}
 	// Objects deleted by hand come back, and so do the links to them.
-	changed = changed || slices.ContainsFunc(k.items, func(it item) bool { return it.spec != nil && it.spec.old == nil })
-	if !changed && !settableByHand(p) {
+	changed = changed || slices.ContainsFunc(k.items, func(it item) bool { return it.spec != nil && it.spec.fate == Add })
+	if !changed && (!settableByHand(p) || old != nil && old.atBase(s.obj)) {
 		return
 	}
 	var err error

@@ -66,6 +66,29 @@ func Read(name string, r io.Reader) (*Document, error) {
 	return Parse(name, text)
 }
 
+// ReadSource returns the [Document.Source] of what [Read] would, for a client
+// to send. It leaves the parsing to the host if there can be no reference.
+func ReadSource(name string, r io.Reader) (Source, error) {
+	text, err := io.ReadAll(io.LimitReader(r, MaxSize+1))
+	if err != nil {
+		return Source{}, err
+	}
+	src, err := newSource(name, text)
+	if err != nil || len(text) <= MaxSize && !bytes.ContainsAny(text, `$\`) {
+		return src, err
+	}
+	d, err := parse(src, false)
+	if err != nil {
+		return Source{}, err
+	}
+	return d.source, nil
+}
+
+func newSource(name string, text []byte) (Source, error) {
+	dir, err := filepath.Abs(filepath.Dir(name))
+	return Source{Name: name, Dir: dir, Text: text}, err
+}
+
 // Parse parses a document, as JSON if name ends in ".json" and as YAML
 // otherwise, and reads the environment variables and files that it refers to.
 // Relative paths start from the directory of name. The document keeps text.
@@ -73,11 +96,11 @@ func Read(name string, r io.Reader) (*Document, error) {
 // Parse fails, with [Problems], only on bad syntax or past a limit. Whatever
 // else is wrong is reported all at once when the document is checked.
 func Parse(name string, text []byte) (*Document, error) {
-	dir, err := filepath.Abs(filepath.Dir(name))
+	src, err := newSource(name, text)
 	if err != nil {
 		return nil, err
 	}
-	return parse(Source{Name: name, Dir: dir, Text: text}, false)
+	return parse(src, false)
 }
 
 // ParseRemote parses a document that a remote caller sent. References take

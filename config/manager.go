@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/visit"
 )
 
 var (
@@ -124,21 +125,25 @@ func (t *transaction) prepare() error {
 	if !t.modules.stageAll(&t.compiler, modules) {
 		return t.err() // every use of the missing classes would be reported too
 	}
-	t.compile(objects)
-	t.resolveLinks()
-	t.order = t.orderSpecs()
-	if err := t.err(); err != nil {
-		return err
-	}
-	t.removed = t.diff()
-	t.checkRemovals(t.removed)
-	t.findStale()
-	if err := t.err(); err != nil {
+	if len(t.modules.steps())+len(t.dropped) == 0 && t.takeShortcut() {
+		t.order = t.specs
+	} else if err := t.compileAll(objects); err != nil {
 		return err
 	}
 	t.plan = &Plan{Revision: t.before.revision}
 	t.plan.Steps = slices.Concat(t.modules.steps(), t.steps(t.removed), t.staleSteps(), t.modules.unloadSteps())
 	return nil
+}
+
+func (t *transaction) compileAll(objects []visit.Member) error {
+	t.compile(objects)
+	t.resolveLinks()
+	if t.order = t.orderSpecs(); t.problems == nil {
+		t.removed = t.diff()
+		t.checkRemovals(t.removed)
+		t.findStale()
+	}
+	return t.err()
 }
 
 // Plan checks doc against the tree and says what [Manager.Apply] would do now.

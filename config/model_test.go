@@ -1,6 +1,7 @@
 package config_test
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -75,7 +76,7 @@ func describe(root *kin.Object) string {
 
 // Whatever ran before, an apply gives the tree that a fresh start would.
 func TestApplyMatchesFreshStart(t *testing.T) {
-	for seed := range uint64(40) {
+	for seed := range uint64(25) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			r := rand.New(rand.NewPCG(seed, 0))
 			w := newWorld(t, config.Options{})
@@ -90,6 +91,28 @@ func TestApplyMatchesFreshStart(t *testing.T) {
 				fresh := newWorld(t, config.Options{})
 				fresh.apply(objects...)
 				w.expect(describe(w.root), describe(fresh.root))
+
+				// An edit of values alone takes a shortcut, which a change of layout prevents.
+				for o := range kin.Walk(w.root) {
+					if p, ok := kin.As[*Part](o); ok && r.IntN(5) == 0 {
+						twin := fresh.part(strings.TrimPrefix(kin.Path(p), "/objects/"))
+						w.must(errors.Join(p.Level.Set(9), twin.Level.Set(9), kin.Set(p, "mode", "m"), kin.Set(twin, "mode", "m")))
+					}
+				}
+				for n, edit := range [][2]string{{"level: 1", "level: 2"}, {"level: 2", "level: 0"}, {"label: 0", "label: 1"}} {
+					for i := range objects {
+						objects[i] = strings.Replace(objects[i], edit[0], edit[1], 1)
+					}
+					relaid, err := config.Parse("t.yaml", fmt.Appendf(nil, "x-%d: 0\nkin: 1\nobjects:\n  %s", n, strings.Join(objects, "\n  ")))
+					w.must(err)
+					w.expect(w.apply(objects...), fresh.applyDocument(relaid))
+					w.expect(describe(w.root), describe(fresh.root))
+				}
+				for o := range kin.Walk(w.root) {
+					if _, ok := kin.As[*Part](o); ok {
+						w.must(errors.Join(w.Unset(o, "level"), w.Unset(o, "mode")))
+					}
+				}
 			}
 		})
 	}

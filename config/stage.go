@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/kin/kin"
@@ -126,7 +127,7 @@ func (c *compiler) blame(s *spec, err error) error {
 	} else if s != nil {
 		p.Path = s.path
 	}
-	if s == nil {
+	if s == nil || c.partial { // the positions of a shortcut are the last document's
 		return err
 	}
 	p.Line, p.Column = s.pos.line, s.pos.column
@@ -135,31 +136,36 @@ func (c *compiler) blame(s *spec, err error) error {
 
 // commit turns the specs into the record of what now runs.
 func (c *compiler) commit() *record {
-	r := &record{source: Source{Dir: c.doc.source.Dir}, index: c.index}
-	r.specs = slices.DeleteFunc(slices.Clone(c.specs), func(s *spec) bool {
-		if s.foreign {
-			delete(r.index, s.path)
-		}
-		return s.foreign
-	})
-	for _, s := range r.specs {
-		// Hooks and setters may have had their say in what the document left
-		// out, and a parent's alias in what it did not.
-		s.unsettled = s.fate != Keep || s.parent != nil && s.parent.unsettled
-		for i := range s.keys {
-			s.unsettled = s.unsettled || s.keys[i].update && s.keys[i].prop.Kind == kin.AliasProperty
-		}
-		for i := range s.keys {
-			k := &s.keys[i]
-			exact := k.given() && k.prop.Kind != kin.ComputedProperty
-			if settableByHand(k.prop) && !k.byHand && !exact && (s.unsettled || k.update) {
-				if value, err := r.read(s.obj, k.prop, nil); err == nil {
-					k.base = value
-				}
-			}
-			k.current, k.byHand, k.update, k.items = nil, false, false, nil
-		}
-		s.old, s.rebuilt = nil, nil
+	r := &record{index: c.index, named: c.named, specs: c.specs}
+	if c.partial {
+		r = c.before.patch(c.specs)
+	}
+	r.root, r.source = &c.doc.root, c.doc.source
+	r.source.Text = nil
+	if slices.ContainsFunc(c.specs, func(s *spec) bool { return s.foreign }) {
+		maps.DeleteFunc(r.index, func(_ string, s *spec) bool { return s.foreign })
+		r.root, r.specs = nil, slices.DeleteFunc(slices.Clone(c.specs), func(s *spec) bool { return s.foreign })
+	}
+	for _, s := range c.specs {
+		r.settle(s)
 	}
 	return r
+}
+
+// settle notes the values that hooks, setters and a parent's aliases have left
+// in a new or changed object, so that they do not count as set by hand.
+func (r *record) settle(s *spec) {
+	s.unsettled = s.fate != Keep || s.parent != nil && s.parent.unsettled ||
+		slices.ContainsFunc(s.keys, func(k key) bool { return k.update && k.prop.Kind == kin.AliasProperty })
+	for i := range s.keys {
+		k := &s.keys[i]
+		exact := k.given() && k.prop.Kind != kin.ComputedProperty
+		if settableByHand(k.prop) && !k.byHand && !exact && (s.unsettled || k.update) {
+			if value, err := r.read(s.obj, k.prop, nil); err == nil {
+				k.base = value
+			}
+		}
+		k.current, k.byHand, k.update = nil, false, false
+	}
+	s.old, s.rebuilt, s.fate = nil, nil, Keep
 }

@@ -56,9 +56,8 @@ type expander struct {
 	doc  *Document
 	errs []*visit.Error
 
-	// offline lets $keep pass although there is nothing to keep. It then sets
-	// skipped, as the value cannot be checked.
-	offline, skipped bool
+	offline bool       // lets $keep pass although there is nothing to keep
+	unknown []position // of the parts whose values it could not get
 }
 
 // expand returns n with its references followed. $keep takes from current,
@@ -98,12 +97,13 @@ func (e *expander) reference(n *visit.Node, p part, current *visit.Node) visit.N
 		case current != nil:
 			return *current
 		case e.offline:
-			e.skipped, err = true, nil
+			e.unknown, err = append(e.unknown, at(n)), nil
 		default:
 			err = errors.New("there is no running value here for $keep to keep; give the secret")
 		}
 	}
 	if err != nil {
+		e.unknown = append(e.unknown, at(n))
 		e.errs = append(e.errs, &visit.Error{Line: n.Line, Column: n.Column, Err: err})
 	}
 	return value

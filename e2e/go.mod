@@ -2,7 +2,10 @@ module github.com/kin/kin/e2e
 
 go 1.26.0
 
-require github.com/kin/kin v0.0.0
+require (
+	github.com/santhosh-tekuri/jsonschema/v6 v6.0.3
+	github.com/kin/kin v0.0.0
+)
 
 require (
 	github.com/anishathalye/porcupine v1.3.1 // indirect
@@ -14,6 +17,7 @@ require (
 	github.com/tetratelabs/wazero v1.12.0 // indirect
 	go.yaml.in/yaml/v4 v4.0.0 // indirect
 	golang.org/x/sys v0.50.0 // indirect
+	golang.org/x/text v0.14.0 // indirect
 )
 
 replace github.com/kin/kin => ../
