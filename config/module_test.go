@@ -10,68 +10,107 @@ import (
 	"github.com/kin/kin/config"
 )
 
-// A scriptedLoader records the calls that it gets. Package wasm tests documents
-// with modules that have classes.
-type scriptedLoader struct {
-	files map[string]string
-	calls []string
-}
+// A versionLoader makes the module "plug", whose one class is a part, in the
+// version that the name of its file gives.
+type versionLoader struct{}
 
-type scriptedModule struct {
-	*scriptedLoader
-	config.Module
-}
+type stagedVersion struct{ old, new *kin.Module }
 
-func (l *scriptedLoader) Stage(_ context.Context, m config.Module) (config.StagedModule, error) {
-	if m.File == "broken" {
-		return nil, errors.New("not a module")
+func (versionLoader) Stage(ctx context.Context, m config.Module) (config.StagedModule, error) {
+	old, _ := kin.LookupModule("plug")
+	if old != nil && old.Version() == m.File {
+		return stagedVersion{}, nil
 	}
-	return scriptedModule{l, m}, nil
+	load, err := kin.BeginLoad(ctx, kin.ModuleSpec{ID: "plug", Version: m.File, Upgrade: true})
+	if err != nil {
+		return nil, err
+	}
+	defer load.Abort()
+	load.Define("plug", "part", func(c *kin.Def[kin.Object]) {
+		c.Property(kin.Stored[kin.Var[string]](`version default:"` + m.File + `"`))
+	})
+	loaded, err := load.Commit(ctx)
+	return stagedVersion{old, loaded}, err
 }
 
-func (l *scriptedLoader) Unload(context.Context, string) error { return nil }
+func (versionLoader) Unload(_ context.Context, id string) error {
+	m, _ := kin.LookupModule(id)
+	return unload(m)
+}
 
-func (m scriptedModule) Action() config.Action {
-	switch m.files[m.ID] {
-	case "":
-		return config.Add
-	case m.File:
+func unload(m *kin.Module) error {
+	if m == nil {
+		return nil
+	}
+	return m.Unload()
+}
+
+func (s stagedVersion) Action() config.Action {
+	switch {
+	case s.new == nil:
 		return config.Keep
+	case s.old == nil:
+		return config.Add
 	}
 	return config.Replace
 }
 
-func (m scriptedModule) Commit(context.Context) error {
-	m.files[m.ID], m.calls = m.File, append(m.calls, "commit "+m.ID)
-	return nil
-}
+func (s stagedVersion) Commit(context.Context) error { return unload(s.old) }
+func (s stagedVersion) Abort(context.Context) error  { return unload(s.new) }
 
-func (m scriptedModule) Abort(context.Context) error {
-	m.calls = append(m.calls, "abort "+m.ID)
-	return nil
-}
-
-func TestModulesFollowTheApply(t *testing.T) {
-	loader := &scriptedLoader{files: map[string]string{}}
-	w := newWorld(t, config.Options{Modules: loader})
-	apply := func(text string) (string, error) {
-		doc, err := config.Parse("/etc/t.yaml", []byte("kin: 1\n"+text))
+func TestModules(t *testing.T) {
+	w := newWorld(t, config.Options{Modules: versionLoader{}})
+	objects := []string{"a: {type: plug, label: x, level: 2, peer: b, parts: [{id: i, token: t}]}", "b: {type: part}", "c: {type: part, peer: a}"}
+	with := func(version string) *config.Document {
+		doc, err := config.Parse("t.yaml", []byte("kin: 1\nmodules: {plug: {file: '"+version+"', memory: 64M}}\nobjects:\n  "+strings.Join(objects, "\n  ")))
 		w.must(err)
-		loader.calls = nil
-		_, err = w.Apply(t.Context(), doc)
-		return strings.Join(loader.calls, ", "), err
+		return doc
 	}
-	calls, err := apply("modules: {a: a1, b: {file: b1, memory: 64M, timeout: 1s}}")
+	apply := func(version string) string {
+		t.Helper()
+		plan, err := w.Apply(t.Context(), with(version))
+		w.must(err)
+		return strings.Join(strings.Fields(plan.String()), " ")
+	}
+	versions := func() (list string) {
+		for _, name := range []string{"c/peer", "mine"} {
+			version, _ := kin.Get[string](w.part(name), "version")
+			list += version
+		}
+		return list
+	}
+	w.must(config.Check(t.Context(), with("1"), config.Options{Modules: versionLoader{}}))
+	_, err := kin.Lookup("plug")
+	w.expect(errors.Is(err, kin.ErrNoClass), true)
+
+	apply("1")
+	mine, err := kin.NewByName("plug")
+	w.must(errors.Join(err, kin.Set(mine, "label", "mine"), kin.Set(mine, "peer", w.part("a"))))
+	w.must(kin.Add(t.Context(), kin.ChildOf(w.root, "objects"), "mine", mine))
+	w.must(w.part("a").Level.Set(7))
+	const kept = "keep /objects/a level: 7, set by hand (otherwise 2)"
+	w.expect(apply("1"), kept)
+
+	tree := w.snapshot()
+	w.journal.inject(func(string) error { return kin.ErrState })
+	_, applyErr := w.Apply(t.Context(), with("2"))
+	_, upgradeErr := w.Upgrade(t.Context(), config.Module{File: "2"})
+	w.expect(errors.Is(applyErr, kin.ErrState) && errors.Is(upgradeErr, kin.ErrState), true)
+	w.expect(w.snapshot(), tree)
+	w.journal.inject(nil)
+
+	w.expect(apply("2"), "replace module plug replace /objects/a (plug): module plug was upgraded "+kept+
+		" replace /objects/a/parts[i] (part): its owner is replaced replace /objects/mine (plug): module plug was upgraded")
+	w.expect(versions(), "22")
+	_, err = w.Upgrade(t.Context(), config.Module{File: "3"})
 	w.must(err)
-	w.expect(calls, "commit b, commit a")
-	if dump := w.dump(config.YAML); !strings.Contains(dump, "memory: 64M\n    timeout: 1s") {
-		t.Errorf("the dump is\n%s", dump)
-	}
-	if calls, err = apply("modules: {a: a2, b: broken}"); err == nil || calls != "abort a" {
-		t.Errorf("with a broken module: %s; %v", calls, err)
-	}
-	w.journal.inject(func(string) error { return kin.ErrBusy })
-	if calls, err = apply("modules: {a: a2, b: b1}\nobjects: {x: {type: part}}"); err == nil || calls != "abort b, abort a" {
-		t.Errorf("with a failing realize: %s; %v", calls, err)
-	}
+	w.expect(versions(), "33")
+	w.expect(w.part("mine").Label+w.part("mine/peer").Label+w.part("a/parts[i]").Token.Get(), "minext")
+	w.expect(apply("3"), kept)
+
+	w.refuse(kin.ErrNoClass, objects...) // without its modules section
+	w.must(kin.Remove(t.Context(), w.part("mine")))
+	w.expect(w.apply("b: {type: part}"), "remove a (plug); remove a/parts[i] (part); remove c (part); remove module plug")
+	_, err = kin.LookupModule("plug")
+	w.expect(errors.Is(err, kin.ErrNoModule), true)
 }

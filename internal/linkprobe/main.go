@@ -9,6 +9,7 @@ import (
 	"github.com/kin/kin"
 	"github.com/kin/kin/cli"
 	_ "github.com/kin/kin/config"
+	_ "github.com/kin/kin/kintest"
 )
 
 // A Probe is a class, so its type is reachable by reflection.

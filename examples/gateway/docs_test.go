@@ -1,0 +1,32 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"testing"
+
+	"github.com/kin/kin/config"
+)
+
+func TestDocumentsInTheManual(t *testing.T) {
+	page, err := os.ReadFile("../../docs/configuration.md")
+	blocks := regexp.MustCompile("(?s)```yaml\r?\n(.*?)```").FindAllSubmatch(page, -1)
+	if len(blocks) == 0 {
+		t.Fatal("no documents: ", err)
+	}
+	dir := t.TempDir()
+	t.Setenv("ADDRESS", "127.0.0.1:8443")
+	for _, name := range []string{"cert.pem", "key.pem"} {
+		os.WriteFile(filepath.Join(dir, name), nil, 0o600)
+	}
+	for _, block := range blocks {
+		doc, err := config.Parse(filepath.Join(dir, "manual.yaml"), block[1])
+		if err == nil {
+			err = config.Check(t.Context(), doc, config.Options{})
+		}
+		if err != nil {
+			t.Error(err)
+		}
+	}
+}
