@@ -37,9 +37,6 @@ func declareDocument(cmd *cobra.Command) func(context.Context, *host) error {
 		if *watch && (h.file == "" || h.file == "-") {
 			return usageErrorf("--watch needs a FILE")
 		}
-		if h.file == "" {
-			return nil
-		}
 		// Both start before the file is read, so that no edit is missed.
 		hangUp := make(chan os.Signal, 1)
 		signal.Notify(hangUp, syscall.SIGHUP)
@@ -52,13 +49,7 @@ func declareDocument(cmd *cobra.Command) func(context.Context, *host) error {
 			h.onStop(func(context.Context) error { return r.watcher.Close() })
 			r.follow(h.file)
 		}
-		doc, err := readDocument(cmd, h.file)
-		if err != nil {
-			return err
-		}
-		r.remember(doc)
-		defer progress(cmd.ErrOrStderr(), "applying "+h.file)()
-		if _, err := r.manager.Apply(ctx, doc); err != nil {
+		if err := r.load(ctx); err != nil {
 			return err
 		}
 		h.serve(func(ctx context.Context) error { return r.run(ctx, hangUp) })
@@ -75,6 +66,21 @@ type reloader struct {
 	files      map[string]os.FileInfo // those watched, as last seen; nil if missing
 	last       config.Source          // as last read
 	lastFailed string                 // why it could not be read
+}
+
+// load applies the file for the first time, if there is one.
+func (r *reloader) load(ctx context.Context) error {
+	if r.file == "" {
+		return nil
+	}
+	doc, err := readDocument(r.cmd, r.file)
+	if err != nil {
+		return err
+	}
+	r.remember(doc)
+	defer progress(r.cmd.ErrOrStderr(), "applying "+r.file)()
+	_, err = r.manager.Apply(ctx, doc)
+	return err
 }
 
 // follow watches the directories of a file and of what it links to, since
@@ -144,8 +150,8 @@ func (r *reloader) run(ctx context.Context, hangUp <-chan os.Signal) error {
 
 // reload applies the file if it has changed, or if asked is true.
 func (r *reloader) reload(ctx context.Context, asked bool) {
-	if info, err := os.Stat(r.file); r.file == "-" || err == nil && !info.Mode().IsRegular() {
-		r.noticef("%s is not a file, so it cannot be read again", r.file)
+	if info, err := os.Stat(r.file); r.file == "" || r.file == "-" || err == nil && !info.Mode().IsRegular() {
+		r.noticef("nothing to reload: the tree did not come from a file")
 		return
 	}
 	doc, err := config.ReadFile(r.file)

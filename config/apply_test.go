@@ -286,3 +286,16 @@ func TestDrainDeadline(t *testing.T) {
 	old.Release()
 	w.expect(kin.StateOf(old), kin.Finalized)
 }
+
+func TestLinksOutsideTheDocument(t *testing.T) {
+	w := newWorld(t, config.Options{})
+	machine := kin.New[Part]()
+	w.must(kin.Add(t.Context(), machine, "peer", kin.New[Part]()))
+	w.must(machine.Friend.Set(machine.Peer.Get()))
+	w.must(kin.Add(t.Context(), w.root, "machine", machine))
+	t.Setenv("KIN_TEST_LINK", "/machine/friend")
+	w.apply("a: {type: part, notes: , uses: [machine, {$env: KIN_TEST_LINK}, /objects/b/base/base], base: /machine}", "b: {type: part, base: c}", "c: {type: part, base: machine}")
+	paths, _ := kin.Get[[]string](w.part("a"), "uses")
+	w.expect(fmt.Sprint(paths), "[/machine /machine/peer /machine]")
+	w.refuse(kin.ErrNoObject, "a: {type: part, peer: /objects/b}") // it runs, but would go
+}

@@ -47,11 +47,12 @@ func TestCheck(t *testing.T) {
 
 func TestTopLevel(t *testing.T) {
 	for text, want := range map[string]string{
-		"":                             "^<nil>$",
-		"{}":                           "^<nil>$",
-		"kin: 1\nobjects:\nx-a: [1]":   "^<nil>$",
-		"[]":                           "1:1: expected a mapping with the keys kin and objects, got a list",
-		"objects: {}":                  `must state its format, with "kin: 1"`,
+		"":                           "^<nil>$",
+		"{}":                         "^<nil>$",
+		"kin: 1\nobjects:\nx-a: [1]": "^<nil>$",
+		"[]":                         "1:1: expected a mapping with the keys kin and objects, got a list",
+		"objects: {}":                `must state its format, with "kin: 1"`,
+		"kin: 1\nobjects: {a: {type: part, " + strings.Repeat("parts: [{id: "+strings.Repeat("x", 200)+", ", 6) + strings.Repeat("}]", 6) + "}}": "the path is longer than 1024 bytes$",
 		"kin: 2":                       "1:6: kin: this program reads only format 1",
 		"kin: 1\nmodules: {m: a.wasm}": "2:11: /modules/m: this program cannot load modules",
 		"kin: 1\nmodules: {m: {file: a, sha256: 12}}":                                    "sha256: expected 64 hexadecimal digits",

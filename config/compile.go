@@ -2,9 +2,7 @@ package config
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"iter"
 	"slices"
 	"strconv"
 	"strings"
@@ -27,12 +25,13 @@ type compiler struct {
 	before  *record
 	dropped []string // the modules that are to be unloaded
 
-	classes classes
-	named   map[string]*kin.Class
-	specs   []*spec // parents first
-	index   map[string]*spec
-	byName  map[string][]target // for partial paths; made on first use
-	partial bool                // specs has only those that the shortcut touched
+	classes  classes
+	named    map[string]*kin.Class
+	specs    []*spec // parents first
+	index    map[string]*spec
+	byName   map[string][]target // for partial paths; made on first use
+	searched int                 // see maxSearch
+	partial  bool                // specs has only those that the shortcut touched
 }
 
 // sections checks the top of the document and returns its two parts.
@@ -83,19 +82,6 @@ func (c *compiler) mismatch(n *visit.Node, path, key, want string) {
 	c.add(at(n), path, key, kindError{kin.ErrType, "expected " + want + ", got " + got})
 }
 
-// A kindError is one of package kin's kinds of error in other words.
-type kindError struct {
-	kind error
-	text string
-}
-
-func (e kindError) Error() string { return e.text }
-func (e kindError) Unwrap() error { return e.kind }
-
-func kindf(kind error, format string, args ...any) error {
-	return kindError{kind, fmt.Sprintf(format, args...)}
-}
-
 // name reads a type, id or link.
 func (c *compiler) name(n *visit.Node, path, key, want string) (string, bool) {
 	if referenceIn(n) != nil {
@@ -111,9 +97,11 @@ func (c *compiler) name(n *visit.Node, path, key, want string) (string, bool) {
 	return n.Text, isText(n)
 }
 
+func (c *compiler) exhausted() bool { return c.full() || len(c.specs) > MaxObjects }
+
 func (c *compiler) compile(objects []visit.Member) {
-	c.index = make(map[string]*spec, max(len(objects), len(c.before.specs)))
-	for i := range objects {
+	c.index = make(map[string]*spec, len(objects))
+	for i := 0; i < len(objects) && !c.exhausted(); i++ {
 		m := &objects[i]
 		if err := checkName(m.Name); err != nil {
 			c.add(atKey(m), objectsPath, "", err)
@@ -123,8 +111,8 @@ func (c *compiler) compile(objects []visit.Member) {
 	}
 }
 
-// maxName leaves room for a list's name around an id.
-const maxName = 200
+// The longest name or id, and the longest path of an object, in bytes.
+const maxName, maxPath = 200, 1024
 
 func checkName(name string) error {
 	if name == "" || len(name) > maxName || strings.ContainsAny(name, "/*") || printable(name) != name {
@@ -139,6 +127,12 @@ func (c *compiler) object(s *spec, n *visit.Node) {
 	if s.path = objectsPath + "/" + s.name; s.parent != nil {
 		holder, s.path = s.parent.obj, s.parent.path+"/"+s.name
 		s.parent.children = append(s.parent.children, s)
+	}
+	if len(s.path) > maxPath {
+		c.addf(s.pos, brief(s.path), "", "the path is longer than %d bytes", maxPath)
+		return
+	} else if len(c.specs) == MaxObjects {
+		c.addf(s.pos, "", "", "the document has more than %d objects", MaxObjects)
 	}
 	c.specs, c.index[s.path] = append(c.specs, s), s
 	c.match(s, holder)
@@ -200,104 +194,6 @@ func (c *compiler) match(s *spec, holder *kin.Object) {
 	}
 }
 
-// classOf returns nil if it has reported a problem.
-func (c *compiler) classOf(s *spec, n *visit.Node) *class {
-	var found *kin.Class
-	pos := s.pos
-	if t := n.Get("type"); t != nil {
-		name, ok := c.name(t, s.path, "type", "the name of a class")
-		if pos = at(t); !ok {
-			return nil
-		}
-		if found = c.find(name, s, pos); found == nil {
-			return nil
-		}
-	} else if found = impliedClass(s.slot); found == nil {
-		c.add(pos, s.path, "type", kindf(kin.ErrRequired, "a value is required%s", c.choices(s.slot)))
-		return nil
-	}
-	switch {
-	case s.embedded() && found != s.slot.TargetClass:
-		c.add(pos, s.path, "type", kindf(kin.ErrType, "it is part of its parent, and always a %s", s.slot.TargetClass.Name()))
-	case s.embedded():
-		return c.classes.describe(found)
-	case found.Abstract():
-		c.add(pos, s.path, "type", kindf(kin.ErrAbstract, "class %q is abstract%s", found.Name(), c.choices(s.slot)))
-	case !found.UserCreatable():
-		c.add(pos, s.path, "type", kindf(kin.ErrType, "class %q is not user-creatable", found.Name()))
-	default:
-		if s.slot != nil && !s.slot.Accepts(found) {
-			c.add(pos, s.path, "type", kindf(kin.ErrType, "expected a %s, got a %s%s", wanted(s.slot), found.Name(), c.choices(s.slot)))
-		}
-		return c.classes.describe(found)
-	}
-	return nil
-}
-
-// impliedClass returns the class of a mapping without a type, or nil.
-func impliedClass(slot *kin.Property) *kin.Class {
-	if slot == nil || slot.TargetClass == nil || slot.TargetClass.Abstract() {
-		return nil
-	}
-	return slot.TargetClass
-}
-
-func wanted(slot *kin.Property) string {
-	if slot.TargetClass != nil {
-		return slot.TargetClass.Name()
-	}
-	return slot.Target.String()
-}
-
-func (c *compiler) find(name string, s *spec, pos position) *kin.Class {
-	if found := c.named[name]; found != nil || c.full() {
-		return found
-	}
-	found, err := kin.Find(c.ctx, name)
-	if errors.Is(err, kin.ErrNoClass) {
-		err = kindf(kin.ErrNoClass, "unknown class %q%s", brief(name), spell.Hint(name, creatable(nil)))
-	} else if err == nil && slices.Contains(c.dropped, found.Module().ID()) {
-		err = kindf(kin.ErrNoClass, "class %q belongs to module %s, which the document no longer loads", name, found.Module().ID())
-	}
-	if err != nil {
-		c.add(pos, s.path, "type", err)
-		return nil
-	}
-	c.named[name] = found
-	return found
-}
-
-// creatable yields the names of the classes that a document may put in a slot,
-// or if that is nil at the top.
-func creatable(slot *kin.Property) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		for _, c := range kin.Classes() {
-			if c.UserCreatable() && (slot == nil || slot.Accepts(c)) && !yield(c.Name()) {
-				return
-			}
-		}
-	}
-}
-
-func (c *compiler) choices(slot *kin.Property) string {
-	if c.full() {
-		return ""
-	}
-	names := slices.Collect(creatable(slot))
-	if len(names) == 0 {
-		return ""
-	}
-	return " (choose from " + abridge(names, ", ") + ")"
-}
-
-func abridge(names []string, separator string) string {
-	const most = 12
-	if len(names) > most {
-		return fmt.Sprintf("%s%s... %d more", strings.Join(names[:most], separator), separator, len(names)-most)
-	}
-	return strings.Join(names, separator)
-}
-
 // items reads a link, a child, or a list of them.
 func (c *compiler) items(s *spec, p *kin.Property, n *visit.Node) []item {
 	nodes := n.Items
@@ -313,7 +209,7 @@ func (c *compiler) items(s *spec, p *kin.Property, n *visit.Node) []item {
 		c.add(at(n), s.path, p.Name, kin.ErrRequired)
 	}
 	items, anonymous := make([]item, 0, len(nodes)), 0
-	for i := range nodes {
+	for i := 0; i < len(nodes) && !c.exhausted(); i++ {
 		n, want := &nodes[i], "the path of an object, or a mapping"
 		if p.Kind == kin.AliasProperty {
 			want = "the path of an object"
@@ -354,75 +250,4 @@ func (c *compiler) nameItem(s *spec, n *visit.Node, anonymous *int) bool {
 		c.add(pos, s.parent.path, s.slot.Name, err)
 	}
 	return ok && err == nil
-}
-
-// value reads a property that holds a value.
-func (c *compiler) value(s *spec, p *kin.Property, n *visit.Node) key {
-	k := key{prop: p, written: n, node: n}
-	e := expander{doc: c.doc, offline: c.root == nil}
-	if n.Kind == visit.NodeMap || n.Kind == visit.NodeList || partOf(&p.Field).compound() {
-		if k.node = new(e.expand(n, partOf(&p.Field), runningSecrets(s, p, n))); n.Kind == visit.NodeNull {
-			k.node.Kind = emptyKind(p.Type)
-		}
-		for _, e := range e.errs {
-			c.add(position{e.Line, e.Column}, s.path, p.Name, e.Err)
-		}
-	}
-	if old := s.old.key(p.Name); e.unknown == nil && old.given() && old.node != nil && s.old.class.Class == s.class.Class && old.node.Equal(*k.node) {
-		k.value = old.value
-		return k
-	}
-	r := visit.NewReader(k.node)
-	r.All = true
-	err := protect(func() (err error) {
-		k.value, err = p.Decode(r)
-		return err
-	})
-	for _, err := range visit.Errors(err) {
-		// A validator's complaint has no position, and may be about an unknown part too.
-		if e.unknown == nil || err.Line > 0 && !slices.Contains(e.unknown, position{err.Line, err.Column}) {
-			c.addValueErrors(err, at(n), s.path, p.Name)
-		}
-	}
-	return k
-}
-
-func (r *report) addValueErrors(err error, pos position, path, key string) {
-	for _, e := range visit.Errors(err) {
-		where, inner := pos, key
-		if e.Line > 0 {
-			where = position{e.Line, e.Column}
-		}
-		if inner != "" && e.Path != "" && e.Path[0] != '[' {
-			inner += "."
-		}
-		r.add(where, path, inner+e.Path, e.Err)
-	}
-}
-
-// emptyKind makes a list or map empty when all its entries are commented out.
-func emptyKind(t *visit.Type) visit.NodeKind {
-	switch t.Kind() {
-	case visit.KindList:
-		return visit.NodeList
-	case visit.KindMap:
-		return visit.NodeMap
-	}
-	return visit.NodeNull
-}
-
-// runningSecrets returns the value that a $keep in n takes from, or nil.
-func runningSecrets(s *spec, p *kin.Property, n *visit.Node) *visit.Node {
-	if s.obj == nil || s.obj.Class().Name() != s.class.Name() || !mentions(n, keyKeep) {
-		return nil
-	}
-	value, err := get[any](s.obj, p.Name)
-	if err != nil {
-		return nil
-	}
-	current, err := encodeAny(value)
-	if err != nil {
-		return nil
-	}
-	return &current
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/kin/kin"
 	"github.com/kin/kin/visit"
@@ -76,7 +77,10 @@ func (c *compiler) diff() (removed []*spec) {
 		}
 	}
 	for _, old := range c.before.specs {
-		if c.index[old.path] == nil && kin.Parent(old.obj) != nil && kin.StateOf(kin.Parent(old.obj)) == kin.Realized {
+		if c.index[old.path] != nil {
+			continue
+		}
+		if parent := kin.Parent(old.obj); parent != nil && kin.StateOf(parent) == kin.Realized {
 			removed = append(removed, old)
 		}
 	}
@@ -181,13 +185,12 @@ func (s *spec) replace(reason string) {
 
 // checkRemovals refuses to take an object from a link that the apply leaves in place.
 func (c *compiler) checkRemovals(removed []*spec) {
-	leaving := make(map[*kin.Object]bool, len(removed))
-	for _, old := range removed {
-		leaving[old.obj] = true
-	}
 	for _, old := range removed {
 		for holder, name := range kin.Holders(old.obj) {
-			if p, _ := kin.PropertyOf(holder, name); !p.Weak && c.stillLinks(holder, name, leaving) {
+			if !c.stillLinks(holder, name) {
+				continue
+			}
+			if p, _ := kin.PropertyOf(holder, name); !p.Weak {
 				c.add(position{}, old.path, "", kindf(kin.ErrInUse, "cannot be removed: %s links to it (%s), which no document asked for", kin.Path(holder), name))
 			}
 		}
@@ -203,13 +206,14 @@ func (c *compiler) checkRemovals(removed []*spec) {
 	}
 }
 
-func (c *compiler) stillLinks(holder *kin.Object, name string, leaving map[*kin.Object]bool) bool {
-	if s := c.index[kin.Path(holder)]; s != nil && !s.foreign {
+func (c *compiler) stillLinks(holder *kin.Object, name string) bool {
+	path := kin.Path(holder)
+	if s := c.index[path]; s != nil && !s.foreign {
 		k := s.key(name)
 		return k != nil && k.byHand
 	}
-	for o := holder; o != nil; o = kin.Parent(o) {
-		if s := c.index[kin.Path(o)]; leaving[o] || s != nil && s.fate == Replace {
+	for o := holder; o != nil; o, path = kin.Parent(o), path[:max(0, strings.LastIndex(path, "/"))] {
+		if s := c.index[path]; s == nil && c.before.created(o, path) != nil || s != nil && s.fate == Replace {
 			return false
 		}
 	}

@@ -17,8 +17,9 @@ import (
 // The limits of a document.
 const (
 	MaxSize      = 32 << 20 // bytes of text, and again of the files that it refers to
-	MaxDepth     = 200      // levels of nesting, with aliases expanded
-	MaxExpansion = 4 << 20  // values that aliases and references add; 64 bytes of text count as one
+	MaxObjects   = 1_000_000
+	MaxDepth     = 200     // levels of nesting, with aliases expanded
+	MaxExpansion = 4 << 20 // values that aliases and references add; 64 bytes of text count as one
 )
 
 var (

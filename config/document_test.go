@@ -73,6 +73,8 @@ var unreadable = []struct{ name, text, want string }{
 	{"a.yaml", "a: *hunter2", "a.yaml:1:4: this alias has no anchor"},
 	{"a.yaml", "a: !hunter2", "a.yaml:1:4: /a: unknown YAML tag"},
 	{"a.yaml", "a: {<<: 1}", "<< takes a mapping"},
+	{"a.yaml", "a:\n\tb: 1", "a.yaml:2:1: this line is indented with a tab"},
+	{"a.yaml", "a:\u00a01\nb: 1", "no-break space"},
 	{"a.yaml", "[a]: 1", "a key must be a name"},
 	{"a.yaml", "a: [1\nb: 2", "a.yaml:2:2: did not find expected ',' or ']' (while parsing a flow sequence that starts on line 1)"},
 	{"a.yaml", "\"\\e[2J\": {a: 1, a: 1}", `/\x1b[2J: duplicate`},

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -12,7 +13,13 @@ import (
 // Links are resolved in the tree as it will be after the apply: the document's
 // objects, and those running objects that no document created.
 
+// maxSearch bounds the namesakes that the partial paths of one document try.
+const maxSearch = 10_000_000
+
 func (c *compiler) resolveLinks() {
+	if c.exhausted() {
+		return // objects are missing
+	}
 	for _, s := range c.specs {
 		for i := range s.keys {
 			k := &s.keys[i]
@@ -31,7 +38,7 @@ func (c *compiler) resolveLinks() {
 }
 
 func (c *compiler) resolveItem(s *spec, p *kin.Property, it *item) target {
-	if it.found() || it.resolving { // it has failed before, or leads through itself
+	if it.found() || it.resolving || c.full() { // resolving: it has failed, or leads through itself
 		return it.target
 	}
 	it.resolving = true
@@ -64,6 +71,9 @@ func (c *compiler) resolve(path string, p *kin.Property) (target, error) {
 		starts = []target{{live: c.root}}
 	case len(names) > 0:
 		starts, names = c.objectsByName()[names[0]], names[1:]
+		if c.searched += max(0, len(starts)-1); c.searched > maxSearch {
+			return target{}, fmt.Errorf("%d objects could start the path %q, which takes too long to search; write an absolute one", len(starts), brief(path))
+		}
 	}
 	var matches []target
 	var unwanted target
@@ -114,8 +124,11 @@ func (c *compiler) step(from target, name string) target {
 	if o == nil {
 		return target{}
 	}
-	next, err := kin.Resolve(o, kin.Path(o)+"/"+name)
-	if err != nil {
+	next := kin.ChildOf(o, name)
+	if next == nil && c.classes.describe(o.Class()).byName[name] != nil {
+		next, _ = kin.Resolve(o, kin.Path(o)+"/"+name)
+	}
+	if next == nil {
 		return target{}
 	}
 	return c.future(next)

@@ -131,7 +131,7 @@ func (t *transaction) prepare() error {
 		return err
 	}
 	t.plan = &Plan{Revision: t.before.revision}
-	t.plan.Steps = slices.Concat(t.modules.steps(), t.steps(t.removed), t.staleSteps(), t.modules.unloadSteps())
+	t.plan.Steps = append(t.appendSteps(t.modules.steps(), t.removed), append(t.staleSteps(), t.modules.unloadSteps()...)...)
 	return nil
 }
 

@@ -76,8 +76,9 @@ func (s Step) String() string {
 	return printable(line)
 }
 
-// steps describes the fates that diff decided.
-func (c *compiler) steps(removed []*spec) (steps []Step) {
+// appendSteps describes the fates that diff decided.
+func (c *compiler) appendSteps(steps []Step, removed []*spec) []Step {
+	steps = slices.Grow(steps, max(len(removed), len(c.specs)-len(c.before.specs)))
 	for _, s := range c.specs {
 		if s.fate != Keep && !s.embedded() || s.fate == Replace {
 			steps = append(steps, Step{Action: s.fate, Path: s.path, Type: s.class.Name(), Reason: s.reason})

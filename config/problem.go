@@ -115,3 +115,24 @@ func brief(s string) string {
 	}
 	return s
 }
+
+func abridge(names []string, separator string) string {
+	const most = 12
+	if len(names) > most {
+		return fmt.Sprintf("%s%s... %d more", strings.Join(names[:most], separator), separator, len(names)-most)
+	}
+	return strings.Join(names, separator)
+}
+
+// A kindError is one of package kin's kinds of error in other words.
+type kindError struct {
+	kind error
+	text string
+}
+
+func (e kindError) Error() string { return e.text }
+func (e kindError) Unwrap() error { return e.kind }
+
+func kindf(kind error, format string, args ...any) error {
+	return kindError{kind, fmt.Sprintf(format, args...)}
+}

@@ -48,27 +48,42 @@ func (r *reader) yaml(text []byte) visit.Node {
 		}
 	}
 	if err != nil && err != io.EOF {
-		r.stop(yamlError(err))
+		r.stop(yamlError(err, text))
 	}
 	return root
 }
 
-func yamlError(err error) (position, error) {
+func yamlError(err error, text []byte) (position, error) {
 	e, ok := errors.AsType[*yaml.LoadError](err)
 	if !ok {
 		return position{}, err
 	}
 	msg := e.Message
-	switch {
+	switch line := lineAt(text, e.Mark.Line); {
 	case strings.HasPrefix(msg, "unknown anchor"):
 		// The library quotes the name, which may be a password that starts with a star.
 		msg = "this alias has no anchor; text that starts with * needs quotes"
 	case strings.Contains(msg, "exceeded max depth"):
 		msg = errDepth.Error()
+	case e.Stage == yaml.ScannerStage && bytes.HasPrefix(bytes.TrimLeft(line, " "), []byte("\t")):
+		msg = "this line is indented with a tab; YAML takes only spaces"
+	case bytes.ContainsRune(line, noBreakSpace), bytes.ContainsRune(lineAt(text, e.Mark.Line-1), noBreakSpace):
+		msg += " (this line or the one before has a no-break space, U+00A0, which YAML takes for text)"
 	case e.ContextMsg != "" && e.ContextMark.Line > 0:
 		msg += fmt.Sprintf(" (%s that starts on line %d)", e.ContextMsg, e.ContextMark.Line)
 	}
 	return position{e.Mark.Line, e.Mark.Column}, errors.New(msg)
+}
+
+const noBreakSpace = '\u00a0'
+
+func lineAt(text []byte, number int) []byte {
+	for line := range bytes.Lines(text) {
+		if number--; number == 0 {
+			return line
+		}
+	}
+	return nil
 }
 
 func (r *yamlReader) value(y *yaml.Node) (c converted) {

@@ -1,0 +1,79 @@
+package config
+
+import (
+	"slices"
+
+	"github.com/kin/kin"
+	"github.com/kin/kin/visit"
+)
+
+// value reads a property that holds a value.
+func (c *compiler) value(s *spec, p *kin.Property, n *visit.Node) key {
+	k := key{prop: p, written: n, node: n}
+	e := expander{doc: c.doc, offline: c.root == nil}
+	if n.Kind == visit.NodeMap || n.Kind == visit.NodeList || partOf(&p.Field).compound() {
+		if k.node = new(e.expand(n, partOf(&p.Field), runningSecrets(s, p, n))); n.Kind == visit.NodeNull {
+			k.node.Kind = emptyKind(p.Type)
+		}
+		for _, e := range e.errs {
+			c.add(position{e.Line, e.Column}, s.path, p.Name, e.Err)
+		}
+	}
+	if old := s.old.key(p.Name); e.unknown == nil && old.given() && old.node != nil && s.old.class.Class == s.class.Class && old.node.Equal(*k.node) {
+		k.value = old.value
+		return k
+	}
+	r := visit.NewReader(k.node)
+	r.All = true
+	err := protect(func() (err error) {
+		k.value, err = p.Decode(r)
+		return err
+	})
+	for _, err := range visit.Errors(err) {
+		// A validator's complaint has no position, and may be about an unknown part too.
+		if e.unknown == nil || err.Line > 0 && !slices.Contains(e.unknown, position{err.Line, err.Column}) {
+			c.addValueErrors(err, at(n), s.path, p.Name)
+		}
+	}
+	return k
+}
+
+func (r *report) addValueErrors(err error, pos position, path, key string) {
+	for _, e := range visit.Errors(err) {
+		where, inner := pos, key
+		if e.Line > 0 {
+			where = position{e.Line, e.Column}
+		}
+		if inner != "" && e.Path != "" && e.Path[0] != '[' {
+			inner += "."
+		}
+		r.add(where, path, inner+e.Path, e.Err)
+	}
+}
+
+// emptyKind makes a list or map empty when all its entries are commented out.
+func emptyKind(t *visit.Type) visit.NodeKind {
+	switch t.Kind() {
+	case visit.KindList:
+		return visit.NodeList
+	case visit.KindMap:
+		return visit.NodeMap
+	}
+	return visit.NodeNull
+}
+
+// runningSecrets returns the value that a $keep in n takes from, or nil.
+func runningSecrets(s *spec, p *kin.Property, n *visit.Node) *visit.Node {
+	if s.obj == nil || s.obj.Class().Name() != s.class.Name() || !mentions(n, keyKeep) {
+		return nil
+	}
+	value, err := get[any](s.obj, p.Name)
+	if err != nil {
+		return nil
+	}
+	current, err := encodeAny(value)
+	if err != nil {
+		return nil
+	}
+	return &current
+}
