@@ -5,10 +5,12 @@ package guest
 import (
 	"cmp"
 	"errors"
+	"reflect"
 	"runtime"
 	"runtime/debug"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/visit"
 	"github.com/kin/kin/wasm/internal/wire"
 )
 
@@ -102,6 +104,26 @@ func (f *frame) writeError() {
 	f.out.PutError(err, origin)
 }
 
-// ReadInput and WriteOutput make a frame the bridge.Values of its method.
-func (f *frame) ReadInput(p any) error   { return f.in.Get(f.method.in, p) }
-func (f *frame) WriteOutput(p any) error { return f.out.Put(f.method.out, p) }
+// ReadInput and WriteOutput make a frame the bridge.Values of its method. Strings
+// and bytes skip reflection, which is slow here.
+
+func (f *frame) ReadInput(p any) error {
+	if s, ok := p.(*string); ok {
+		return f.in.String(s)
+	}
+	return cross(&f.in, f.method.in, p)
+}
+
+func (f *frame) WriteOutput(p any) error {
+	if s, ok := p.(*string); ok {
+		return f.out.String(s)
+	}
+	return cross(&f.out, f.method.out, p)
+}
+
+func cross(v visit.Visitor, t *visit.Type, p any) error {
+	if b, ok := p.(*[]byte); ok {
+		return v.Bytes(b)
+	}
+	return t.Visit(v, reflect.ValueOf(p).Elem())
+}

@@ -19,38 +19,7 @@ func Crossing(rt reflect.Type) (*visit.Type, Shape, error) {
 	return t, shape, err
 }
 
-// Put appends *p, a value of type t. Strings and bytes skip reflection, which
-// is slow in a guest.
-func (e *Encoder) Put(t *visit.Type, p any) error {
-	if s, ok := p.(*string); ok {
-		return e.String(s)
-	}
-	return e.put(t, p)
-}
-
-func (e *Encoder) put(t *visit.Type, p any) error {
-	if b, ok := p.(*[]byte); ok {
-		return e.Bytes(b)
-	}
-	return t.Visit(e, reflect.ValueOf(p).Elem())
-}
-
-// Get consumes a value of type t into *p, which is zero.
-func (d *Decoder) Get(t *visit.Type, p any) error {
-	if s, ok := p.(*string); ok {
-		return d.String(s)
-	}
-	return d.get(t, p)
-}
-
-func (d *Decoder) get(t *visit.Type, p any) error {
-	if b, ok := p.(*[]byte); ok {
-		return d.Bytes(b)
-	}
-	return t.Visit(d, reflect.ValueOf(p).Elem())
-}
-
-// PutValue is Put for the value itself.
+// PutValue appends x, a value of type t.
 func (e *Encoder) PutValue(t *visit.Type, x any) error {
 	if s, ok := x.(string); ok && t.Kind() == visit.KindString {
 		return e.String(&s)
@@ -64,7 +33,7 @@ func (e *Encoder) PutValue(t *visit.Type, x any) error {
 	return t.Visit(e, v)
 }
 
-// GetValue is Get for the last value of a message, which it returns.
+// GetValue consumes the last value of a message.
 func (d *Decoder) GetValue(t *visit.Type) (any, error) {
 	if t.Go() == reflect.TypeFor[string]() {
 		s := d.GetString()
