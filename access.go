@@ -146,7 +146,10 @@ func (o *Object) set(name string, x any, c *Change) error {
 	if p.slotted() {
 		return fieldAt[slot](p.at(o)).setFrom(x, c)
 	}
-	v, err := p.decode(x, func() (reflect.Value, error) { return p.load(o) })
+	if c == nil && p.merge && p.kind == VarProperty && o.state() == Realized {
+		return o.propertyError(name, p.mergeInto(o, x))
+	}
+	v, err := p.decode(x, func() (reflect.Value, error) { return c.valueOf(o, p) })
 	switch {
 	case err != nil:
 	case c != nil && o.state() != Created:

@@ -17,6 +17,7 @@ type Change struct {
 	adds    []*Object // the tops of the new subtrees
 	removes []*Object // the tops of the old ones
 	links   []linkEdit
+	linked  map[*slot]int // the positions in links
 	values  []valueEdit
 	held    []*Object // references that last until it ends
 	closing *Object   // a root whose creator's reference goes with the commit
@@ -102,12 +103,29 @@ func (c *Change) stageValue(o *Object, p *property, v reflect.Value) error {
 	return c.hold(o)
 }
 
+// valueOf returns the value that p will have, by what is staged so far. C may be nil.
+func (c *Change) valueOf(o *Object, p *property) (reflect.Value, error) {
+	for i := 0; c != nil && i < len(c.values); i++ {
+		if v := c.values[len(c.values)-1-i]; v.o == o && v.prop.origin == p.origin {
+			return p.Type.Clone(v.value), nil
+		}
+	}
+	return p.load(o)
+}
+
 func (c *Change) stageLink(s *slot, targets []*Object) error {
 	held, err := s.retainTargets(targets)
-	if err == nil {
-		c.held, c.links = append(c.held, held...), append(c.links, linkEdit{s, targets})
+	if err != nil {
+		return err
 	}
-	return err
+	if c.held = append(c.held, held...); c.linked == nil {
+		c.linked = map[*slot]int{}
+	}
+	if _, ok := c.linked[s]; !ok {
+		c.linked[s], c.links = len(c.links), append(c.links, linkEdit{slot: s})
+	}
+	c.links[c.linked[s]].targets = targets
+	return nil
 }
 
 // Remove stages what the function [Remove] does.

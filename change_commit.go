@@ -2,7 +2,6 @@ package kin
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"weak"
 )
@@ -109,7 +108,7 @@ func (c *Change) build(ctx context.Context, order []*Object) error {
 		}
 		treeMu.Unlock()
 		if !wanted { // a late hook added it
-			return join(o.errorf(ErrState, "its change has failed"), o.unrealize(ctx, Realized, Created, true))
+			return join(o.errorf(ErrState, "its change has failed"), o.unrealize(ctx, Realized, Created, undoAll))
 		}
 	}
 	return nil
@@ -186,15 +185,7 @@ func (c *Change) rollBack(ctx context.Context) (err error) {
 	realized := c.realized
 	treeMu.Unlock()
 	for _, o := range slices.Backward(realized) {
-		err = join(err, o.unrealize(ctx, Realized, Created, true))
+		err = join(err, o.unrealize(ctx, Realized, Created, undoAll))
 	}
-	for _, o := range slices.Backward(c.stopped) {
-		if e := o.restart(context.WithoutCancel(ctx)); e != nil {
-			err = join(err, fmt.Errorf("%s is down, as it did not come back: %w", o.label(), e))
-		}
-	}
-	if c.stopped != nil {
-		err = join(err, c.relinkWithdrawn())
-	}
-	return err
+	return join(err, c.restartStopped(ctx))
 }

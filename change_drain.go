@@ -76,7 +76,7 @@ func (c *Change) retire(ctx context.Context) (err error) {
 	d := c.drain
 	if d != nil {
 		for _, o := range slices.Backward(d.order) {
-			err = join(err, o.unrealize(ctx, Realized, Unrealized, false))
+			err = join(err, o.unrealize(ctx, Realized, Unrealized, undoNothing))
 			o.node.Load().endObservers(0) // those of one that was stopped
 			o.announce(Unrealized)
 		}

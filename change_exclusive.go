@@ -2,6 +2,7 @@ package kin
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 )
@@ -39,7 +40,7 @@ func (c *Change) stopExclusive(ctx context.Context, arriving []*Object) error {
 // clean-ups of its realize. The change itself holds ours references.
 func (o *Object) stop(ctx context.Context, ours int) error {
 	o.flags.Or(flagStopped)
-	err := o.unrealize(ctx, Realized, Unrealized, false)
+	err := o.unrealize(ctx, Realized, Unrealized, undoNothing)
 	wait, cancel := context.WithTimeout(ctx, o.deadlines().Drain)
 	defer cancel()
 	poll(wait, func() bool {
@@ -47,13 +48,14 @@ func (o *Object) stop(ctx context.Context, ours int) error {
 		defer treeMu.Unlock()
 		return o.users() <= ours
 	})
-	return join(err, o.unrealize(ctx, Unrealized, Unrealized, true))
+	return join(err, o.unrealize(ctx, Unrealized, Unrealized, undoResources))
 }
 
 // restart realizes a stopped object again, as a change of its own.
 func (o *Object) restart(ctx context.Context) error {
 	again := &Change{joinable: true}
 	n := o.node.Load()
+	o.report(o.unrealize(ctx, Unrealized, Unrealized, undoAll))
 	o.Retain()
 	treeMu.Lock()
 	n.change, n.leaving, again.arriving = again, false, []*Object{o}
@@ -79,21 +81,86 @@ func (o *Object) restart(ctx context.Context) error {
 	return join(err, again.releaseHeld(ctx))
 }
 
-// relinkWithdrawn moves the links to the children that a stopped object's hook had
-// added, to those that it added when it came back.
-func (c *Change) relinkWithdrawn() (err error) {
-	e := lockTree()
-	defer e.unlock()
-	var heir func(*Object) *Object
-	heir = func(o *Object) *Object {
-		if o.state() == Created || o.state() == Finalized {
-			at := o.where()
-			if o = heir(at.parent); o != nil {
-				o = o.node.Load().children[at.name]
-			}
-		}
-		return o
+// restartStopped brings back the exclusive objects of a change that failed. Their
+// hooks add their children anew, and what others had put under those, or linked
+// to them, moves over to the new ones.
+func (c *Change) restartStopped(ctx context.Context) (err error) {
+	if c.stopped == nil {
+		return nil
 	}
+	e := lockTree()
+	var guests []*Object
+	for _, o := range c.stopped {
+		guests = e.liftGuests(o, false, guests)
+	}
+	e.unlock()
+	for _, o := range slices.Backward(c.stopped) {
+		if e := o.restart(context.WithoutCancel(ctx)); e != nil {
+			err = join(err, fmt.Errorf("%s is down, as it did not come back: %w", o.label(), e))
+		}
+	}
+	e = lockTree()
+	guests = slices.DeleteFunc(guests, e.rehouse)
+	err = join(err, c.relinkWithdrawn(e))
+	e.unlock()
+	for _, o := range guests {
+		err = join(err, fmt.Errorf("%s is down, as its parent did not come back", o.label()))
+		for _, d := range slices.Collect(Walk(o)) {
+			err = join(err, d.unrealize(ctx, Realized, Unrealized, undoNothing))
+		}
+		o.Release()
+	}
+	return err
+}
+
+// liftGuests detaches, and appends, the objects that others added under the
+// children of o's hooks.
+func (e *edit) liftGuests(o *Object, inside bool, guests []*Object) []*Object {
+	for child := o.node.Load().first; child != nil; {
+		n, this := child.node.Load(), child
+		if child = n.next; n.joined {
+			guests = e.liftGuests(this, true, guests)
+		} else if inside {
+			this.Retain()
+			e.disown(this)
+			guests = append(guests, this)
+		}
+	}
+	return guests
+}
+
+// rehouse attaches a guest to its parent's heir, and reports whether it could.
+func (e *edit) rehouse(o *Object) bool {
+	at := o.where()
+	parent := heir(at.parent)
+	if parent == nil || parent.node.Load().children[at.name] != nil {
+		return false
+	}
+	_, s, err := parent.placeFor(at.name, o)
+	if err != nil {
+		return false
+	}
+	n := o.node.Load()
+	n.place.Store(&place{parent, at.name})
+	n.slot = s
+	if e.attach(o, nil); s != nil {
+		e.swapOwned(s, nil, o)
+	}
+	return true
+}
+
+// heir returns o or, if it was withdrawn, what has its path now.
+func heir(o *Object) *Object {
+	if o.state() == Created || o.state() == Finalized {
+		at := o.where()
+		if o = heir(at.parent); o != nil {
+			o = o.node.Load().children[at.name]
+		}
+	}
+	return o
+}
+
+func (c *Change) relinkWithdrawn(e *edit) (err error) {
 	for _, old := range c.leaving {
 		next := heir(old)
 		for s := range old.node.Load().holders {

@@ -32,6 +32,9 @@ func (c *Change) claimJoined(child *Object) ([]*Object, error) {
 	if err := join(c.claimNew(child), c.checkNewLinks(c.arriving[first:])); err != nil {
 		return nil, err
 	}
+	for _, o := range c.arriving[first:] {
+		o.node.Load().joined = true
+	}
 	return inOrder([]*Object{child}, func(o *Object, _ *node) bool { return c.isArriving(o) && o.state() == Created }), nil
 }
 
@@ -67,7 +70,7 @@ func (o *Object) withdraw(ctx context.Context) (err error) {
 	treeMu.Unlock()
 	defer e.finish()
 	for _, d := range slices.Backward(order) {
-		err = join(err, d.unrealize(ctx, Realized, Created, true))
+		err = join(err, d.unrealize(ctx, Realized, Created, undoAll))
 	}
 	return err
 }

@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
+
+	"github.com/kin/kin/visit"
 )
 
 func failing(context.Context) error { return errBoom }
@@ -169,4 +171,58 @@ func TestGoroutinesSurviveAComeback(t *testing.T) {
 		synctest.Wait()
 		is(t, running.Load(), 1)
 	})
+}
+
+func TestPluggedObjectsSurviveAComeback(t *testing.T) {
+	root, _ := newTree(t)
+	x := New[solePart]()
+	x.up = func(ctx context.Context) error { return Add(ctx, x, "bus", New[part]()) }
+	ok(t, Add(bg, root, "x", x))
+	addPart(t, ChildOf(x, "bus"), "plugged")
+	y := New[solePart]()
+	y.up = failing
+	var c Change
+	ok(t, c.Replace(x, y))
+	refused(t, c.Commit(bg), errBoom)
+	is(t, outline(root), "/ /x /x/bus /x/bus/plugged")
+	is(t, StateOf(value(Resolve(root, "plugged"))), Realized)
+}
+
+func TestEveryAliasOnTheWayCounts(t *testing.T) {
+	p := New[part]()
+	ok(t, AddProperty(p, Alias[int]("mid,secret,readonly", "level")))
+	ok(t, AddProperty(p, Alias[int]("top", "mid")))
+	refused(t, Visit(p, "top", new(visit.Writer)), visit.ErrSecret)
+	refused(t, Set(p, "top", 3), ErrReadOnly)
+}
+
+func TestStagedMergesAddUp(t *testing.T) {
+	root, _ := newTree(t)
+	s := New[settings]()
+	s.Name = "s"
+	ok(t, Add(bg, root, "s", s))
+	var c Change
+	ok(t, errors.Join(c.Set(s, "limits", map[string]int{"low": 1}), c.Set(s, "limits", map[string]int{"high": 2}), c.Commit(bg)))
+	is(t, s.Limits.Get(), limits{1, 2})
+	ok(t, Set(s, "limits", map[string]int{"high": 3}))
+	is(t, s.Limits.Get(), limits{1, 3})
+}
+
+func TestLastStagedListWins(t *testing.T) {
+	root, _ := newTree(t)
+	p := addPart(t, root, "p")
+	a := addPart(t, p, "kids[a]")
+	var c Change
+	ok(t, c.Set(p, "kids", nil))
+	ok(t, c.Set(p, "kids", []*Object{&a.Object}))
+	ok(t, c.Commit(bg))
+	is(t, StateOf(a), Realized)
+}
+
+func TestHookCannotLinkToAnUnrealizedSibling(t *testing.T) {
+	root, _ := newTree(t)
+	a, b := New[part](), New[part]()
+	a.up = func(context.Context) error { refused(t, a.Peer.Set(b), ErrState); return nil }
+	var c Change
+	ok(t, errors.Join(c.Add(root, "a", a), c.Add(root, "b", b), c.Commit(bg)))
 }

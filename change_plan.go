@@ -245,11 +245,12 @@ func (c *Change) addInline(r *relinking) error {
 	for _, o := range c.adds {
 		n := o.node.Load()
 		items, touched := r.items[n.slot]
+		_, linked := c.linked[n.slot]
 		switch {
 		case !touched || n.mark == mark:
 		case n.slot.prop.list:
 			r.items[n.slot] = append(items, o)
-		case len(items) > 0 && slices.ContainsFunc(c.links, func(l linkEdit) bool { return l.slot == n.slot }):
+		case len(items) > 0 && linked:
 			return n.slot.error(errorf(ErrExists, "the change gives it both a link and an inline child"))
 		default:
 			r.items[n.slot] = []*Object{o}

@@ -141,7 +141,8 @@ func (d *Def[T]) Default(name string, value any) {
 }
 
 // Validate adds a check to a property of type V, perhaps inherited. It sees
-// every value before it is stored, and may run on any goroutine.
+// every value before it is stored, and may run on any goroutine. One that
+// [Extend] adds is not asked by the [Var.Set] of objects that already exist.
 func Validate[T, V any](d *Def[T], name string, check func(V) error) {
 	p := d.open()
 	p.refinements = append(p.refinements, refinement{name, func(prop *property) error {

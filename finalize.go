@@ -70,7 +70,10 @@ func (o *Object) runFinalizers(s *shape) {
 	}
 	o.clearWeakLinks()
 	n.endObservers(0)
-	o.report(o.phaseError("clean-up", n.runCleanups(0, false)))
+	o.report(o.phaseError("clean-up", n.runCleanups(0, undoResources)))
+	n.mu.Lock()
+	n.cleanups = nil
+	n.mu.Unlock()
 	for _, f := range slices.Backward(s.finalize) {
 		o.report(o.phaseError("finalize", protect(func() error { f(o); return nil })))
 	}

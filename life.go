@@ -43,20 +43,34 @@ func (o *Object) addCleanup(c cleanup) {
 	n.cleanups = append(n.cleanups, c)
 }
 
+// An undoing says which of the clean-ups that a realize registered are to run.
+type undoing uint8
+
+const (
+	undoNothing   undoing = iota
+	undoResources         // those of Defer; the children and properties that hooks added stay
+	undoAll
+)
+
 // runCleanups runs all but the first keep, including any that they register.
-func (n *node) runCleanups(keep int, reverting bool) (err error) {
+func (n *node) runCleanups(keep int, undo undoing) (err error) {
+	var passed []cleanup
 	for {
 		n.mu.Lock()
 		last := len(n.cleanups) - 1
 		if last < keep {
+			slices.Reverse(passed)
+			n.cleanups = append(n.cleanups, passed...)
 			n.mu.Unlock()
 			return err
 		}
 		c := n.cleanups[last]
 		n.cleanups = slices.Delete(n.cleanups, last, last+1)
 		n.mu.Unlock()
-		if reverting || !c.revertOnly {
-			err = errors.Join(err, protect(c.f))
+		if undo == undoAll || !c.revertOnly {
+			err = join(err, protect(c.f))
+		} else {
+			passed = append(passed, c)
 		}
 	}
 }
@@ -141,7 +155,7 @@ func (o *Object) realize(ctx context.Context, predecessor *Object, rest State) e
 	_, n.preceding.endings = n.endings.span()
 	n.mu.Unlock()
 	if len(s.stages) > 0 || predecessor != nil && len(s.handOver) > 0 {
-		revert := func() error { return o.unrealize(ctx, Realizing, rest, true) }
+		revert := func() error { return o.unrealize(ctx, Realizing, rest, undoAll) }
 		late, err := o.await(ctx, o.deadlines().Hook, func(ctx context.Context) error {
 			return o.runRealizeHooks(ctx, s, predecessor)
 		}, func() { o.report(revert()) })
@@ -175,9 +189,8 @@ func (o *Object) runRealizeHooks(ctx context.Context, s *shape, predecessor *Obj
 	return nil
 }
 
-// unrealize takes o from one state to another, if it is in the first. To revert
-// is also to run the clean-ups that its realize registered.
-func (o *Object) unrealize(ctx context.Context, from, to State, revert bool) error {
+// unrealize takes o from one state to another, if it is in the first.
+func (o *Object) unrealize(ctx context.Context, from, to State, undo undoing) error {
 	if !o.advance(from, Unrealizing) {
 		return nil
 	}
@@ -185,13 +198,13 @@ func (o *Object) unrealize(ctx context.Context, from, to State, revert bool) err
 	n.mu.Lock()
 	endings := n.preceding.endings
 	n.mu.Unlock()
-	if !revert && !o.has(flagStopped) { // it will not come back
+	if undo == undoNothing && !o.has(flagStopped) { // it will not come back
 		endings = 0
 	}
 	n.endObservers(endings)
 	n.mu.Lock()
 	stages, tasks, keep := n.stages, slices.Collect(maps.Keys(n.tasks)), n.preceding.cleanups
-	revert = revert && len(n.cleanups) > keep
+	revert := undo != undoNothing && len(n.cleanups) > keep
 	n.stages, n.serving = nil, false
 	n.queued = n.queued[:min(len(n.queued), n.preceding.queued)]
 	n.mu.Unlock()
@@ -204,7 +217,7 @@ func (o *Object) unrealize(ctx context.Context, from, to State, revert bool) err
 		late, err = o.await(context.WithoutCancel(ctx), o.teardownTime(ctx), func(ctx context.Context) error {
 			err := o.runUnrealizeHooks(ctx, stages, tasks)
 			if revert {
-				err = join(err, n.runCleanups(keep, true))
+				err = join(err, n.runCleanups(keep, undo))
 			}
 			return err
 		}, func() { o.advance(Unrealizing, to) })

@@ -24,7 +24,7 @@ const maxAliases = 32
 
 // property finds a property, following aliases to the object that has it.
 func (o *Object) property(name string) (_ *Object, _ *property, _ string, err error) {
-	var first *property
+	var readOnly, secret bool // of the aliases passed
 	for range maxAliases {
 		p := o.declared(name)
 		switch {
@@ -32,16 +32,15 @@ func (o *Object) property(name string) (_ *Object, _ *property, _ string, err er
 			return o, anyChild, name, nil
 		case p == nil:
 			return nil, nil, "", o.noProperty(name)
-		case p.kind != AliasProperty && first != nil && (first.readOnly || first.Secret):
+		case p.kind != AliasProperty && (readOnly || secret):
 			stricter := *p
 			stricter.Field = new(*p.Field)
-			stricter.readOnly, stricter.Secret = p.readOnly || first.readOnly, p.Secret || first.Secret
+			stricter.readOnly, stricter.Secret = p.readOnly || readOnly, p.Secret || secret
 			return o, &stricter, name, nil
 		case p.kind != AliasProperty:
 			return o, p, name, nil
-		case first == nil:
-			first = p
 		}
+		readOnly, secret = readOnly || p.readOnly, secret || p.Secret
 		holder, last := o.followKeyPath(p.alias, nil)
 		if holder == nil {
 			return nil, nil, "", o.propertyError(name, errorf(ErrNoObject, "it is an alias of %q, which leads nowhere", p.alias))

@@ -58,7 +58,7 @@ func classOfDummies() *Class { return layoutFor[Container]().class }
 func (guestBridge) Bury(o *Object) error {
 	n := o.ensureNode()
 	n.endObservers(0)
-	err := n.runCleanups(0, false)
+	err := n.runCleanups(0, undoResources)
 	o.isa.Store(&o.Class().populate().dead)
 	releaseAll(n.dropValues())
 	return err
@@ -121,7 +121,7 @@ func (guestBridge) RunHooks(ctx context.Context, c *Class, o *Object, phase brid
 func (guestBridge) MarkCleanUps(o *Object) func() error {
 	n := o.ensureNode()
 	keep := len(n.cleanups)
-	return func() error { return n.runCleanups(keep, false) }
+	return func() error { return n.runCleanups(keep, undoResources) }
 }
 
 // Load and Store reach a shadow's own copy of a property, or run its getter and

@@ -42,6 +42,7 @@ type node struct {
 	leaving     bool // its change removes it
 	shown       bool // watchers of its parent know of it
 	embedded    bool
+	joined      bool // a realize hook added it, or an ancestor
 
 	mu        sync.Mutex
 	propOrder []*property

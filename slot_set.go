@@ -113,6 +113,11 @@ func (s *slot) set(targets []*Object) error {
 	if err := s.checkItems(targets, s.current(), n.change); err != nil {
 		return err
 	}
+	for _, t := range targets {
+		if !s.prop.weak && s.owner.state() != Created && t.state() == Created {
+			return s.error(errorf(ErrState, "%s is not realized yet; link to it before the change", t.label()))
+		}
+	}
 	e.replace(s, targets)
 	return nil
 }

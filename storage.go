@@ -12,7 +12,8 @@ type fieldOps interface {
 	share(p *property) any // the control that a property's Vars start with, or nil
 	start(a addr, p *property)
 	load(a addr) reflect.Value
-	store(a addr, v reflect.Value) // with no checks
+	store(a addr, v reflect.Value)           // with no checks
+	swapper(a addr) func(reflect.Value) bool // stores, unless a set has come between
 	bind(a addr, o *Object) *turnstile
 	observe(a addr, f func(old, now any), opts []ObserveOption) (cancel func())
 }

@@ -73,7 +73,8 @@ func Unrealize(ctx context.Context, root Instance) error {
 }
 
 // Close unrealizes a tree, releases the caller's reference to its root, and waits
-// as [Change.Drain] does. If it returns [ErrBusy] it has done nothing.
+// as [Change.Drain] does. It does not wait for objects that were removed
+// earlier. If it returns [ErrBusy] it has done nothing.
 func Close(ctx context.Context, root Instance) error {
 	o := handle(root)
 	var c Change

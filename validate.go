@@ -20,6 +20,27 @@ func (p *property) decode(x any, current func() (reflect.Value, error)) (v refle
 	return v, p.validate(v)
 }
 
+// mergeInto sets a Var that merges, so that of two such sets neither is lost.
+func (p *property) mergeInto(o *Object, x any) error {
+	if r, ok := x.(*visit.Reader); ok {
+		var n visit.Node
+		if err := r.Any(&n); err != nil {
+			return err
+		}
+		x = n
+	}
+	_, readsOnce := x.(visit.Visitor)
+	for {
+		swap := p.field.swapper(p.at(o))
+		v, err := p.decode(x, func() (reflect.Value, error) { return p.load(o) })
+		if err != nil || swap(v) {
+			return err
+		} else if readsOnce {
+			return p.store(o, v)
+		}
+	}
+}
+
 // read is decode without the validators. It may fill in and return into.
 func (p *property) read(x any, into reflect.Value) (reflect.Value, error) {
 	_, isVisitor := x.(visit.Visitor)

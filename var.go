@@ -92,27 +92,50 @@ const copiedVar = "kin: copied Var"
 // another set came between, so f must have no side effects.
 func (v *Var[T]) Update(f func(T) T) error {
 	for {
-		var box *T
-		bits := v.bits.Load()
-		old := fromBits[T](bits)
-		if !fitsWord[T]() {
-			if box = v.own().box.Load(); box != nil {
-				old = *box
-			}
-		}
-		x := f(old)
+		seen := v.load()
+		x := f(seen.value())
 		if c := v.control.Load(); c != nil && c.rules != nil {
 			if err := c.check(x); err != nil {
 				return err
 			}
 		}
-		if fitsWord[T]() && v.bits.CompareAndSwap(bits, toBits(x)) || !fitsWord[T]() && v.own().box.CompareAndSwap(box, new(x)) {
-			if c := v.control.Load(); c != nil {
-				v.notify(c)
-			}
+		if v.swap(seen, x) {
 			return nil
 		}
 	}
+}
+
+// A reading is what a Var held at one moment.
+type reading[T any] struct {
+	bits uint64
+	box  *T
+}
+
+func (r reading[T]) value() T {
+	if r.box != nil {
+		return *r.box
+	}
+	return fromBits[T](r.bits)
+}
+
+func (v *Var[T]) load() reading[T] {
+	if fitsWord[T]() {
+		return reading[T]{bits: v.bits.Load()}
+	}
+	return reading[T]{box: v.own().box.Load()}
+}
+
+// swap stores x if v is still as it was seen.
+func (v *Var[T]) swap(seen reading[T], x T) (ok bool) {
+	if fitsWord[T]() {
+		ok = v.bits.CompareAndSwap(seen.bits, toBits(x))
+	} else {
+		ok = v.own().box.CompareAndSwap(seen.box, new(x))
+	}
+	if c := v.control.Load(); ok && c != nil {
+		v.notify(c)
+	}
+	return ok
 }
 
 // Observe calls f with each change. Calls for one Var never overlap, each old
@@ -228,6 +251,15 @@ func (varOps[T]) load(a addr) reflect.Value {
 func (varOps[T]) store(a addr, v reflect.Value) {
 	x, _ := reflect.TypeAssert[T](v)       // fails only for a nil interface
 	_ = fieldAt[Var[T]](a).store(x, false) // only a check can fail
+}
+
+func (varOps[T]) swapper(a addr) func(reflect.Value) bool {
+	v := fieldAt[Var[T]](a)
+	seen := v.load()
+	return func(value reflect.Value) bool {
+		x, _ := reflect.TypeAssert[T](value) // fails only for a nil interface
+		return v.swap(seen, x)
+	}
 }
 
 func (varOps[T]) bind(a addr, o *Object) *turnstile {

@@ -33,7 +33,8 @@ type Event struct {
 // Watch calls f for changes of the given kinds in obj and its descendants. It
 // hears of a change only once it is committed. Values are reported as by
 // [Observe], and those of different properties may overlap. All other events
-// come one at a time, in order. Watching values costs an observer for each live
+// come one at a time, in order. Values are followed from an object's Added on, so
+// read them then. Watching them costs an observer for each live
 // property in the subtree. Of the options only [Until] applies.
 func Watch(obj Instance, kinds EventKind, f func(Event), opts ...ObserveOption) (cancel func()) {
 	o := handle(obj)
