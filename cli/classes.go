@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kin/kin/inspect"
+	"github.com/kin/kin/internal/qom"
 	"github.com/kin/kin/qmp"
 )
 
@@ -44,7 +45,7 @@ is the bytes in one. With no server, the classes are this program's own.
 		if *interval <= 0 {
 			return usageErrorf("--interval must be positive")
 		}
-		read := func(ctx context.Context) (classIndex, error) { return r.classes(ctx, append(args, "")[0]) }
+		read := func(ctx context.Context) (qom.Classes, error) { return r.classes(ctx, append(args, "")[0]) }
 		if *watch {
 			return unlessInterrupted(ctx, r.watchCounts(ctx, read, *interval, *format.json))
 		}
@@ -58,18 +59,18 @@ is the bytes in one. With no server, the classes are this program's own.
 			h = newHierarchy(x)
 		}
 		if format.diagram() {
-			return format.draw(cmd.OutOrStdout(), x.graph())
+			return format.draw(cmd.OutOrStdout(), classGraph(x))
 		}
-		return report(newPage(cmd), x.sorted(), nil, *format.json, func(p *page, _ []qmp.ClassSummary) { h.print(p, r.address != "") })
+		return report(newPage(cmd), x.Sorted(), nil, *format.json, func(p *page, _ []qmp.ClassSummary) { h.print(p, r.address != "") })
 	})
 }
 
 // classes returns the classes that derive from base, or all if it is "".
-func (r *remote) classes(ctx context.Context, base string) (x classIndex, err error) {
+func (r *remote) classes(ctx context.Context, base string) (x qom.Classes, err error) {
 	if r.isKin() {
 		var list []qmp.ClassSummary
 		list, err = ask(ctx, r, qmp.ListClasses, qmp.Empty{})
-		x = classIndex{}
+		x = qom.Classes{}
 		for _, c := range list {
 			x[c.Name] = c
 		}
@@ -84,9 +85,9 @@ func (r *remote) classes(ctx context.Context, base string) (x classIndex, err er
 	return x, err
 }
 
-func (x classIndex) graph() *inspect.Graph {
+func classGraph(x qom.Classes) *inspect.Graph {
 	var g inspect.Graph
-	for _, c := range x.sorted() {
+	for _, c := range x.Sorted() {
 		detail := words(", ", classKind(c), when(c.Instances > 0, count(c.Instances, "instance", "instances")))
 		g.Nodes = append(g.Nodes, inspect.Node{ID: c.Name, Name: c.Name, Detail: detail, Abstract: c.Abstract || c.Interface})
 		if _, ok := x[c.Parent]; ok {
@@ -101,9 +102,9 @@ type hierarchy struct {
 	totals     map[string]int                // instances, with those of subclasses
 }
 
-func newHierarchy(x classIndex) *hierarchy {
+func newHierarchy(x qom.Classes) *hierarchy {
 	h := &hierarchy{map[string][]qmp.ClassSummary{}, map[string]int{}}
-	for _, c := range x.sorted() {
+	for _, c := range x.Sorted() {
 		if c.Name != "" {
 			parent := x[c.Parent].Name
 			h.subclasses[parent] = append(h.subclasses[parent], c)
@@ -169,7 +170,7 @@ type growth struct {
 }
 
 // growths lists the classes of either count, those that grew most first.
-func growths(first, last, now classIndex) (list []growth) {
+func growths(first, last, now qom.Classes) (list []growth) {
 	at, names := time.Now(), maps.Clone(last)
 	maps.Copy(names, now)
 	for name := range names {
@@ -177,7 +178,7 @@ func growths(first, last, now classIndex) (list []growth) {
 		list = append(list, growth{at, name, n, n - last[name].Instances, n - first[name].Instances})
 	}
 	slices.SortFunc(list, func(a, b growth) int {
-		return cmp.Or(b.Growth-a.Growth, b.Instances-a.Instances, compareNames(a.Class, b.Class))
+		return cmp.Or(b.Growth-a.Growth, b.Instances-a.Instances, qom.CompareNames(a.Class, b.Class))
 	})
 	return list
 }
@@ -193,7 +194,7 @@ func signed(n int) span {
 }
 
 // watchCounts redraws a table on a terminal, and elsewhere prints each change.
-func (r *remote) watchCounts(ctx context.Context, read func(context.Context) (classIndex, error), interval time.Duration, asJSON bool) error {
+func (r *remote) watchCounts(ctx context.Context, read func(context.Context) (qom.Classes, error), interval time.Duration, asJSON bool) error {
 	first, err := read(ctx)
 	if err != nil {
 		return err

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kin/kin/internal/qom"
 	"github.com/kin/kin/internal/spell"
 	"github.com/kin/kin/qmp"
 )
@@ -98,7 +99,7 @@ func completePath(ctx context.Context, r *remote, _ []string, word string) (list
 	members, _ := ask(ctx, r, qmp.QOMList, qmp.PathArgs{Path: dir})
 	p := &pipeline{remote: r}
 	for _, m := range members {
-		class, isChild := labelled("child", m.Type)
+		class, isChild := qom.Labelled("child", m.Type)
 		if path := dir + m.Name; isChild && strings.HasPrefix(path, word) {
 			enqueue(p, qmp.QOMList, qmp.PathArgs{Path: path}, func(below []qmp.PropertyInfo, refusal *qmp.Error) error {
 				if refusal == nil {
@@ -115,7 +116,7 @@ func completePath(ctx context.Context, r *remote, _ []string, word string) (list
 
 func completeClass(ctx context.Context, r *remote, _ []string, _ string) (list []string) {
 	x, _ := r.listTypes(ctx)
-	for _, c := range x.sorted() {
+	for _, c := range x.Sorted() {
 		list = append(list, candidate(c.Name, ""))
 	}
 	return list
@@ -195,7 +196,7 @@ func completeDeletable(ctx context.Context, r *remote, _ []string, word string) 
 	for _, container := range []string{objectsPath, devicesPath} {
 		members, _ := ask(ctx, r, qmp.QOMList, qmp.PathArgs{Path: container})
 		for _, m := range members {
-			if class, ok := labelled("child", m.Type); ok {
+			if class, ok := qom.Labelled("child", m.Type); ok {
 				list = append(list, candidate(m.Name, class))
 			}
 		}

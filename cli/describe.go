@@ -51,7 +51,7 @@ slash to mean the object. With no server, the classes are this program's own.`,
 			if err != nil {
 				return err
 			}
-			if _, noClass = types.find(name); noClass == nil {
+			if _, noClass = types.Find(name); noClass == nil {
 				return reportClass(name)
 			}
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kin/kin/internal/qom"
 	"github.com/kin/kin/visit"
 )
 
@@ -25,20 +26,12 @@ type property struct {
 	unreadable  string
 }
 
-// labelled returns T if label is kind<T>.
-func labelled(kind, label string) (string, bool) {
-	if len(label) < len(kind)+2 || !strings.HasPrefix(label, kind) || label[len(kind)] != '<' {
-		return "", false
-	}
-	return strings.CutSuffix(label[len(kind)+1:], ">")
-}
-
 // refersTo reports whether label is kind<T> or a list of those.
 func refersTo(kind, label string) bool {
-	if item, ok := labelled("list", label); ok {
+	if item, ok := qom.Labelled("list", label); ok {
 		label = item
 	}
-	_, ok := labelled(kind, label)
+	_, ok := qom.Labelled(kind, label)
 	return ok
 }
 
@@ -54,8 +47,6 @@ func (p *property) targets() (paths []string) {
 	return paths
 }
 
-func joinPath(parent, name string) string { return strings.TrimSuffix(parent, "/") + "/" + name }
-
 // all yields o and its descendants, each before its children.
 func (o *object) all() iter.Seq[*object] { return func(yield func(*object) bool) { o.walk(yield) } }
 
@@ -70,15 +61,3 @@ func reason(desc, path, name string) string {
 	}
 	return cmp.Or(desc, "no reason given")
 }
-
-// compareNames orders device[2] before device[10].
-func compareNames(a, b string) int {
-	stemA, indexA, _ := strings.Cut(a, "[")
-	stemB, indexB, _ := strings.Cut(b, "[")
-	return cmp.Or(
-		cmp.Compare(strings.ToLower(stemA), strings.ToLower(stemB)),
-		cmp.Compare(len(indexA), len(indexB)),
-		cmp.Compare(a, b),
-	)
-}
-

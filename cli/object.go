@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kin/kin/internal/qom"
 	"github.com/kin/kin/internal/qomtext"
 	"github.com/kin/kin/qmp"
 	"github.com/kin/kin/visit"
@@ -140,10 +141,10 @@ func (r *remote) add(ctx context.Context, text string) (path string, err error) 
 	rest := qmp.Rest{Members: s.members}
 	if s.device {
 		_, err = askSlow(ctx, r, doing, qmp.DeviceAdd, qmp.DeviceAddArgs{Driver: s.class, ID: id, Bus: bus, Rest: rest})
-		return joinPath(devicesPath, *id), err
+		return qom.JoinPath(devicesPath, *id), err
 	}
 	_, err = askSlow(ctx, r, doing, qmp.ObjectAdd, qmp.ObjectAddArgs{Type: s.class, ID: *id, Rest: rest})
-	return joinPath(objectsPath, *id), err
+	return qom.JoinPath(objectsPath, *id), err
 }
 
 // typeMembers converts key=value text by the labels of the class's properties.
@@ -152,7 +153,7 @@ func (r *remote) typeMembers(ctx context.Context, s *spec) error {
 	if err != nil {
 		return err
 	}
-	if _, err := types.find(s.class); err != nil {
+	if _, err := types.Find(s.class); err != nil {
 		return err
 	}
 	if v := r.Version().QEMU; s.device && (v.Major < 9 || v.Major == 9 && v.Minor < 2) {
@@ -197,7 +198,7 @@ A partial path is not accepted, since it could lead through a link.`,
 		if id, ok := strings.CutPrefix(path, objectsPath+"/"); ok && !strings.Contains(id, "/") {
 			_, err = askSlow(ctx, r, "deleting "+path, qmp.ObjectDel, qmp.IDArgs{ID: id})
 		} else if err = r.unplug(ctx, path); ok && refused(err) {
-			err = fmt.Errorf("%w (it is part of %s)", err, joinPath(objectsPath, id[:strings.IndexByte(id, '/')]))
+			err = fmt.Errorf("%w (it is part of %s)", err, qom.JoinPath(objectsPath, id[:strings.IndexByte(id, '/')]))
 		}
 		if err != nil || !*asJSON {
 			return err
@@ -221,7 +222,7 @@ func (r *remote) deletable(ctx context.Context, arg string) (string, error) {
 		if err != nil && !refused(err) {
 			return "", err
 		}
-		if child.Text == joinPath(container, arg) {
+		if child.Text == qom.JoinPath(container, arg) {
 			found = append(found, child.Text)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kin/kin/internal/qom"
 	"github.com/kin/kin/qmp"
 )
 
@@ -44,7 +45,7 @@ func (r *remote) canonical(ctx context.Context, path string) (string, error) {
 	}
 	last := len(names) - 1
 	for _, start := range starts {
-		holder := joinPath(start, strings.Join(names[:last], "/"))
+		holder := qom.JoinPath(start, strings.Join(names[:last], "/"))
 		found, err := ask(ctx, r, qmp.QOMGet, qmp.PropertyArgs{Path: holder, Property: names[last]})
 		if found.Text != "" || err != nil && !refused(err) {
 			return found.Text, err
@@ -52,4 +53,3 @@ func (r *remote) canonical(ctx context.Context, path string) (string, error) {
 	}
 	return path, nil // a link to an object that is in no tree
 }
-

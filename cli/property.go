@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kin/kin/internal/qom"
 	"github.com/kin/kin/internal/qomtext"
 	"github.com/kin/kin/internal/spell"
 	"github.com/kin/kin/qmp"
@@ -56,13 +57,27 @@ Without PROP, list all the properties of the object.`,
 }
 
 func (r *remote) get(ctx context.Context, path, name string) (visit.Node, error) {
-	value, err := ask(ctx, r, qmp.QOMGet, qmp.PropertyArgs{Path: path, Property: name})
+	value, err := r.value(ctx, path, name)
 	if refused(err) && !r.isKin() {
 		if _, better := r.label(ctx, path, name); better != nil {
 			err = better
 		}
 	}
 	return value, err
+}
+
+// value is qom-get, but refuses the secrets that QEMU would hand out.
+func (r *remote) value(ctx context.Context, path, name string) (visit.Node, error) {
+	if !r.isKin() {
+		class, err := ask(ctx, r, qmp.QOMGet, qmp.PropertyArgs{Path: path, Property: "type"})
+		if err == nil && qom.IsSecret(class.Text, name) {
+			err = &qmp.Error{Class: qmp.GenericError, Desc: fmt.Sprintf("%s: %s: %v", path, name, visit.ErrSecret)}
+		}
+		if err != nil {
+			return visit.Node{}, err
+		}
+	}
+	return ask(ctx, r, qmp.QOMGet, qmp.PropertyArgs{Path: path, Property: name})
 }
 
 // label returns the type of a property, as qom-list gives it.

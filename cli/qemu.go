@@ -2,56 +2,23 @@ package cli
 
 import (
 	"context"
-	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
-	"github.com/kin/kin/internal/spell"
+	"github.com/kin/kin/internal/qom"
 	"github.com/kin/kin/qmp"
 )
 
 // This file pieces kin's descriptions together from QEMU's commands.
 
-// A classIndex holds classes by name.
-type classIndex map[string]qmp.ClassSummary
-
-func (x classIndex) find(name string) (qmp.ClassSummary, error) {
-	c, ok := x[name]
-	if !ok {
-		return c, fmt.Errorf("no class %q%s", name, spell.Hint(name, maps.Keys(x)))
-	}
-	return c, nil
-}
-
-// ancestry returns name and its ancestors.
-func (x classIndex) ancestry(name string) (names []string) {
-	for ; name != "" && len(names) <= len(x); name = x[name].Parent {
-		names = append(names, name)
-	}
-	return names
-}
-
-func (x classIndex) sorted() []qmp.ClassSummary {
-	return slices.SortedFunc(maps.Values(x), func(a, b qmp.ClassSummary) int { return compareNames(a.Name, b.Name) })
-}
-
 // listTypes returns what qom-list-types knows of every class.
-func (r *remote) listTypes(ctx context.Context) (classIndex, error) {
+func (r *remote) listTypes(ctx context.Context) (qom.Classes, error) {
 	types, err := ask(ctx, r, qmp.QOMListTypes, qmp.ListTypesArgs{Abstract: true})
-	x := classIndex{}
-	for _, t := range types {
-		x[t.Name] = qmp.ClassSummary{Name: t.Name, Parent: t.Parent, Abstract: t.Abstract}
-	}
-	for name, c := range x {
-		c.Interface = slices.Contains(x.ancestry(name), "interface")
-		x[name] = c
-	}
-	return x, err
+	return qom.ClassesOf(types), err
 }
 
 // qemuClasses counts the instances in the tree, as QEMU keeps no count.
-func (r *remote) qemuClasses(ctx context.Context) (classIndex, error) {
+func (r *remote) qemuClasses(ctx context.Context) (qom.Classes, error) {
 	x, err := r.listTypes(ctx)
 	if err != nil {
 		return nil, err
@@ -61,17 +28,14 @@ func (r *remote) qemuClasses(ctx context.Context) (classIndex, error) {
 		return nil, err
 	}
 	for o := range root.all() {
-		if c, ok := x[o.class]; ok {
-			c.Instances++
-			x[o.class] = c
-		}
+		x.Count(o.class)
 	}
 	return x, nil
 }
 
-func (r *remote) qemuInterfaces(ctx context.Context, x classIndex, class string) (names []string, _ error) {
+func (r *remote) qemuInterfaces(ctx context.Context, x qom.Classes, class string) (names []string, _ error) {
 	p := &pipeline{remote: r}
-	for _, c := range x.sorted() {
+	for _, c := range x.Sorted() {
 		if c.Interface && c.Parent != "" && !x[class].Interface {
 			enqueue(p, qmp.QOMListTypes, qmp.ListTypesArgs{Implements: &c.Name, Abstract: true}, func(types []qmp.TypeInfo, _ *qmp.Error) error {
 				if slices.ContainsFunc(types, func(t qmp.TypeInfo) bool { return t.Name == class }) {
@@ -96,7 +60,7 @@ func qemuProperties(list []qmp.PropertyInfo) (properties []qmp.Property) {
 		}
 		properties = append(properties, qmp.Property{Field: f})
 	}
-	slices.SortFunc(properties, func(a, b qmp.Property) int { return compareNames(a.Name, b.Name) })
+	slices.SortFunc(properties, func(a, b qmp.Property) int { return qom.CompareNames(a.Name, b.Name) })
 	return properties
 }
 
@@ -105,14 +69,8 @@ func (r *remote) qemuClass(ctx context.Context, name string) (c qmp.Class, err e
 	if err != nil {
 		return c, err
 	}
-	if c.ClassSummary, err = x.find(name); err != nil {
+	if c, err = x.Describe(name); err != nil {
 		return c, err
-	}
-	c.Ancestry = x.ancestry(name)
-	for _, sub := range x.sorted() {
-		if sub.Parent == name {
-			c.Subclasses = append(c.Subclasses, sub.Name)
-		}
 	}
 	if c.Interfaces, err = r.qemuInterfaces(ctx, x, name); err != nil || c.Interface {
 		return c, err
@@ -137,7 +95,7 @@ func (r *remote) qemuObject(ctx context.Context, path string) (d qmp.Object, err
 		return d, err
 	}
 	d.Entry = qmp.Entry{Name: o.name, Path: o.path, Type: o.class, Children: o.omitted}
-	d.Ancestry = x.ancestry(o.class)
+	d.Ancestry = x.Ancestry(o.class)
 	if d.Interfaces, err = r.qemuInterfaces(ctx, x, o.class); err != nil {
 		return d, err
 	}
@@ -148,7 +106,8 @@ func (r *remote) qemuObject(ctx context.Context, path string) (d qmp.Object, err
 	d.Properties = qemuProperties(list)
 	for i := range d.Properties {
 		p := &d.Properties[i]
-		if j, ok := slices.BinarySearchFunc(o.properties, p.Name, func(p property, name string) int { return compareNames(p.name, name) }); ok {
+		p.Secret = qom.IsSecret(o.class, p.Name)
+		if j, ok := slices.BinarySearchFunc(o.properties, p.Name, func(p property, name string) int { return qom.CompareNames(p.name, name) }); ok {
 			p.Value, p.Error = o.properties[j].value, o.properties[j].unreadable
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kin/kin/internal/qom"
 	"github.com/kin/kin/qmp"
 )
 
@@ -146,11 +147,11 @@ func (r *remote) lacks(command string) error {
 }
 
 // isKin reports whether the server has kin's own commands beside QEMU's.
-func (r *remote) isKin() bool { return strings.HasPrefix(r.Version().Package, "kin") }
+func (r *remote) isKin() bool { return qom.IsKin(r.Version()) }
 
 func (r *remote) server() string {
-	if v := r.Version().QEMU; !r.isKin() {
-		return fmt.Sprintf("QEMU %d.%d.%d", v.Major, v.Minor, v.Micro)
+	if !r.isKin() {
+		return qom.ServerName(r.Version())
 	}
 	return "this host"
 }

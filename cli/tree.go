@@ -106,7 +106,7 @@ func (r *remote) implementers(ctx context.Context, class string) (map[string]boo
 	if len(types) == 0 {
 		all, err := r.listTypes(ctx)
 		if err == nil {
-			_, err = all.find(class)
+			_, err = all.Find(class)
 		}
 		return map[string]bool{}, err
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kin/kin/internal/qom"
 	"github.com/kin/kin/qmp"
 	"github.com/kin/kin/visit"
 )
@@ -55,8 +56,8 @@ func (r *remote) readTree(ctx context.Context, path string, depth int, values re
 	for o := range top.all() {
 		o.children = slices.DeleteFunc(o.children, func(c *object) bool { return c.gone })
 		if !r.isKin() { // QEMU lists in the order of a hash table
-			slices.SortFunc(o.children, func(a, b *object) int { return compareNames(a.name, b.name) })
-			slices.SortFunc(o.properties, func(a, b property) int { return compareNames(a.name, b.name) })
+			slices.SortFunc(o.children, func(a, b *object) int { return qom.CompareNames(a.name, b.name) })
+			slices.SortFunc(o.properties, func(a, b property) int { return qom.CompareNames(a.name, b.name) })
 		}
 	}
 	return top, nil
@@ -66,13 +67,13 @@ func (r *remote) readTree(ctx context.Context, path string, depth int, values re
 func (w *walker) listQEMU(o *object, depth int) {
 	enqueue(&w.pipeline, qmp.QOMList, qmp.PathArgs{Path: o.path}, func(list []qmp.PropertyInfo, refusal *qmp.Error) error {
 		for _, p := range list {
-			switch class, isChild := labelled("child", p.Type); {
+			switch class, isChild := qom.Labelled("child", p.Type); {
 			case !isChild:
 				w.found(o, property{name: p.Name, label: p.Type})
 			case depth == 0:
 				o.omitted++
 			default:
-				child := &object{name: p.Name, path: joinPath(o.path, p.Name), class: class}
+				child := &object{name: p.Name, path: qom.JoinPath(o.path, p.Name), class: class}
 				o.children = append(o.children, child)
 				w.listQEMU(child, depth-1)
 			}
@@ -171,9 +172,12 @@ func (w *walker) found(o *object, p property) {
 	if refersTo("child", p.label) {
 		return
 	}
+	if !w.remote.isKin() && qom.IsSecret(o.class, p.name) {
+		p.unreadable = visit.ErrSecret.Error()
+	}
 	i := len(o.properties)
 	o.properties = append(o.properties, p)
-	if p.value != nil || w.reading == noValues || w.reading == linkValues && !refersTo("link", p.label) {
+	if p.value != nil || p.unreadable != "" || w.reading == noValues || w.reading == linkValues && !refersTo("link", p.label) {
 		return
 	}
 	enqueue(&w.pipeline, qmp.QOMGet, qmp.PropertyArgs{Path: o.path, Property: p.name}, func(value visit.Node, refusal *qmp.Error) error {

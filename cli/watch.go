@@ -201,7 +201,7 @@ func (r *remote) sample(ctx context.Context, what qmp.WatchArgs) (*object, error
 		}
 		return o, err
 	}
-	value, valueErr := ask(ctx, r, qmp.QOMGet, qmp.PropertyArgs{Path: what.Path, Property: what.Property})
+	value, valueErr := r.value(ctx, what.Path, what.Property)
 	p := property{name: what.Property}
 	if valueErr == nil {
 		p.value = &value

@@ -72,6 +72,7 @@ func TestQEMU(t *testing.T) {
 	run("objects", testObjects)
 	run("devices", testDevices, "-device", "qemu-xhci,id=usb", "-device", "pcie-root-port,id=rp,chassis=1")
 	run("watch", testWatch)
+	run("secret", testSecret, "-object", "secret,id=key,data=hunter2")
 }
 
 func testTree(s session) {
@@ -133,6 +134,16 @@ func testObjects(s session) {
 	s.want(4, "call m reset", `does not offer kin-call`)
 	s.want(0, "del m")
 	s.want(1, "get m size", `not found`)
+}
+
+// QEMU itself hands out the data of a secret object.
+func testSecret(s session) {
+	s.want(1, "get key data", `secret`)
+	for _, line := range []string{"tree /objects -v", "tree key -v --json", "get key", "describe key", "describe key --json", "watch key data --initial -n 1"} {
+		if out := s.want(0, line, `data.*secret`); strings.Contains(out, "hunter2") {
+			s.Errorf("kin %s shows the secret", line)
+		}
+	}
 }
 
 func testDevices(s session) {

@@ -3,13 +3,16 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 
 	"github.com/kin/kin"
 	"github.com/kin/kin/cli"
-	_ "github.com/kin/kin/config"
-	_ "github.com/kin/kin/kintest"
+	"github.com/kin/kin/config"
+	"github.com/kin/kin/inspect"
+	"github.com/kin/kin/kintest"
+	"github.com/kin/kin/leak"
 )
 
 // A Probe is a class, so its type is reachable by reflection.
@@ -29,5 +32,8 @@ func main() {
 		c.UserCreatable()
 		c.OnRealize((*Probe).Used)
 	})
+	// What package cli does not reach is kept alive by being printed.
+	fmt.Println([]any{config.Adapt[struct{}, *bytes.Buffer], inspect.DescribeFields, inspect.DescribeMethods,
+		kintest.NewTree, kintest.FailEachStep, leak.Track, leak.Profile})
 	cli.Main()
 }
