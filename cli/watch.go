@@ -154,7 +154,7 @@ func (r *remote) pollChanges(ctx context.Context, what qmp.WatchArgs, interval t
 	}
 	var pending []qmp.Change
 	if what.Initial {
-		pending = differences(&object{path: last.path, class: last.class}, last)
+		pending = append(pending, qmp.Change{Kind: qmp.ChangeValue, Path: last.path, Name: what.Property, Value: last.properties[0].value, Time: time.Now()})
 	}
 	return func(ctx context.Context) (qmp.Change, error) {
 		for len(pending) == 0 {

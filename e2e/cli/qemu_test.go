@@ -3,6 +3,7 @@ package cli
 
 import (
 	"bufio"
+	"context"
 	"encoding/json"
 	"os"
 	"os/exec"
@@ -10,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/kin/kin/internal/hosttest"
 )
@@ -20,7 +22,9 @@ type session struct {
 }
 
 func (s session) command(args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(s.Context(), s.program, args...)
+	ctx, cancel := context.WithTimeout(s.Context(), 2*time.Minute)
+	s.Cleanup(cancel)
+	cmd := exec.CommandContext(ctx, s.program, args...)
 	cmd.Env = append(os.Environ(), "KIN_CONNECT=unix:"+s.socket, "KIN_TIMEOUT=1m")
 	return cmd
 }
