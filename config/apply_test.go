@@ -39,6 +39,8 @@ func TestEdits(t *testing.T) {
 		{"relink", []string{"a: {type: part, peer: b}", b}, []string{"a: {type: part, peer: c}", "c: {type: part}"},
 			"update a peer: b -> c; add c (part); remove b (part)", "up c, down b, close b"},
 		{"reverse a link", []string{"a: {type: part, peer: b}", b}, []string{a, "b: {type: part, peer: a}"}, "update a peer: b -> nothing; update b peer: nothing -> a", ""},
+		{"reverse a link by a new child", []string{"a: {type: part, peer: b}", b}, []string{a, "b: {type: part, peer: {peer: a}}"},
+			"update a peer: b -> nothing; update b peer: nothing -> b/peer; add b/peer (part)", "up b/peer"},
 		{"link to inline", []string{"a: {type: part, peer: b}", b}, []string{"a: {type: part, peer: {}}"}, "update a peer: b -> a/peer; add a/peer (part); remove b (part)", ""},
 		{"inline to link", []string{"a: {type: part, peer: {}}"}, []string{"a: {type: part, peer: b}", b}, "update a peer: a/peer -> b; add b (part); remove a/peer (part)", ""},
 		{"weak cycle", nil, []string{"a: {type: part, peer: b}", "b: {type: part, friend: a}"}, "add a (part); add b (part)", "up b, up a"},
@@ -235,6 +237,30 @@ func TestFailureAtEachStep(t *testing.T) {
 		}
 		w.expect(step, 13)
 	}
+}
+
+func TestInspectionDuringApplies(t *testing.T) {
+	w := newWorld(t, config.Options{})
+	w.apply("a: {type: part, token: hunter2, peer: {}}")
+	ctx, stop := context.WithCancel(t.Context())
+	var wg sync.WaitGroup
+	wg.Go(func() {
+		for ctx.Err() == nil {
+			if dump, err := w.Dump(config.JSON); err != nil || strings.Contains(string(dump), "hunter2") {
+				t.Errorf("dump: %s%v", dump, err)
+			}
+			if o, err := kin.Resolve(w.root, "/objects/a"); err == nil {
+				kin.Set(o, "level", 5) // either may meet an object that has just gone
+				w.Unset(o, "level")
+			}
+		}
+	})
+	for i := range 100 {
+		_, err := w.Apply(t.Context(), document(t, fmt.Sprintf("a: {type: part, token: hunter2, label: %d, peer: {level: %d}, parts: [{id: %d}]}", i/3, i%2, i/7)))
+		w.expect(err, nil)
+	}
+	stop()
+	wg.Wait()
 }
 
 func TestHungHook(t *testing.T) {

@@ -60,7 +60,7 @@ func (c *compiler) diff() (removed []*spec) {
 		for i := range s.keys {
 			for _, it := range s.keys[i].items {
 				if it.spec != nil && !s.keys[i].prop.Live {
-					it.spec.rebuilt = append(it.spec.rebuilt, s)
+					it.spec.pinned, it.spec.rebuilt = true, append(it.spec.rebuilt, s)
 				}
 			}
 		}
@@ -166,6 +166,8 @@ func suits(p *kin.Property, value any) bool {
 	return protect(func() error { _, err := p.Decode(value); return err }) == nil
 }
 
+const ownerReplaced = "its owner is replaced"
+
 // replace marks s, and whatever cannot outlive it.
 func (s *spec) replace(reason string) {
 	if s.fate != Keep {
@@ -176,7 +178,7 @@ func (s *spec) replace(reason string) {
 		s.parent.replace("its part " + s.name + " is replaced")
 	}
 	for _, child := range s.children {
-		child.replace("its owner is replaced")
+		child.replace(ownerReplaced)
 	}
 	for _, holder := range s.rebuilt {
 		holder.replace("it is fixed to " + s.path + ", which is replaced")

@@ -126,7 +126,8 @@ func (t *transaction) prepare() error {
 		return t.err() // every use of the missing classes would be reported too
 	}
 	if len(t.modules.steps())+len(t.dropped) == 0 && t.takeShortcut() {
-		t.order = t.specs
+		t.order = slices.Clone(t.specs)
+		slices.Reverse(t.order)
 	} else if err := t.compileAll(objects); err != nil {
 		return err
 	}

@@ -34,8 +34,8 @@ func randomPart(r *rand.Rand, targets []string, depth int) string {
 		return strings.Join(items, ", ")
 	}
 	sometimes("level: %v", func() any { return r.IntN(3) })
+	sometimes("label: %v", func() any { return r.IntN(4) / 3 })
 	if r.IntN(3) == 0 {
-		sometimes("label: %v", func() any { return r.IntN(2) })
 		sometimes("type: %v", func() any { return "lone-part" })
 	}
 	if depth > 0 || len(targets) > 0 {
@@ -76,7 +76,7 @@ func describe(root *kin.Object) string {
 
 // Whatever ran before, an apply gives the tree that a fresh start would.
 func TestApplyMatchesFreshStart(t *testing.T) {
-	for seed := range uint64(25) {
+	for seed := range uint64(400) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			r := rand.New(rand.NewPCG(seed, 0))
 			w := newWorld(t, config.Options{})
@@ -99,7 +99,7 @@ func TestApplyMatchesFreshStart(t *testing.T) {
 						w.must(errors.Join(p.Level.Set(9), twin.Level.Set(9), kin.Set(p, "mode", "m"), kin.Set(twin, "mode", "m")))
 					}
 				}
-				for n, edit := range [][2]string{{"level: 1", "level: 2"}, {"level: 2", "level: 0"}, {"label: 0", "label: 1"}} {
+				for n, edit := range [][2]string{{"level: 1", "level: 2"}, {"level: 2", "level: 0"}, {"label: 0", "label: 1"}, {"label: 1", "label: 2"}, {"level: 0", "level: 1"}} {
 					for i := range objects {
 						objects[i] = strings.Replace(objects[i], edit[0], edit[1], 1)
 					}

@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"maps"
 	"slices"
 
@@ -9,7 +10,7 @@ import (
 	"github.com/kin/kin/visit"
 )
 
-// Most edits change a few live values. The shortcut finds them by comparing the
+// Most edits change a few values. The shortcut finds them by comparing the
 // document with the last one, and compiles only the objects that they touch or
 // that have values set by hand. Whenever it is in doubt it gives up, having
 // changed nothing, and the whole document is compiled.
@@ -20,8 +21,9 @@ const maxEdits = 256
 // A shortcut is the search for what differs from the last document.
 type shortcut struct {
 	*compiler
-	trail   []int // the indexes that lead from the top of the document
-	touched map[*spec]*spec
+	trail     []int // the indexes that lead from the top of the document
+	touched   map[*spec]*spec
+	replacing bool
 }
 
 // takeShortcut reports whether it has done the work of compile and diff.
@@ -51,14 +53,13 @@ func (c *compiler) takeShortcut() bool {
 				s.touch(old)
 			}
 		}
-		if len(s.touched) == 0 {
-			continue
+		if len(s.touched) > 0 && !s.decide(old) {
+			return false
 		}
-		if next := s.touched[old]; next != nil {
-			if trial.compare(next); next.fate != Keep {
-				return false
-			}
-			trial.specs = append(trial.specs, next)
+	}
+	for _, next := range trial.specs {
+		if next.fate == Replace {
+			s.repoint(next)
 		}
 	}
 	trial.partial = true
@@ -69,12 +70,53 @@ func (c *compiler) takeShortcut() bool {
 // touch returns a copy of a record that stands for the new document's spec.
 func (s *shortcut) touch(old *spec) *spec {
 	if s.touched[old] == nil {
-		s.touched[old] = &spec{
-			name: old.name, path: old.path, class: old.class, obj: old.obj,
-			keys: slices.Clone(old.keys), old: old, fate: Keep,
-		}
+		next := *old
+		next.keys, next.children, next.old = slices.Clone(old.keys), nil, old
+		s.touched[old] = &next
 	}
 	return s.touched[old]
+}
+
+// decide settles the fate of an object, after that of its parent. It reports
+// false if a replacement could reach beyond the object's descendants.
+func (s *shortcut) decide(old *spec) bool {
+	if s.replacing && old.parent != nil {
+		if owner := s.touched[s.index[old.parent.path]]; owner != nil && owner.fate == Replace {
+			next := s.touch(old)
+			next.parent, next.fate, next.reason = owner, Replace, ownerReplaced
+		}
+	}
+	next := s.touched[old]
+	if next == nil {
+		return true
+	}
+	parent, slot := next.parent, next.slot
+	if parent != nil && parent.fate != Replace {
+		parent = s.index[parent.path]
+	}
+	next.parent, next.slot = nil, nil // so that compare leaves the records alone
+	s.compare(next)
+	next.parent, next.slot, s.specs = parent, slot, append(s.specs, next)
+	if next.fate != Replace {
+		return true
+	}
+	s.replacing = true
+	return !next.pinned && (!next.embedded() || parent.fate == Replace) &&
+		!slices.ContainsFunc(next.keys, func(k key) bool { return k.byHand && isSlot(k.prop) })
+}
+
+// repoint leads the items of a successor to the newest specs of their targets.
+func (s *shortcut) repoint(next *spec) {
+	for i := range next.keys {
+		items := slices.Clone(next.keys[i].items)
+		for j, it := range items {
+			if it.spec != nil {
+				old := s.index[it.spec.path]
+				items[j].spec = cmp.Or(s.touched[old], old)
+			}
+		}
+		next.keys[i].items = items
+	}
 }
 
 // compareNodes reports whether all differences are within values.
@@ -132,7 +174,7 @@ func (s *shortcut) edit() bool {
 			if k = next.key(m.Name); k.written != n {
 				*k = s.value(next, k.prop, n)
 			}
-			return k.prop.Live && k.prop.Kind != kin.AliasProperty && m.Name != "id"
+			return k.prop.Kind != kin.AliasProperty && m.Name != "id"
 		case len(trail) == 0:
 			return false
 		default:
@@ -190,8 +232,7 @@ func (r *record) patch(touched []*spec) *record {
 		next.specs, next.index = slices.Clone(r.specs), maps.Clone(r.index)
 	}
 	for i := 0; len(touched) > 0; i++ {
-		if s, old := touched[0], next.specs[i]; s.obj == old.obj {
-			s.parent, s.slot = old.parent, old.slot
+		if s := touched[0]; s.old == next.specs[i] {
 			next.specs[i], next.index[s.path], touched = s, s, touched[1:]
 		}
 	}

@@ -29,11 +29,13 @@ type spec struct {
 	obj     *kin.Object // borrowed; the running object, until a successor is built
 	foreign bool        // it runs, and no document created it
 
+	pinned bool // the holder of a fixed link shares its fate
+
 	// These last for one plan.
 	old       *spec // the record of the object that runs at path, if any does
 	fate      Action
 	reason    string
-	rebuilt   []*spec // holders of fixed links to it, which share its fate
+	rebuilt   []*spec // those holders
 	visit     uint8   // see orderSpecs
 	unsettled bool    // see commit
 }

@@ -167,5 +167,5 @@ func (r *record) settle(s *spec) {
 		}
 		k.current, k.byHand, k.update = nil, false, false
 	}
-	s.old, s.rebuilt, s.fate = nil, nil, Keep
+	s.old, s.rebuilt, s.fate, s.reason = nil, nil, Keep, ""
 }

@@ -2,6 +2,7 @@
 package config
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"runtime"
@@ -107,10 +108,14 @@ func BenchmarkTeardown(b *testing.B) {
 // BenchmarkEdit parses and applies a file in which one value has changed. It
 // reports the time of both as a multiple of that of the parse.
 func BenchmarkEdit(b *testing.B) {
-	for _, format := range []string{"yaml", "json"} {
-		b.Run(format, func(b *testing.B) {
+	for _, name := range []string{"yaml-live", "yaml-replacing", "json-live", "json-replacing"} {
+		format, kind, _ := strings.Cut(name, "-")
+		b.Run(name, func(b *testing.B) {
 			eachSize(b, func(b *testing.B, n int) {
 				texts := [][]byte{document(format, n, "one"), document(format, n, "two")}
+				if kind == "replacing" {
+					texts[1] = bytes.Replace(texts[0], []byte(": 200"), []byte(": 201"), 1)
+				}
 				root := kin.NewRoot()
 				defer kin.Close(context.Background(), root)
 				manager := config.New(root, config.Options{})
