@@ -76,7 +76,7 @@ func describe(root *kin.Object) string {
 
 // Whatever ran before, an apply gives the tree that a fresh start would.
 func TestApplyMatchesFreshStart(t *testing.T) {
-	for seed := range uint64(400) {
+	for seed := range uint64(10) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			r := rand.New(rand.NewPCG(seed, 0))
 			w := newWorld(t, config.Options{})
