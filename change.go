@@ -70,7 +70,8 @@ func (c *Change) hold(o *Object) error {
 // by path, but nothing else in the tree can see it. To add under a name that
 // the change has removed is to replace.
 func (c *Change) Add(parent Instance, name string, child Instance) error {
-	return c.add(nil, handle(parent), name, handle(child))
+	_, err := c.add(handle(parent), name, handle(child), false)
+	return err
 }
 
 // Replace stages the replacement of old, with its descendants, by successor,

@@ -1,10 +1,9 @@
 package kin
 
-import "context"
-
-// add may join a change under way only if it has a context to realize with.
-func (c *Change) add(ctx context.Context, parent *Object, name string, child *Object) error {
-	err := checkName("child", name)
+// add stages or attaches child. If it may join one, it returns the change under
+// way that is to realize child.
+func (c *Change) add(parent *Object, name string, child *Object, mayJoin bool) (under *Change, err error) {
+	err = checkName("child", name)
 	if err == nil {
 		err = c.hold(parent)
 	}
@@ -16,18 +15,13 @@ func (c *Change) add(ctx context.Context, parent *Object, name string, child *Ob
 	if err == nil && !live {
 		err = parent.veto("attach", parent.shape().attach, name, child)
 	}
-	var under *Change
 	if err == nil {
-		under, err = c.place(parent, name, child, live, ctx != nil)
+		under, err = c.place(parent, name, child, live, mayJoin)
 	}
 	if err != nil {
 		child.releaseIfNew(parent)
-		return err
 	}
-	if under != nil {
-		return under.join(ctx, parent, child)
-	}
-	return nil
+	return under, err
 }
 
 // releaseIfNew drops the reference that a failed Add takes over. That of an

@@ -88,13 +88,14 @@ func TestMissTakesItsStepsInOrder(t *testing.T) {
 			return inv.Invoke(ctx, target)
 		})
 	}))
-	defer SetForwardHandler(SetForwardHandler(func(_ *Object, _ context.Context, inv *Invocation) error {
+	former := SetForwardHandler(func(_ *Object, _ context.Context, inv *Invocation) error {
 		if steps = append(steps, "handler"); inv.Name != "fetch" {
 			return ErrNoMethod
 		}
 		inv.Out = int8(9)
 		return nil
-	}))
+	})
+	defer SetForwardHandler(former)
 	took := func(want string) { t.Helper(); is(t, strings.Join(steps, " "), want); steps = nil }
 
 	is(t, value(lazy.Send(bg, p, Void{}))+value(lazy.Send(bg, p, Void{})), "resolvedresolved")

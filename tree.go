@@ -30,8 +30,10 @@ func NewRoot() *Object {
 func Add(ctx context.Context, parent Instance, name string, child Instance) error {
 	var c Change
 	defer c.Discard()
-	if err := c.add(ctx, handle(parent), name, handle(child)); err != nil {
+	if under, err := c.add(handle(parent), name, handle(child), true); err != nil {
 		return err
+	} else if under != nil {
+		return under.join(ctx, parent.object(), child.object())
 	}
 	return c.Commit(ctx)
 }
