@@ -213,6 +213,27 @@ func TestOnDemandAndIdleUnload(t *testing.T) {
 	}
 }
 
+func TestIdleModuleGoesAfterItsLastObject(t *testing.T) {
+	m := manifest()
+	m.AutoUnload = true
+	l, file := newLoader(t, wasm.Options{IdleUnload: 10 * time.Millisecond}), write(t, t.TempDir(), "m.wasm", canned(t, m))
+	var o *kin.Object
+	for o == nil { // the module may go before it is used
+		if _, err := l.Load(t.Context(), config.Module{File: file}); err != nil {
+			t.Fatal(err)
+		}
+		o, _ = kin.NewByName("canned-tool")
+	}
+	module := o.Class().Module()
+	time.Sleep(30 * time.Millisecond)
+	if len(module.Classes()) == 0 {
+		t.Fatal("unloaded while in use")
+	}
+	for o.Release(); len(module.Classes()) > 0; {
+		time.Sleep(time.Millisecond)
+	}
+}
+
 // FuzzGuest gives the host any manifest and any request. Neither may panic it,
 // or keep the module from unloading.
 func FuzzGuest(f *testing.F) {

@@ -22,7 +22,7 @@ import (
 func Run(t *testing.T) {
 	for name, test := range map[string]func(*Fixture){
 		"description": description, "plain properties": plainProperties, "live properties": liveProperties,
-		"computed property": computedProperty, "links": links, "signals": signals, "life cycle": lifeCycle,
+		"computed property": computedProperty, "links": links, "weak link": weakLink, "signals": signals, "life cycle": lifeCycle,
 		"failed realize": failedRealize, "hand-over": handOver, "super": super, "wrappers and subclasses": wrappers,
 		"own method": ownMethod, "values": values, "access by name": byName, "errors": errorsCross,
 		"cancellation": cancellation, "nested calls": nestedCalls, "references": references, "log": logging,
@@ -54,7 +54,9 @@ func description(f *Fixture) {
 	})
 	area, _ := c.Method("area")
 	f.Equal([]any{area.Remote, area.Doc, area.Required, area.Impl.Class == c}, []any{true, "multiplies", true, true})
-	f.Equal(kin.Is(f.Add("hammer-drill", nil), "boxed"), true)
+	tool := f.Add("hammer-drill", nil)
+	_, err = kin.Call(f.Context(), tool, "chisel", nil)
+	f.Equal([]any{kin.Is(tool, "boxed"), strings.Contains(fmt.Sprint(err), "reserved")}, []any{true, true})
 }
 
 func plainProperties(f *Fixture) {
@@ -120,6 +122,15 @@ func links(f *Fixture) {
 	f.Equal(f.Do(tool, "links"), "[notes[n] journal/0]")
 	f.Must(kin.Remove(f.Context(), a))
 	f.Equal(kin.StateOf(a), kin.Finalized)
+}
+
+// weakLink also shows that one of the module's objects sees all of another.
+func weakLink(f *Fixture) {
+	peer := f.Add("drill", map[string]any{"depth": 5})
+	tool := f.Add("hammer-drill", map[string]any{"peer": peer})
+	f.Equal(f.Do(tool, "peer"), "5")
+	f.Must(kin.Remove(f.Context(), peer))
+	f.Equal([]any{f.Do(tool, "peer"), kin.StateOf(peer)}, []any{"none", kin.Finalized})
 }
 
 func signals(f *Fixture) {

@@ -25,7 +25,11 @@ func (in *Instance) checkLimits() time.Duration {
 	if err := in.Err(); err != nil {
 		panic(err)
 	}
-	left := in.top.deadline - time.Since(epoch)
+	now := time.Since(epoch)
+	if in.top.deadline == 0 {
+		in.top.deadline = now + min(in.cfg.Timeout, 1<<62)
+	}
+	left := in.top.deadline - now
 	if left <= 0 {
 		panic(fmt.Errorf("a call ran past the time limit of %v", in.cfg.Timeout))
 	}

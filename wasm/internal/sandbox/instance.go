@@ -73,7 +73,7 @@ type Turn struct {
 
 	ctx      context.Context
 	pass     *gate.Pass
-	deadline time.Duration // since epoch; moves on while the host works for the guest
+	deadline time.Duration // since epoch, or 0; moves on while the host works for the guest
 	reply    []byte        // too long for the guest's buffer, and not yet fetched
 }
 
@@ -158,8 +158,9 @@ func (t *Turn) Exchange(request []byte) ([]byte, error) {
 	return reply, nil
 }
 
-// begin starts the guest's clock.
-func (t *Turn) begin() { t.in.top, t.deadline = t, time.Since(epoch)+min(t.in.cfg.Timeout, 1<<62) }
+// begin makes t the turn that the guest runs for. Its clock starts at the first
+// check of the limits, which most calls are too short to reach.
+func (t *Turn) begin() { t.in.top, t.deadline = t, 0 }
 
 func (t *Turn) exchange(request []byte) ([]byte, error) {
 	in, depth, size := t.in, uint64(t.pass.Depth()), uint32(len(request))

@@ -45,7 +45,10 @@ type Drill struct {
 }
 
 // A Hammer is the class "hammer-drill".
-type Hammer struct{ Drill }
+type Hammer struct {
+	Drill
+	Peer kin.Link[*Drill] `kin:"peer,weak"`
+}
 
 type size struct{ Width, Height int }
 
@@ -90,6 +93,15 @@ func init() {
 	})
 	kin.Define("hammer-drill", func(c *kin.Def[Hammer]) {
 		c.Final()
+		c.Reserve("chisel")
+		kin.Implement(c, base.Run, func(h *Hammer, ctx context.Context, command base.Command) (string, error) {
+			if command.Do != "peer" {
+				return kin.Super(ctx, base.Run, h, command)
+			} else if peer := h.Peer.Get(); peer != nil {
+				return fmt.Sprint(peer.depth), nil
+			}
+			return "none", nil
+		})
 		c.OnRealize(func(h *Hammer, ctx context.Context) error {
 			kin.Defer(h, func() error { return h.note(context.Background(), "clean up hammer") })
 			if h.Bit == "glass" {
