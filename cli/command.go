@@ -147,7 +147,11 @@ func hintAtFlag(cmd *cobra.Command, err error) error {
 	}
 	var names []string
 	cmd.Flags().VisitAll(func(f *pflag.Flag) { names = append(names, "--"+f.Name) })
-	return fmt.Errorf("%w%s", err, spell.Hint("--"+unknown.GetSpecifiedName(), slices.Values(names)))
+	hint := spell.Hint("--"+unknown.GetSpecifiedName(), slices.Values(names))
+	if hint == "" && (cmd.Name() == "set" || cmd.Name() == "call") { // likewise
+		return errors.New("unknown flag: put -- before a value that starts with a dash")
+	}
+	return fmt.Errorf("%w%s", err, hint)
 }
 
 // shield hides an argument's minus from the flag parser. No real argument holds it.

@@ -128,7 +128,7 @@ func parseText(text string, t *visit.Type) (visit.Node, error) {
 	if strings.HasPrefix(trimmed, "[") || strings.HasPrefix(trimmed, "{") {
 		if t == nil || t.Kind() == visit.KindList || t.Kind() == visit.KindMap || t.Kind() == visit.KindStruct || t.Kind() == visit.KindAny {
 			n, err := jsonvisit.ParseFile([]byte(text))
-			if err != nil {
+			if err != nil && !errors.Is(err, visit.ErrDepth) && !errors.Is(err, visit.ErrTooMany) {
 				e := visit.Errors(err)[0] // whose own words may quote part of a secret
 				err = fmt.Errorf("invalid JSON at line %d, column %d", e.Line, e.Column)
 			}

@@ -26,8 +26,24 @@ func (t tree) list(_ context.Context, a PathArgs) ([]PropertyInfo, error) {
 	return list, nil
 }
 
-// maxValues bounds a reply, as a short request can name a large object often.
-const maxValues = 1 << 20
+// footprint is roughly the memory that n takes, which its JSON seldom exceeds.
+func footprint(n *visit.Node) int {
+	const each = 100
+	size := each
+	if n != nil {
+		size += len(n.Text)
+		for i := range n.Items {
+			size += footprint(&n.Items[i])
+		}
+		for i := range n.Members {
+			size += len(n.Members[i].Name) + footprint(&n.Members[i].Value)
+		}
+	}
+	return size
+}
+
+// maxListed bounds a reply, as a short request can name a large object often.
+const maxListed = 128 << 20
 
 func (t tree) listGet(_ context.Context, a ListGetArgs) (lists []PropertyValues, _ error) {
 	total := 0
@@ -40,10 +56,11 @@ func (t tree) listGet(_ context.Context, a ListGetArgs) (lists []PropertyValues,
 		for _, p := range kin.Properties(o) {
 			value, _ := peekProperty(o, p.Name)
 			values = append(values, PropertyValue{p.Name, p.Label, value})
+			total += footprint(value)
 		}
 		o.Release()
-		if total += len(values); total > maxValues {
-			return nil, fmt.Errorf("at most %d properties can be read at once", maxValues)
+		if total > maxListed {
+			return nil, fmt.Errorf("at most %d MiB of properties can be read at once", maxListed>>20)
 		}
 		lists = append(lists, PropertyValues{values})
 	}

@@ -6,10 +6,27 @@ import (
 	"fmt"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/visit"
 )
 
-// A sendFunc queues a change for one watch. It never blocks.
-type sendFunc func(Change)
+// A sender queues the changes of one watch. It never blocks.
+type sender struct {
+	id     string
+	events *backlog[[]byte]
+}
+
+// change spares a setter the work of read and of encoding once the backlog is full.
+func (send sender) change(c Change, read func() (*visit.Node, error)) {
+	if send.events.dropIfFull() {
+		return
+	}
+	if read != nil {
+		c.Value, _ = read()
+	}
+	if line, err := changed.encode(changeData{send.id, c}); err == nil {
+		send.events.push(line, len(line))
+	}
+}
 
 func (t tree) watch(ctx context.Context, a watchArgs) (Empty, error) {
 	c := sessionOf(ctx)
@@ -30,14 +47,7 @@ func (t tree) watch(ctx context.Context, a watchArgs) (Empty, error) {
 		return Empty{}, err
 	}
 	defer o.Release()
-	var send sendFunc = func(change Change) {
-		if c.events.dropIfFull() { // spares a setter the encoding
-			return
-		}
-		if line, err := changed.encode(changeData{a.ID, change}); err == nil {
-			c.events.push(line, len(line))
-		}
-	}
+	send := sender{a.ID, c.events}
 	var cancels []func()
 	switch {
 	case a.Subtree:
@@ -82,7 +92,7 @@ func (c *session) unwatch(id string) {
 
 // watchLife reports the removal of o and, if all is set, its state and the
 // coming and going of its children.
-func watchLife(o *kin.Object, all bool, send sendFunc) (cancel func()) {
+func watchLife(o *kin.Object, all bool, send sender) (cancel func()) {
 	path := kin.Path(o)
 	return kin.Watch(o, kin.Added|kin.Removed|kin.StateChanged, func(e kin.Event) {
 		isChild := e.Path == childPath(path, kin.Name(e.Object))
@@ -99,7 +109,7 @@ func childPath(parent, name string) string {
 	return parent + "/" + name
 }
 
-func watchProperty(o *kin.Object, name string, initial bool, send sendFunc) ([]func(), error) {
+func watchProperty(o *kin.Object, name string, initial bool, send sender) ([]func(), error) {
 	if _, err := kin.PropertyOf(o, name); err != nil {
 		return nil, err
 	}
@@ -114,29 +124,30 @@ func watchProperty(o *kin.Object, name string, initial bool, send sendFunc) ([]f
 	return []func(){cancel}, nil
 }
 
-func watchSignal(o *kin.Object, name string, send sendFunc) ([]func(), error) {
+func watchSignal(o *kin.Object, name string, send sender) ([]func(), error) {
 	p, err := kin.PropertyOf(o, name)
 	if err != nil {
 		return nil, err
 	}
 	cancel, err := kin.Connect(o, name, func(data any) {
-		change := Change{Kind: ChangeSignal, Path: kin.Path(o), Name: name}
-		if !p.Secret && p.Kind == kin.SignalProperty {
-			change.Value, _ = sendable(nodeOf(data))
-		}
-		send(change)
+		send.change(Change{Kind: ChangeSignal, Path: kin.Path(o), Name: name}, func() (*visit.Node, error) {
+			if p.Secret || p.Kind != kin.SignalProperty {
+				return nil, nil
+			}
+			return sendable(nodeOf(data))
+		})
 	}, kin.Until(o))
 	return []func(){cancel}, err
 }
 
-func (send sendFunc) event(e kin.Event) {
+func (send sender) event(e kin.Event) {
 	switch e.Kind {
 	case kin.Added:
-		send(Change{Kind: ChangeAdded, Path: e.Path, Type: e.Object.Class().Name()})
+		send.change(Change{Kind: ChangeAdded, Path: e.Path, Type: e.Object.Class().Name()}, nil)
 	case kin.Removed:
-		send(Change{Kind: ChangeRemoved, Path: e.Path, Type: e.Object.Class().Name()})
+		send.change(Change{Kind: ChangeRemoved, Path: e.Path, Type: e.Object.Class().Name()}, nil)
 	case kin.StateChanged:
-		send(Change{Kind: ChangeState, Path: e.Path, State: e.State.String()})
+		send.change(Change{Kind: ChangeState, Path: e.Path, State: e.State.String()}, nil)
 	case kin.ValueChanged:
 		send.value(e.Object, e.Property, e.Now)
 	}
@@ -144,12 +155,11 @@ func (send sendFunc) event(e kin.Event) {
 
 // value reports now, so that no step of a quick sequence is lost. Links and
 // aliases are read again instead, which yields paths and guards secrets.
-func (send sendFunc) value(o *kin.Object, name string, now any) {
-	change := Change{Kind: ChangeValue, Path: kin.Path(o), Name: name}
-	if p, err := kin.PropertyOf(o, name); err == nil && now != nil && p.Type != nil && p.Kind != kin.AliasProperty && !p.Secret {
-		change.Value, _ = sendable(nodeOf(now))
-	} else {
-		change.Value, _ = peekProperty(o, name)
-	}
-	send(change)
+func (send sender) value(o *kin.Object, name string, now any) {
+	send.change(Change{Kind: ChangeValue, Path: kin.Path(o), Name: name}, func() (*visit.Node, error) {
+		if p, err := kin.PropertyOf(o, name); err == nil && now != nil && p.Type != nil && p.Kind != kin.AliasProperty && !p.Secret {
+			return sendable(nodeOf(now))
+		}
+		return peekProperty(o, name)
+	})
 }

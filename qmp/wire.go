@@ -40,8 +40,16 @@ func errorf(class ErrorClass, format string, args ...any) error {
 
 func stringNode(s string) visit.Node { return visit.Node{Kind: visit.NodeString, Text: s} }
 
-// printable makes text of unknown origin fit for JSON.
-func printable(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }
+// maxErrorText has room for every problem of a document.
+const maxErrorText = 256 << 10
+
+// printable makes an error's text, of unknown origin, fit for a message.
+func printable(s string) string {
+	if len(s) > maxErrorText {
+		s = s[:maxErrorText] + "..."
+	}
+	return strings.ToValidUTF8(s, "\uFFFD")
+}
 
 // appendMessage appends an object as QMP frames it: in ASCII, on one line that
 // ends in CR LF. On failure it returns dst as it was.

@@ -2,6 +2,7 @@ package visit
 
 import (
 	"errors"
+	"fmt"
 	"strconv"
 	"strings"
 )
@@ -15,7 +16,11 @@ var (
 	ErrUnknown = errors.New("unknown member")
 	// ErrDepth reports a value that exceeds [MaxDepth].
 	ErrDepth = errors.New("value is cyclic or nested more than " + strconv.Itoa(MaxDepth) + " deep")
+	// ErrTooMany reports input with more values than its format allows.
+	ErrTooMany = errors.New("too many values")
 )
+
+var errTextValues = fmt.Errorf("%w: one text may hold %d", ErrTooMany, MaxTextValues)
 
 // maxErrors ends a visit that collects errors.
 const maxErrors = 100

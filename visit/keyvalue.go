@@ -22,6 +22,7 @@ func ParseKeyValue(s, implied string) (Node, error) { return parseKeyValue(s, im
 
 func parseKeyValue(s, implied string, d Dialect) (Node, error) {
 	var root keyTree
+	parts := 0
 	for item := 1; s != ""; item++ {
 		if d == Person {
 			s = strings.TrimLeft(s, " ")
@@ -40,6 +41,9 @@ func parseKeyValue(s, implied string, d Dialect) (Node, error) {
 		}
 		if err := root.set(key, value); err != nil {
 			return Node{}, fmt.Errorf("item %d: %w", item, err)
+		}
+		if parts += strings.Count(key, ".") + 1; parts > MaxTextValues {
+			return Node{}, errTextValues
 		}
 	}
 	return root.node("", d)

@@ -183,10 +183,12 @@ func (r *Reader) Optional(present *bool) error {
 func (r *Reader) begin(kind NodeKind, t *Type) (*Node, error) {
 	n := r.at
 	if s, d, _ := r.scalar(kind); d == Person {
-		if n = splitText(s, kind); n == nil {
-			n = r.at
-		} else {
+		switch split, err := splitText(s, kind); err {
+		case nil:
+			n = &split
 			n.place(r.at.Line, r.at.Column)
+		case errTextValues:
+			return nil, err
 		}
 	}
 	if n.Kind != kind {
@@ -199,23 +201,23 @@ func (r *Reader) begin(kind NodeKind, t *Type) (*Node, error) {
 	return n, nil
 }
 
-// splitText reads one line as a list or map, or returns nil.
-func splitText(s string, kind NodeKind) *Node {
-	n := &Node{Kind: kind}
+// splitText reads one line as a list or map.
+func splitText(s string, kind NodeKind) (Node, error) {
 	if s == "" {
-		return n
+		return Node{Kind: kind}, nil
 	}
 	if kind == NodeMap {
-		var err error
-		if *n, err = parseKeyValue(s, "", Person); err != nil {
-			return nil
-		}
-		return n
+		return parseKeyValue(s, "", Person)
 	}
+	count := strings.Count(s, ",") + 1
+	if count > MaxTextValues {
+		return Node{}, errTextValues
+	}
+	items := make([]Node, 0, count)
 	for item := range strings.SplitSeq(s, ",") {
-		n.Items = append(n.Items, Node{Kind: NodeText, Dialect: Person, Text: strings.TrimSpace(item)})
+		items = append(items, Node{Kind: NodeText, Dialect: Person, Text: strings.TrimSpace(item)})
 	}
-	return n
+	return Node{Kind: kind, Items: items}, nil
 }
 
 func (n *Node) place(line, column int) {

@@ -42,6 +42,10 @@ import (
 // MaxDepth is how deeply a value may nest. A cyclic value exceeds it.
 const MaxDepth = 1024
 
+// MaxTextValues is how many list items, or parts of dotted keys, one text may
+// hold. Each takes hundreds of times its two bytes once it is parsed.
+const MaxTextValues = 1 << 20
+
 // Null is the type whose only value is null.
 type Null struct{}
 

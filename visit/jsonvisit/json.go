@@ -8,6 +8,7 @@ package jsonvisit
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"strconv"
 	"sync"
@@ -40,6 +41,11 @@ func Unmarshal[T any](data []byte, p *T) error {
 // with data. An error is a [*visit.Error] with a position.
 func Parse(data []byte) (visit.Node, error) { return parse(data, visit.Strict) }
 
+// MaxFileValues is how many values, at all depths, [ParseFile] reads.
+const MaxFileValues = 1 << 22
+
+var errFileValues = fmt.Errorf("%w: there may be %d", visit.ErrTooMany, MaxFileValues)
+
 // ParseFile is Parse for JSON that a person wrote: it skips a byte order mark,
 // records each node's position, and lets a size be a string such as "64M".
 // It keeps duplicate names, for a [visit.Reader] to refuse among other mistakes.
@@ -52,6 +58,7 @@ type parser struct {
 	in      bytes.Buffer
 	data    []byte
 	dialect visit.Dialect
+	values  int
 
 	offset, line, column int // the last position found
 }
@@ -61,7 +68,7 @@ var parsers = sync.Pool{New: func() any { return new(parser) }}
 func parse(data []byte, d visit.Dialect) (n visit.Node, err error) {
 	p := parsers.Get().(*parser)
 	p.in, p.data, p.dialect = *bytes.NewBuffer(data), data, d
-	p.offset, p.line, p.column = 0, 1, 1
+	p.values, p.offset, p.line, p.column = 0, 0, 1, 1
 	if d == visit.Person {
 		p.dec.Reset(&p.in, jsontext.AllowDuplicateNames(true))
 	} else {
@@ -84,7 +91,7 @@ func (p *parser) explain(err error) error {
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		offset, err = int(syntax.ByteOffset), syntax.Err
 		if err == jsontext.ErrDuplicateName {
-			err = errors.New("member " + strconv.Quote(syntax.JSONPointer.LastToken()) + " is given twice")
+			err = errors.New("a member is given twice") // the keys of a secret map are secret too
 		}
 	}
 	if err == io.EOF || err == io.ErrUnexpectedEOF {
@@ -136,6 +143,9 @@ func (p *parser) value(n *visit.Node) (err error) {
 	}
 	if p.dec.StackDepth() > visit.MaxDepth {
 		return visit.ErrDepth
+	}
+	if p.values++; p.values > MaxFileValues && p.dialect == visit.Person {
+		return errFileValues
 	}
 	switch n.Dialect = p.dialect; t.Kind() {
 	case 't', 'f':

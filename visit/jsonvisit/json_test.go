@@ -30,7 +30,7 @@ func Example() {
 
 var refused = map[string]string{
 	``:                   "1:1 invalid JSON: unexpected end of input",
-	`{"a":1,"a":2}`:      `1:8 invalid JSON: member "a" is given twice`,
+	`{"a":1,"a":2}`:      `1:8 invalid JSON: a member is given twice`,
 	"{\r\n \"é\": tru }": "2:10 invalid JSON: invalid character",
 	`[1,]`:               "1:3 invalid JSON: invalid character",
 	`1 2`:                "1:3 invalid JSON: more follows",
