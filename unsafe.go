@@ -67,28 +67,33 @@ func fitsWord[T any]() bool {
 }
 
 // toBits and fromBits may be used only if fitsWord[T], or with zero.
-func toBits[T any](t T) uint64 {
-	switch p := unsafe.Pointer(&t); unsafe.Sizeof(t) {
-	case 1:
-		return uint64(*(*uint8)(p))
-	case 4:
-		return uint64(*(*uint32)(p))
+func toBits[T any](t T) (b uint64) {
+	if unsafe.Sizeof(t) == 4 { // spares a narrow store before a wide load
+		return uint64(*(*uint32)(unsafe.Pointer(&t)))
 	}
-	var b uint64
 	*(*T)(unsafe.Pointer(&b)) = t
 	return b
 }
 
 func fromBits[T any](b uint64) (t T) {
-	switch p := unsafe.Pointer(&t); {
-	case unsafe.Sizeof(t) == 1:
-		*(*uint8)(p) = uint8(b)
-	case unsafe.Sizeof(t) == 4:
-		*(*uint32)(p) = uint32(b)
-	case unsafe.Sizeof(t) <= 8:
+	if unsafe.Sizeof(t) == 4 {
+		*(*uint32)(unsafe.Pointer(&t)) = uint32(b)
+	} else if unsafe.Sizeof(t) <= 8 {
 		t = *(*T)(unsafe.Pointer(&b))
 	}
 	return t
+}
+
+// Get returns the current value.
+func (v *Var[T]) Get() T {
+	if unsafe.Sizeof(*new(T)) >= unsafe.Sizeof(uintptr(0)) {
+		if c := v.control.Load(); c != nil {
+			if p := c.box.Load(); p != nil {
+				return *p
+			}
+		}
+	}
+	return fromBits[T](v.bits.Load())
 }
 
 func erase[R, In, Out any](f Func[R, In, Out]) code { return *(*code)(unsafe.Pointer(&f)) }

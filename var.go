@@ -29,18 +29,6 @@ type varControl[T any] struct {
 	feed[T]
 }
 
-// Get returns the current value.
-func (v *Var[T]) Get() T {
-	if !isSmall[T]() {
-		if c := v.control.Load(); c != nil {
-			if p := c.box.Load(); p != nil {
-				return *p
-			}
-		}
-	}
-	return fromBits[T](v.bits.Load())
-}
-
 // Set checks x against the property's range, enum and validators, stores it,
 // and tells the observers if it differs.
 func (v *Var[T]) Set(x T) error { return v.store(x, true) }

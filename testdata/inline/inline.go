@@ -20,3 +20,7 @@ func Super(ctx context.Context, l *Leaf) (int, error) { return kin.Super(ctx, st
 func Class(o *kin.Object) (*Leaf, bool)               { return kin.As[*Leaf](o) }
 func Interface(o *kin.Object) (io.Writer, bool)       { return kin.As[io.Writer](o) }
 func Count(o *kin.Object)                             { o.Retain(); o.Release() }
+
+func Small(v *kin.Var[int32]) int32   { return v.Get() }
+func Word(v *kin.Var[int]) int        { return v.Get() }
+func Boxed(v *kin.Var[string]) string { return v.Get() }
