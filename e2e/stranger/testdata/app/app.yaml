@@ -1,0 +1,3 @@
+kin: 1
+objects:
+  desk: {type: desk, greeter: {type: greeter}}
