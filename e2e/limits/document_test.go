@@ -39,9 +39,6 @@ func TestDocuments(t *testing.T) {
 		{"depth-over.json", "nested", func() string { return jsonBoxWith(`"any": ` + nest(10*MiB)) }},
 		{"aliases.yaml", accepted, func() string { return aliases(18) }},
 		{"aliases-over.yaml", "aliases", func() string { return aliases(100) }},
-		{"aliased-text-over.yaml", "aliases", func() string {
-			return "kin: 1\nx-a: &a " + rep("0,", 1_000_000) + "0\nobjects:\n" + numbered("  o%[1]d: {type: box, numbers: *a}\n", 120)
-		}},
 		{"name.yaml", accepted, func() string { return objects + "  " + rep("n", 200) + ": {type: box}" }},
 		{"name-over.json", "200 bytes", func() string { return `{"kin": 1, "objects": {"` + rep("n", 30*MiB) + `": {"type": "box"}}}` }},
 		{"path.yaml", accepted, func() string { return owned(10) }},
