@@ -18,12 +18,14 @@ import (
 const (
 	MaxSize      = 32 << 20 // bytes of text, and again of the files that it refers to
 	MaxObjects   = 1_000_000
+	MaxValues    = 4 << 20 // as written; in YAML, estimated from the punctuation
 	MaxDepth     = 200     // levels of nesting, with aliases expanded
 	MaxExpansion = 4 << 20 // values that aliases and references add; 64 bytes of text count as one
 )
 
 var (
 	errSize      = fmt.Errorf("the document is larger than %d MiB", MaxSize>>20)
+	errValues    = fmt.Errorf("the document has more than %d values", MaxValues)
 	errDepth     = fmt.Errorf("the document is nested more than %d deep", MaxDepth)
 	errExpansion = fmt.Errorf("aliases and references add more than %d values to the document", MaxExpansion)
 )

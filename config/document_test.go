@@ -1,6 +1,8 @@
 package config
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -97,6 +99,13 @@ func TestBadSyntax(t *testing.T) {
 		if got := err.Error(); !strings.Contains(got, test.want) || strings.Contains(got, "hunter2") {
 			t.Errorf("%q:\n got %s\nwant %s", brief(test.text), got, test.want)
 		}
+	}
+	commas := bytes.Repeat([]byte("0,"), MaxValues+1)
+	if _, err := Parse("a.yaml", append([]byte("["), commas...)); !errors.Is(err, errValues) {
+		t.Errorf("too many values: %v", err)
+	}
+	if _, err := ParseRemote(Source{Text: []byte("$env: A"), Env: map[string][]byte{"A": commas}}); !errors.Is(err, errExpansion) {
+		t.Errorf("too many values in a reference: %v", err)
 	}
 	if _, err := Parse("a.yaml", make([]byte, MaxSize+1)); err == nil || !strings.Contains(err.Error(), errSize.Error()) {
 		t.Errorf("a document past the limit: %v", err)

@@ -55,7 +55,8 @@ func (g *gatherer) gather(n *visit.Node) {
 			g.fetch(ref.Name, ref.Value.Text)
 		}
 		content, _ := g.doc.content(ref)
-		g.expand(at(n), weigh(len(content)))
+		// Read into a list or map, the text is split at commas and dots.
+		g.expand(at(n), weigh(len(content))+bytes.Count(content, []byte(","))+bytes.Count(content, []byte(".")))
 	}
 	for i := 0; i < len(n.Items) && !g.stopped; i++ {
 		g.gather(&n.Items[i])

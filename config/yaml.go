@@ -27,6 +27,10 @@ type converted struct {
 }
 
 func (r *reader) yaml(text []byte) visit.Node {
+	if estimateValues(text) > MaxValues {
+		r.stop(position{}, errValues)
+		return visit.Node{}
+	}
 	loader, err := yaml.NewLoader(bytes.NewReader(text))
 	var root visit.Node
 	for err == nil && !r.stopped {
@@ -51,6 +55,21 @@ func (r *reader) yaml(text []byte) visit.Node {
 		r.stop(yamlError(err, text))
 	}
 	return root
+}
+
+// estimateValues counts the marks that introduce values, even in strings, as
+// the library builds its whole tree before it returns anything to count.
+func estimateValues(text []byte) int {
+	if len(text) <= MaxValues {
+		return 0
+	}
+	var marks [256]int
+	for i, c := range text {
+		if c != '-' && c != '?' || i+1 == len(text) || text[i+1] <= ' ' {
+			marks[c]++
+		}
+	}
+	return max(marks[','], marks[':'], marks['{']) + marks['['] + marks['-'] + marks['?']
 }
 
 func yamlError(err error, text []byte) (position, error) {
