@@ -7,8 +7,11 @@ import (
 	"github.com/kin/kin/internal/spell"
 )
 
-// maxPath is the longest path, in bytes.
-const maxPath = 1 << 20
+const (
+	maxPath = 1 << 20 // bytes
+	// maxPartialNames bounds the work of a path that is tried from many objects.
+	maxPartialNames = 256
+)
 
 // Resolve returns the object at a path in the tree of from, borrowed. A path
 // that starts with "/" is absolute. Any other is partial: it is tried from every
@@ -41,6 +44,9 @@ func (o *Object) resolve(path string, view *Change, wanted func(*Class) bool) (*
 				path, stuck.label(), name, spell.Hint(name, slices.Values(stuck.passableNames())))
 		}
 		return found, nil
+	}
+	if len(names) > maxPartialNames {
+		return nil, errorf(ErrNoObject, "a partial path has at most %d names", maxPartialNames)
 	}
 	if len(names) == 0 {
 		if NumChildren(root) == 0 {
