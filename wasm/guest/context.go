@@ -26,19 +26,16 @@ type waiting struct {
 	poll *time.Timer
 }
 
-// spareContexts are allocated together, which takes a fifth off a small call.
-var spareContexts []callContext
-
 func (f *frame) newContext() context.Context {
 	if f.Lifetime == wire.Endless {
 		return context.Background()
 	}
-	if len(spareContexts) == 0 {
-		spareContexts = make([]callContext, 64)
+	if f.contexts == nil || f.used == len(f.contexts) {
+		f.contexts, f.used = new([64]callContext), 0
 	}
-	c := &spareContexts[0]
+	c := &f.contexts[f.used]
 	c.depth, c.lifetime = f.depth, f.Lifetime
-	f.context, spareContexts = c, spareContexts[1:]
+	f.used, f.hasContext = f.used+1, true
 	return c
 }
 

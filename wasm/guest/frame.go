@@ -19,52 +19,57 @@ import (
 
 // A frame is a request from the host. There is one for each depth of nesting.
 type frame struct {
+	wire.Header
 	depth uint32
 	inbox []byte
-	wire.Header
-	in      wire.Decoder
-	out     wire.Encoder
-	method  *method      // being served
-	context *callContext // nil unless the request can be cancelled
-	served  bool         // without a panic
-	err     error
+	in    wire.Decoder
+	out   wire.Encoder // starts with the depth and the status
+
+	served bool // without a panic
+	err    error
+
+	// Contexts are allocated together, which takes a fifth off a small call.
+	contexts   *[64]callContext
+	used       int
+	hasContext bool // the request has the last one used
 }
 
 var frames []*frame
 
 func frameAt(depth uint32) *frame {
 	for uint32(len(frames)) <= depth {
-		frames = append(frames, &frame{depth: uint32(len(frames)), in: wire.Decoder{Refs: handles{}}, out: wire.Encoder{Refs: handles{}}})
+		frames = append(frames, &frame{depth: uint32(len(frames)), in: wire.Decoder{Refs: handles{}}, out: wire.Encoder{Buf: []byte{byte(len(frames)), 0}, Refs: handles{}}})
 	}
 	return frames[depth]
 }
 
 // The path of a call is kept to a few small functions. In WebAssembly Go pays
-// for each call, and for the size of a function each time that it runs.
+// dearly for each call and for each store of a pointer.
 
 // serve leaves in f.out the answer to the request in the inbox.
 func (f *frame) serve(size uint32) {
 	defer f.finish()
 	f.Header.Read((*[wire.HeaderSize]byte)(f.inbox))
 	f.in.Reset(f.inbox[wire.HeaderSize:size])
-	f.out.Buf = append(f.out.Buf[:0], byte(f.depth), 0)
-	f.served = false
-	if f.Op == wire.OpCall {
-		f.err = f.call()
+	f.out.Buf = f.out.Buf[:2]
+	f.out.Buf[1], f.served = 0, false
+	var err error
+	if f.Op != wire.OpCall {
+		err = f.dispatch()
+	} else if s := shadows[f.Handle]; s.frozen {
+		err = f.method().serve(s.object, f.newContext(), f)
 	} else {
-		f.err = f.dispatch()
+		err = f.callUnfrozen(s)
 	}
-	f.served = true
+	if f.served = true; err != nil {
+		f.err = err
+	}
 }
 
-func (f *frame) call() error {
-	s := shadows[f.Handle]
-	f.method = classes[f.Class].methods[f.Member]
-	err := f.method.serve(s.object, f.newContext(), f)
-	if err == nil && !s.frozen {
-		return s.pushPlain()
-	}
-	return err
+func (f *frame) method() *method { return classes[f.Class].methods[f.Member] }
+
+func (f *frame) callUnfrozen(s *shadow) error {
+	return cmp.Or(f.method().serve(s.object, f.newContext(), f), s.pushPlain())
 }
 
 // finish also keeps a panic from ending the module.
@@ -72,8 +77,9 @@ func (f *frame) finish() {
 	if !f.served {
 		f.panicked(recover())
 	}
-	if c := f.context; c != nil {
-		if f.context = nil; c.waiting != nil {
+	if f.hasContext {
+		c := &f.contexts[f.used-1]
+		if f.hasContext = false; c.waiting != nil {
 			c.finish()
 		} else if c.state == wire.Running {
 			c.state = wire.Canceled
@@ -100,7 +106,7 @@ func (f *frame) writeError() {
 	if hosts, ok := errors.AsType[*wire.Error](err); ok {
 		origin = hosts.Origin
 	}
-	f.out.Buf = append(f.out.Buf[:1], 1)
+	f.out.Buf, f.err = append(f.out.Buf[:1], 1), nil
 	f.out.PutError(err, origin)
 }
 
@@ -111,14 +117,14 @@ func (f *frame) ReadInput(p any) error {
 	if s, ok := p.(*string); ok {
 		return f.in.String(s)
 	}
-	return cross(&f.in, f.method.in, p)
+	return cross(&f.in, f.method().in, p)
 }
 
 func (f *frame) WriteOutput(p any) error {
 	if s, ok := p.(*string); ok {
 		return f.out.String(s)
 	}
-	return cross(&f.out, f.method.out, p)
+	return cross(&f.out, f.method().out, p)
 }
 
 func cross(v visit.Visitor, t *visit.Type, p any) error {

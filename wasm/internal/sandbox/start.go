@@ -131,7 +131,8 @@ func (in *Instance) instantiate(ctx context.Context, compiled wazero.CompiledMod
 	defer t.Leave()
 	t.begin()
 	var err error
-	if in.module, err = in.runtime.InstantiateModule(background, compiled, config); err != nil {
+	withMemory := experimental.WithMemoryAllocator(background, experimental.MemoryAllocatorFunc(newLinearMemory))
+	if in.module, err = in.runtime.InstantiateModule(withMemory, compiled, config); err != nil {
 		return fmt.Errorf("cannot instantiate: %w", err)
 	}
 	in.memory = in.module.ExportedMemory("memory")
