@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"sync/atomic"
 )
 
@@ -113,11 +114,13 @@ func (d *Def[T]) Meta() *Def[Class] {
 // Property adds properties that are not fields of the struct.
 func (d *Def[T]) Property(props ...PropertyDef) {
 	p := d.open()
-	for _, def := range props {
-		if prop, err := def.build(d.class); err != nil {
+	built := make([]property, len(props))
+	p.props = slices.Grow(p.props, len(props))
+	for i := range props {
+		if err := props[i].build(d.class, &built[i]); err != nil {
 			p.fail(err)
 		} else {
-			p.props = append(p.props, prop)
+			p.props = append(p.props, &built[i])
 		}
 	}
 }

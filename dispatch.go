@@ -167,11 +167,15 @@ func (c *Class) addLayers(layers []*layer) error {
 	if c.methods == nil && len(layers) > 0 {
 		c.methods = map[string][]*layer{}
 	}
-	for _, l := range layers {
+	for i, l := range layers {
 		if err := c.checkLayer(l); err != nil {
 			return fmt.Errorf("class %q: %w", c.name, err)
 		}
-		c.methods[l.name] = append(c.methods[l.name], l)
+		if others := c.methods[l.name]; others != nil {
+			c.methods[l.name] = append(others, l)
+		} else {
+			c.methods[l.name] = layers[i : i+1 : i+1] // shared, so removeLayers copies
+		}
 	}
 	return nil
 }
@@ -195,7 +199,7 @@ func (c *Class) checkLayer(l *layer) error {
 
 func (c *Class) removeLayers(layers []*layer) {
 	for _, l := range layers {
-		if rest := without(c.methods[l.name], l); len(rest) > 0 {
+		if rest := without(slices.Clone(c.methods[l.name]), l); len(rest) > 0 {
 			c.methods[l.name] = rest
 		} else {
 			delete(c.methods, l.name)

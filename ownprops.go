@@ -12,8 +12,8 @@ func AddProperty(obj Instance, def PropertyDef) error {
 		return err
 	}
 	defer o.Release()
-	p, err := def.build(o.Class())
-	if err != nil {
+	p := new(property)
+	if err := def.build(o.Class(), p); err != nil {
 		return &Error{Path: o.label(), Err: err}
 	}
 	p.owner = nil

@@ -91,18 +91,16 @@ func (d PropertyDef) Of(t reflect.Type) PropertyDef {
 	return d
 }
 
-// build makes the property for a class.
-func (d PropertyDef) build(c *Class) (*property, error) {
+// build makes p the property, for a class.
+func (d *PropertyDef) build(c *Class, p *property) error {
 	kin, tags, _ := strings.Cut(d.spec, " ")
-	tag := `kin:"` + kin + `"`
-	if tags != "" {
-		tag += " " + tags
+	name := kin
+	if strings.Contains(kin, ",") {
+		name, tags = "", `kin:"`+kin+`" `+tags
 	}
-	p := &property{
-		owner: c, fieldType: d.fieldType, computed: d.computed, alias: d.alias, depends: slices.Clone(d.DependsOn),
-		onInit: d.Init, onRelease: d.Release, onResolve: d.Resolve,
-	}
-	err := p.parse(reflect.StructTag(tag), "", d.valueType)
+	p.owner, p.fieldType, p.computed, p.alias, p.depends = c, d.fieldType, d.computed, d.alias, slices.Clone(d.DependsOn)
+	p.onInit, p.onRelease, p.onResolve = d.Init, d.Release, d.Resolve
+	err := p.parse(reflect.StructTag(tags), name, d.valueType)
 	switch {
 	case err != nil:
 	case p.embedded:
@@ -111,9 +109,9 @@ func (d PropertyDef) build(c *Class) (*property, error) {
 		err = errorf(ErrType, "its getter is for a %v, which %v is not", d.computed.receiver.goType, c.Type())
 	}
 	if err != nil {
-		return nil, fmt.Errorf("property %q: %w", kin, err)
+		return fmt.Errorf("property %q: %w", kin, err)
 	}
-	return p, nil
+	return nil
 }
 
 // fieldProperties reads the tagged fields of c's struct, beyond its parent.
@@ -218,7 +216,7 @@ func (p *property) parse(tag reflect.StructTag, defaultName string, value reflec
 		p.targetClass = tag.Get("class")
 	case p.kind != AliasProperty && p.kind != SignalProperty:
 		if value == static && p.Type.Flat() {
-			p.valueKey = typeWord(reflect.Zero(reflect.PointerTo(value)).Interface())
+			p.valueKey = keyOfType(value)
 		}
 		if p.HasDefault || p.Type.HasDefaults() {
 			p.def = reflect.New(value).Elem()

@@ -41,6 +41,9 @@ func wordsOf(x any) words          { return *(*words)(unsafe.Pointer(&x)) }
 func typeWord(x any) key           { return *(*key)(unsafe.Pointer(&x)) }
 func typeKey[T any]() key          { return typeWord((*T)(nil)) }
 
+// keyOfType is typeKey at run time: a reflect.Type points to the type's descriptor.
+func keyOfType(t reflect.Type) key { return key(reflect.ValueOf(reflect.PointerTo(t)).UnsafePointer()) }
+
 func (o *Object) plus(offset uintptr) addr { return addr(unsafe.Add(unsafe.Pointer(o), offset)) }
 
 func valueAt(a addr, t reflect.Type) reflect.Value { return reflect.NewAt(t, unsafe.Pointer(a)).Elem() }

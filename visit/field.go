@@ -69,6 +69,9 @@ func ParseField(tag reflect.StructTag, t reflect.Type, options ...string) (*Fiel
 
 func parseTag(tag reflect.StructTag, options []string) (*Field, error) {
 	f := new(Field)
+	if tag == "" {
+		return f, nil
+	}
 	kin, tagged := tag.Lookup("kin")
 	if !tagged && (strings.HasPrefix(string(tag), "kin:") || strings.Contains(string(tag), ` kin:"`)) {
 		return nil, fmt.Errorf("malformed tag `%s`", tag)
