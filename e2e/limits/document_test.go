@@ -69,6 +69,11 @@ func TestDocumentSources(t *testing.T) {
 	check(accepted, sparse(t, "under", 32*MiB))
 	check("32 MiB", sparse(t, "over", 100_000*MiB))
 	check("regular", "/dev/zero")
+
+	must(t, os.WriteFile("list", []byte(rep("0,", 1_000_000)+"0"), 0o600))
+	const reader = "  o%[1]d: {type: box, numbers: {$file: list}}\n"
+	run(t, accepted, strings.NewReader(objects+numbered(reader, 4)), "check", "-")
+	run(t, "references add", strings.NewReader(objects+numbered(reader, 120)), "check", "-")
 }
 
 // Each shape is applied, replaced, dumped, drawn, searched and removed.
