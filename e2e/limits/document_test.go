@@ -35,7 +35,7 @@ func TestDocuments(t *testing.T) {
 		{"values-over.json", "values", func() string { return jsonBoxWith(`"numbers": [` + rep("0,", 16*MiB-100) + "0]") }},
 		{"keys.yaml", accepted, func() string { return boxWith("table: {" + numbered("k%[1]d: 1, ", 300_000) + "}") }},
 		{"depth.yaml", accepted, func() string { return boxWith("any: " + nest(197)) }},
-		{"depth-over.yaml", "nested", func() string { return boxWith("any: " + nest(10*MiB)) }},
+		{"depth-over.yaml", "nested", func() string { return boxWith("any: " + nest(4_000_000)) }},
 		{"depth-over.json", "nested", func() string { return jsonBoxWith(`"any": ` + nest(10*MiB)) }},
 		{"aliases.yaml", accepted, func() string { return aliases(18) }},
 		{"aliases-over.yaml", "aliases", func() string { return aliases(100) }},
