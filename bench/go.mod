@@ -3,6 +3,7 @@ module github.com/kin/kin/bench
 go 1.26.0
 
 require (
+	github.com/blacktop/go-macho v1.1.298
 	github.com/hashicorp/go-hclog v1.6.3
 	github.com/hashicorp/go-plugin v1.8.0
 	github.com/knqyf263/go-plugin v0.9.0
@@ -26,8 +27,6 @@ require (
 )
 
 require (
-	github.com/blacktop/go-dwarf v1.1.0 // indirect
-	github.com/blacktop/go-macho v1.1.298 // indirect
 	github.com/go-json-experiment/json v1.27.2 // indirect
 	go.yaml.in/yaml/v4 v4.0.0 // indirect
 )
