@@ -6,24 +6,20 @@ import (
 	"sync"
 )
 
-// findCast is As when the first slot of the cache does not answer. The target
-// is a nil pointer to the wanted type.
-func findCast(o *Object, target any) words {
-	if o == nil {
-		return words{}
-	}
+// findCast is As when the first slot of the cache does not answer.
+func findCast(o *Object, target key) words {
 	i := o.check()
-	if e := i.casts.find(typeWord(target)); e != nil {
+	if e := i.casts.find(target); e != nil {
 		return e.castOf(o)
 	}
-	t := reflect.TypeOf(target).Elem()
+	t := typeOfKey(target)
 	if k := t.Kind(); k != reflect.Pointer && k != reflect.Interface {
 		must(fmt.Errorf("As needs a pointer or interface type, not %v", t))
 	}
 	if x := i.class.exposureTo(t); x != nil {
 		return x.cast(o, t)
 	}
-	return i.casts.fillCast(typeWord(target), func() words {
+	return i.casts.fillCast(target, func() words {
 		l := i.class.layout
 		for _, ancestor := range l.chain {
 			if t == reflect.PointerTo(ancestor.goType) {

@@ -35,7 +35,6 @@ type Class struct {
 	methods    map[string][]*layer
 	subclasses []*Class
 	hidden     map[*isa]struct{}
-	waiting    []*Class // subclasses made while it was pending
 }
 
 // The status of a class.

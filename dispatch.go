@@ -11,7 +11,12 @@ import (
 // Everything here but the find functions and selectorNamed needs registry.mu.
 
 // find returns the code that a send of s runs.
-func (i *isa) find(s *selector) code { return i.entryFor(s).code() }
+func (i *isa) find(s *selector) code {
+	if e := i.methods.at(home(keyOf(s))); e.key == keyOf(s) {
+		return e.code()
+	}
+	return i.entryFor(s).code()
+}
 
 // findMethod is Send when the first slot of the cache does not answer.
 //
@@ -29,10 +34,14 @@ func (i *isa) entryFor(s *selector) *entry {
 		if inGuest && i.class.status.Load() == classSealed {
 			return s.sendToHost(nil)
 		}
-		if i.layers == nil {
-			return cmp.Or(i.class.compose(s), s.forward)
+		f := i.class.compose(s)
+		if i.layers != nil {
+			f = i.class.stack(i.layers, true, s, i.unwrapped(s))
 		}
-		return cmp.Or(i.class.stack(i.layers, true, s, i.unwrapped(s)), s.forward)
+		if f == nil && i.class.implemented(s.name) != nil { // with other types
+			return s.ops.converting()
+		}
+		return cmp.Or(f, s.forward)
 	})
 }
 
@@ -138,29 +147,41 @@ const maxUnimplemented = 256
 
 // selectorNamed returns the method of that name that c implements, or nil.
 func (c *Class) selectorNamed(name string) *selector {
-	s := c.byName.get(name)
-	if s == nil {
-		s = c.learnName(name)
+	if s := c.knownAs(c.byName.get(name), name); s != unimplemented {
+		return s
 	}
-	if s == unimplemented {
-		return nil
+	return nil
+}
+
+// knownAs completes a look in the cache, which gave s.
+func (c *Class) knownAs(s *selector, name string) *selector {
+	if s == nil {
+		return c.learnName(name)
 	}
 	return s
+}
+
+// implemented is selectorNamed without the cache.
+func (c *Class) implemented(name string) *selector {
+	for _, l := range c.layersNamed(name) {
+		if l.runs() && !l.wrapper {
+			return l.sel
+		}
+	}
+	return nil
 }
 
 func (c *Class) learnName(name string) *selector {
 	registry.mu.Lock()
 	defer registry.mu.Unlock()
-	for _, l := range c.layersNamed(name) {
-		if l.runs() && !l.wrapper {
-			c.byName.set(l.name, l.sel)
-			return l.sel
-		}
+	if s := c.implemented(name); s != nil {
+		c.byName.set(s.name, s)
+		return s
 	}
 	if c.byName.used < maxUnimplemented && len(name) <= maxName {
 		c.byName.set(strings.Clone(name), unimplemented)
 	}
-	return nil
+	return unimplemented
 }
 
 func (c *Class) addLayers(layers []*layer) error {

@@ -68,7 +68,7 @@ func (t *turnstile) resume() {
 type feed[T any] struct {
 	turnstile
 	observers list[observer[T]]
-	source    interface{ Get() T }
+	source    *Var[T]
 	equal     func(a, b T) bool // nil if T fits a word
 }
 

@@ -9,13 +9,11 @@ import (
 
 // finalize ends the life of an object whose count has reached zero.
 func (o *Object) finalize(i *isa) {
-	if s := i.class.shape.Load(); o.node.Load() != nil || len(s.finalize) > 0 || len(s.props.released) > 0 {
-		if !o.outlivesCount() {
-			o.runFinalizers(s)
-		}
-		return
+	if s := i.class.shape.Load(); o.node.Load() == nil && s.finalize == nil && s.props.released == nil {
+		o.bury(i)
+	} else if !o.outlivesCount() {
+		o.runFinalizers(s)
 	}
-	o.bury(i)
 }
 
 // bury makes every later message to o fail, and stops counting it.

@@ -35,15 +35,23 @@ func NewKey[V any](policy Policy) *Key[V] {
 
 type keyed struct {
 	key   key
-	value any     // a *V
+	value addr    // of a V
 	held  *Object // by the Retained policy
 }
 
-func valueFor[V any](values []keyed, k key) (v V, ok bool) {
+// valueIn returns the address of the last value for k, or nil.
+func valueIn(values []keyed, k key) addr {
 	for i := len(values) - 1; i >= 0; i-- {
 		if values[i].key == k {
-			return *values[i].value.(*V), true
+			return values[i].value
 		}
+	}
+	return nil
+}
+
+func valueOrZero[V any](a addr) (v V, ok bool) {
+	if a != nil {
+		return *fieldAt[V](a), true
 	}
 	return v, false
 }
@@ -58,15 +66,28 @@ func (o *Object) values() []keyed {
 }
 
 // Get returns the value associated with o. An object that it returns is borrowed.
-func (k *Key[V]) Get(obj Instance) (V, bool) {
-	o := unchecked(obj)
+func (k *Key[V]) Get(o Instance) (V, bool) {
+	return valueOrZero[V](indirectValue(o, keyOf(k), associated))
+}
+
+// These take functions as parameters so that Get inlines; see unsafe.go.
+
+func indirectValue(o Instance, k key, f func(Instance, key) addr) addr { return f(o, k) }
+
+func associated(o Instance, k key) addr { return associatedBy(o, k, unchecked, checkedValues) }
+
+func associatedBy(o Instance, k key, handle func(Instance) *Object, values func(*Object) []keyed) addr {
+	return valueIn(values(handle(o)), k)
+}
+
+func checkedValues(o *Object) []keyed {
 	o.check()
-	return valueFor[V](o.values(), keyOf(k))
+	return o.values()
 }
 
 // Set associates v with o. It does nothing if o is finalized.
 func (k *Key[V]) Set(o Instance, v V) {
-	entry := keyed{key: keyOf(k), value: &v}
+	entry := keyed{key: keyOf(k), value: addrOf(&v)}
 	switch k.policy {
 	case Retained:
 		if entry.held = ObjectOf(v); entry.held != nil {
@@ -74,7 +95,7 @@ func (k *Key[V]) Set(o Instance, v V) {
 		}
 	case Copied:
 		codec, _ := visit.TypeOf(reflect.TypeFor[V]()) // NewKey checked it
-		entry.value = codec.Clone(reflect.ValueOf(&v).Elem()).Addr().Interface()
+		entry.value = addrOf(codec.Clone(reflect.ValueOf(&v).Elem()).Addr().Interface().(*V))
 	}
 	handle(o).setValue(entry)
 }
@@ -122,8 +143,10 @@ func (n *node) dropValues() (held []*Object) {
 // SetData gives the class a value for k. Subclasses inherit it, and may set their own.
 func SetData[T, V any](d *Def[T], k *Key[V], v V) {
 	p := d.open()
-	p.data = append(p.data, keyed{key: keyOf(k), value: &v})
+	p.data = append(p.data, keyed{key: keyOf(k), value: addrOf(&v)})
 }
 
 // Data returns the value that [SetData] gave to c or to its nearest ancestor.
-func (k *Key[V]) Data(c *Class) (V, bool) { return valueFor[V](c.shape.Load().data, keyOf(k)) }
+func (k *Key[V]) Data(c *Class) (V, bool) {
+	return valueOrZero[V](valueIn(c.shape.Load().data, keyOf(k)))
+}

@@ -18,7 +18,7 @@ func Call(ctx context.Context, o Instance, name string, in any) (any, error) {
 
 func deliver(ctx context.Context, o *Object, name string, in any, hops int) (any, error) {
 	i := o.check()
-	if s := i.class.selectorNamed(name); s != nil {
+	if s := i.class.knownAs(i.class.byName.get(name), name); s != unimplemented {
 		return s.ops.invoke(i.find(s), o, ctx, in)
 	}
 	if i.dead {
@@ -120,21 +120,20 @@ func unanswered(ctx context.Context, o *Object, name string, in any, hops int) (
 	}
 	inv := &Invocation{Name: name, In: in, hop: hopContext{ctx, hops + 1}}
 	ctx = &inv.hop
-	c := o.Class()
-	s := c.shape.Load()
-	for _, f := range slices.Backward(s.resolve) {
-		f(c, name)
+	s := o.shape()
+	for i := len(s.resolve) - 1; i >= 0; i-- {
+		s.resolve[i](o.Class(), name)
 	}
-	if c.selectorNamed(name) != nil { // just resolved, or declared with other types
+	if s.resolve != nil && o.Class().selectorNamed(name) != nil {
 		return deliver(ctx, o, name, in, hops+1)
 	}
-	for _, f := range slices.Backward(s.redirect) {
-		if target := f(o, name); target != nil {
+	for i := len(s.redirect) - 1; i >= 0; i-- {
+		if target := s.redirect[i](o, name); target != nil {
 			return deliver(ctx, target, name, in, hops+1)
 		}
 	}
-	for _, f := range slices.Backward(s.forward) {
-		if err := f(o, ctx, inv); err != ErrNoMethod {
+	for i := len(s.forward) - 1; i >= 0; i-- {
+		if err := s.forward[i](o, ctx, inv); err != ErrNoMethod {
 			return inv.Out, err
 		}
 	}

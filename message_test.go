@@ -42,6 +42,7 @@ func TestCallByName(t *testing.T) {
 	is(t, value(Call(bg, p, "sum", map[string]int{"a": 4})), any(4))
 	refused(t, errOf(Call(bg, p, "sum", map[string]int{"a": 400})), ErrType, "sum")
 	refused(t, errOf(Call(bg, p, "summ", nil)), ErrNoMethod, `did you mean "sum"`)
+	is(t, value(NewMethod[part, map[string]int, int64]("sum").Send(bg, p, map[string]int{"b": 6})), 6)
 	info, _ := p.Class().Method("sum")
 	_, file, _ := info.Impl.Source()
 	is(t, info.Remote && info.Doc == "adds" && strings.HasSuffix(file, "message_test.go"), true)

@@ -44,6 +44,7 @@ type selectorOps interface {
 	Selector
 	invoke(f code, o *Object, ctx context.Context, in any) (any, error)
 	guarded(f code, l *layout) code
+	converting() code
 	failing(err func(*Object) error) code
 	intercepting(f Interceptor, next code) code
 }
@@ -137,6 +138,13 @@ func (m *Method[R, In, Out]) guarded(f code, l *layout) code {
 			return out, o.errorf(ErrType, "this implementation of %q is for a %v", m.name, l.goType)
 		}
 		return typed[Object, In, Out](f)(o, ctx, in)
+	})
+}
+
+// converting sends m by name, to a class that knows that name with other types.
+func (m *Method[R, In, Out]) converting() code {
+	return erase(func(o *Object, ctx context.Context, in In) (Out, error) {
+		return m.result(deliver(ctx, o, m.name, in, 0))
 	})
 }
 

@@ -17,16 +17,18 @@ type nameTable[V any] struct {
 type named[V any] struct {
 	name  string
 	value *V
-	a, b  uint64 // of its digest
+	a, b  uint64 // see locate
 }
 
 func entryNamed[V any](name string, value *V) named[V] {
-	_, a, b := digest(name)
+	_, _, a, b := new(nameTable[V]).locate(name)
 	return named[V]{name, value, a, b}
 }
 
-// digest returns a hash of s, and words that tell names of up to 16 bytes apart.
-func digest(s string) (hash uint, a, b uint64) {
+// locate returns the value for a name and the index of its slot or, if it has
+// none, of the slot that it would get. The words a and b tell names of up to 16
+// bytes apart. Hashing and probing share a function to spare a call.
+func (t *nameTable[V]) locate(s string) (value *V, i uint, a, b uint64) {
 	h := uint64(len(s))
 	switch n := len(s); {
 	case n > 16:
@@ -41,7 +43,18 @@ func digest(s string) (hash uint, a, b uint64) {
 	case n > 0:
 		a, b = uint64(s[0])<<8|uint64(s[n/2]), uint64(s[n-1])
 	}
-	return uint(mix(a^h, b)), a, b
+	p := t.slots.Load()
+	if p == nil {
+		return nil, 0, a, b
+	}
+	for slots, next := *p, uint(mix(a^h, b)); ; next++ {
+		i = next & uint(len(slots)-1)
+		if e := slots[i].Load(); e == nil {
+			return nil, i, a, b
+		} else if e.a == a && e.b == b && len(e.name) == len(s) && (len(s) <= 16 || e.name == s) {
+			return e.value, i, a, b
+		}
+	}
 }
 
 func mix(a, b uint64) uint64 {
@@ -61,19 +74,8 @@ func load64(s string) uint64 {
 }
 
 func (t *nameTable[V]) get(name string) *V {
-	p := t.slots.Load()
-	if p == nil {
-		return nil
-	}
-	slots := *p
-	i, a, b := digest(name)
-	for ; ; i++ {
-		if e := slots[i&uint(len(slots)-1)].Load(); e == nil {
-			return nil
-		} else if e.a == a && e.b == b && len(e.name) == len(name) && (len(name) <= 16 || e.name == name) {
-			return e.value
-		}
-	}
+	value, _, _, _ := t.locate(name)
+	return value
 }
 
 func (t *nameTable[V]) set(name string, value *V) { t.insert(new(entryNamed(name, value))) }
@@ -82,18 +84,14 @@ func (t *nameTable[V]) insert(e *named[V]) {
 	if p := t.slots.Load(); p == nil || 2*t.used >= len(*p) {
 		t.reserve(1)
 	}
-	if slotFor(*t.slots.Load(), e.name).Swap(e) == nil {
+	if t.slotFor(e.name).Swap(e) == nil {
 		t.used++
 	}
 }
 
-func slotFor[V any](slots []atomic.Pointer[named[V]], name string) *atomic.Pointer[named[V]] {
-	for i, _, _ := digest(name); ; i++ {
-		slot := &slots[i&uint(len(slots)-1)]
-		if e := slot.Load(); e == nil || e.name == name {
-			return slot
-		}
-	}
+func (t *nameTable[V]) slotFor(name string) *atomic.Pointer[named[V]] {
+	_, i, _, _ := t.locate(name)
+	return &(*t.slots.Load())[i]
 }
 
 // reserve makes room for n more names, and forgets removed ones.
@@ -103,8 +101,10 @@ func (t *nameTable[V]) reserve(n int) {
 		t.used++
 	}
 	slots := make([]atomic.Pointer[named[V]], 2<<bits.Len(uint(t.used+t.used/2+n)))
+	var larger nameTable[V]
+	preset(&larger.slots, &slots)
 	for e := range t.all() {
-		preset(slotFor(slots, e.name), e)
+		preset(larger.slotFor(e.name), e)
 	}
 	t.slots.Store(&slots)
 }

@@ -62,26 +62,23 @@ func (i *isa) init(c *Class) {
 
 // check returns o's isa, or panics if o is not an object that kin made.
 func (o *Object) check() *isa {
-	return checkOr(o, (*Object).invalid)
-}
-
-// checkOr takes its slow path as a parameter so that it inlines; see unsafe.go.
-func checkOr(o *Object, invalid func(*Object)) *isa {
 	if o == nil || o.self != o {
-		invalid(o)
+		panic(invalidObject{o})
 	}
 	return o.isa.Load()
 }
 
-//go:noinline
-func (o *Object) invalid() {
+// An invalidObject is a panic's value. It finds its words later, so that checks stay small.
+type invalidObject struct{ o *Object }
+
+func (e invalidObject) Error() string {
 	switch {
-	case o == nil:
-		panic("kin: nil object")
-	case o.self == nil:
-		panic("kin: zero object; make objects with kin.New")
+	case e.o == nil:
+		return "kin: nil object"
+	case e.o.self == nil:
+		return "kin: zero object; make objects with kin.New"
 	}
-	panic("kin: copied object; pass objects by pointer")
+	return "kin: copied object; pass objects by pointer"
 }
 
 // Class returns the class of o. The class of a [Class] is its metaclass.

@@ -73,9 +73,8 @@ func (s *propertySet) with(patch *patch) (*propertySet, error) {
 func (s *propertySet) fill(order []*property) error {
 	s.order = order
 	s.names.reserve(len(order))
-	slots := *s.names.slots.Load()
 	for _, p := range order {
-		slot := slotFor(slots, p.Name)
+		slot := s.names.slotFor(p.Name)
 		if other := slot.Load(); other != nil {
 			return errorf(ErrExists, "property %q is already declared by class %q", p.Name, other.value.owner.name)
 		}

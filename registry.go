@@ -18,6 +18,7 @@ import (
 var registry = func() *classRegistry {
 	r := &classRegistry{
 		layouts: map[reflect.Type]*layout{},
+		waiting: map[*Class][]*Class{},
 		pending: map[string]*Class{},
 		modules: map[string]*Module{},
 	}
@@ -33,6 +34,7 @@ type classRegistry struct {
 
 	mu      sync.Mutex
 	layouts map[reflect.Type]*layout
+	waiting map[*Class][]*Class // for a pending class, its subclasses
 	pending map[string]*Class
 	supers  []*selector // those that have cached a Super
 	modules map[string]*Module
@@ -95,23 +97,22 @@ func (c *Class) register(parent *Class, alloc func() *Object) error {
 		return err
 	}
 	registry.pending[c.name] = c
-	var queue *[]*Class
+	waits := false
 	if l := c.layout; alloc != nil {
-		l.alloc, l.class, c.waiting, l.waiting = alloc, c, l.waiting, nil
+		if l.alloc, l.class = alloc, c; l.waiting != nil {
+			registry.waiting[c], l.waiting = l.waiting, nil
+		}
 		if n := len(l.chain); n > 1 {
-			parent, queue = l.chain[n-2].class, &l.chain[n-2].waiting
+			if parent = l.chain[n-2].class; parent == nil {
+				waits, l.chain[n-2].waiting = true, append(l.chain[n-2].waiting, c)
+			}
 		}
 	}
-	if parent != nil {
-		if queue = nil; parent.status.Load() == classPending {
-			queue = &parent.waiting
-		}
-	}
-	if queue != nil {
-		*queue = append(*queue, c)
+	if parent != nil && parent.status.Load() == classPending {
+		waits, registry.waiting[parent] = true, append(registry.waiting[parent], c)
 	}
 	registry.mu.Unlock()
-	if queue != nil {
+	if waits {
 		return nil
 	}
 	return c.complete(parent)
@@ -137,8 +138,8 @@ func (c *Class) complete(parent *Class) error {
 		return err
 	}
 	c.publish()
-	waiting := c.waiting
-	c.waiting = nil
+	waiting := registry.waiting[c]
+	delete(registry.waiting, c)
 	registry.mu.Unlock()
 	for _, sub := range waiting {
 		err = errors.Join(err, sub.complete(c))

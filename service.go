@@ -13,7 +13,7 @@ func Provide[S any](o Instance, s S) {
 	n := handle(o).ensureNode()
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	services := []keyed{{key: typeKey[S](), value: &s}}
+	services := []keyed{{key: typeKey[S](), value: addrOf(&s)}}
 	if old := n.services.Load(); old != nil {
 		services = append(services, slices.DeleteFunc(slices.Clone(*old), func(e keyed) bool { return e.key == typeKey[S]() })...)
 	}
@@ -26,7 +26,7 @@ func Service[S any](obj Instance) (s S, ok bool) {
 	for o := handle(obj); o != nil && !ok; o = o.where().parent {
 		if n := o.node.Load(); n != nil {
 			if p := n.services.Load(); p != nil {
-				s, ok = valueFor[S](*p, typeKey[S]())
+				s, ok = valueOrZero[S](valueIn(*p, typeKey[S]()))
 			}
 		}
 	}

@@ -12,16 +12,12 @@ type tracker struct {
 	feed[any]
 	from  *Object
 	path  string
-	value constant // belongs to the goroutine that delivers
+	value Var[any] // what the last round found
 
 	mu        sync.Mutex
 	listening map[member]func()
 	closed    bool
 }
-
-type constant struct{ v any }
-
-func (c *constant) Get() any { return c.v }
 
 // A member is a property or child of one object.
 type member struct {
@@ -58,17 +54,18 @@ func (t *tracker) track() {
 			}
 		}
 	}
-	t.value.v = nil
+	var found any
 	if err := protect(func() error { // getters and resolve hooks are user code
 		if o, name := follow(t.from, t.path); o != nil {
 			if v, err := o.get(name, reflect.TypeFor[any]()); err == nil {
-				t.value.v = v.Interface()
+				found = v.Interface()
 			}
 		}
 		return nil
 	}); err != nil {
 		reportPanic(err)
 	}
+	_ = t.value.Set(found) // it has no checks
 	t.relisten(seen, false)
 }
 

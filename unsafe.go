@@ -36,6 +36,7 @@ type words struct {
 func objectAt[T any](p *T) *Object { return (*Object)(unsafe.Pointer(p)) }
 func instance[T any](o *Object) *T { return (*T)(unsafe.Pointer(o)) }
 func fieldAt[F any](a addr) *F     { return (*F)(a) }
+func addrOf[F any](p *F) addr      { return addr(p) }
 func keyOf[T any](p *T) key        { return key(p) }
 func wordsOf(x any) words          { return *(*words)(unsafe.Pointer(&x)) }
 func typeWord(x any) key           { return *(*key)(unsafe.Pointer(&x)) }
@@ -43,6 +44,10 @@ func typeKey[T any]() key          { return typeWord((*T)(nil)) }
 
 // keyOfType is typeKey at run time: a reflect.Type points to the type's descriptor.
 func keyOfType(t reflect.Type) key { return key(reflect.ValueOf(reflect.PointerTo(t)).UnsafePointer()) }
+
+func typeOfKey(k key) reflect.Type {
+	return reflect.TypeOf(*(*any)(unsafe.Pointer(&words{tab: unsafe.Pointer(k)}))).Elem()
+}
 
 func (o *Object) plus(offset uintptr) addr { return addr(unsafe.Add(unsafe.Pointer(o), offset)) }
 

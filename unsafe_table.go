@@ -148,12 +148,14 @@ func cachedMethod(s *selector, r any) unsafe.Pointer {
 func firstMethod(o *Object, s *selector) *entry { return o.isa.Load().methods.at(home(key(s))) }
 
 func methodOr(s *selector, o *Object, first, slow func(*Object, *selector) *entry) unsafe.Pointer {
-	if o.self == o {
-		if e := first(o, s); e.key == key(s) {
-			return unsafe.Pointer(&e.value)
-		}
+	if o.self != o {
+		panic(invalidObject{o})
 	}
-	return unsafe.Pointer(&slow(o, s).value)
+	e := first(o, s)
+	if e.key != key(s) {
+		e = slow(o, s)
+	}
+	return unsafe.Pointer(&e.value)
 }
 
 // cachedSuper returns the address of the code that Super runs for r's type.
@@ -171,22 +173,25 @@ func superOr(s *selector, r any, first func(*selector, key) *entry, slow func(*s
 	return unsafe.Pointer(&e.value)
 }
 
-func cachedCast(o *Object, target any) words { return indirectCastOr(o, target, castOr) }
+func cachedCast(o *Object, target any) words { return indirectCastOr(o, typeWord(target), castOr) }
 
-func indirectCastOr(o *Object, target any, f func(*Object, any, func(*Object, key) *entry, func(*Object, any) words) words) words {
-	return f(o, target, firstCast, findCast)
+func indirectCastOr(o *Object, k key, f func(*Object, key, func(*Object, key) *entry, func(*Object, key) words) words) words {
+	return f(o, k, firstCast, findCast)
 }
 
 func firstCast(o *Object, k key) *entry {
-	if o == nil || o.self != o {
-		return &vacant
+	if o.self != o {
+		panic(invalidObject{o})
 	}
 	return o.isa.Load().casts.at(home(k))
 }
 
-func castOr(o *Object, target any, first func(*Object, key) *entry, slow func(*Object, any) words) words {
-	if e := first(o, typeWord(target)); e.key == typeWord(target) {
+func castOr(o *Object, k key, first func(*Object, key) *entry, slow func(*Object, key) words) words {
+	if o == nil {
+		return words{}
+	}
+	if e := first(o, k); e.key == k {
 		return e.castOf(o)
 	}
-	return slow(o, target)
+	return slow(o, k)
 }

@@ -59,19 +59,19 @@ func (v *Var[T]) store(x T, check bool) error {
 	} else {
 		v.own().box.Store(new(x))
 	}
-	if c := v.control.Load(); c != nil {
-		v.notify(c)
+	if c := v.control.Load(); v.observed(c) {
+		c.kick()
 	}
 	return nil
 }
 
-func (v *Var[T]) notify(c *varControl[T]) {
-	if c.of != v && c.of != nil {
+func (v *Var[T]) observed(c *varControl[T]) bool {
+	if c == nil {
+		return false
+	} else if c.of != v && c.of != nil {
 		panic(copiedVar)
 	}
-	if !c.observers.empty() {
-		c.kick()
-	}
+	return !c.observers.empty()
 }
 
 const copiedVar = "kin: copied Var"
@@ -120,8 +120,8 @@ func (v *Var[T]) swap(seen reading[T], x T) (ok bool) {
 	} else {
 		ok = v.own().box.CompareAndSwap(seen.box, new(x))
 	}
-	if c := v.control.Load(); ok && c != nil {
-		v.notify(c)
+	if c := v.control.Load(); ok && v.observed(c) {
+		c.kick()
 	}
 	return ok
 }

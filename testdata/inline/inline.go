@@ -21,6 +21,7 @@ func Class(o *kin.Object) (*Leaf, bool)               { return kin.As[*Leaf](o) 
 func Interface(o *kin.Object) (io.Writer, bool)       { return kin.As[io.Writer](o) }
 func Count(o *kin.Object)                             { o.Retain(); o.Release() }
 
-func Small(v *kin.Var[int32]) int32   { return v.Get() }
-func Word(v *kin.Var[int]) int        { return v.Get() }
-func Boxed(v *kin.Var[string]) string { return v.Get() }
+func Small(v *kin.Var[int32]) int32              { return v.Get() }
+func Word(v *kin.Var[int]) int                   { return v.Get() }
+func Boxed(v *kin.Var[string]) string            { return v.Get() }
+func Value(k *kin.Key[int], l *Leaf) (int, bool) { return k.Get(l) }
