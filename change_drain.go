@@ -144,10 +144,7 @@ func (c *Change) releaseHeld(ctx context.Context) (err error) {
 }
 
 func (o *Object) mayRunFinalizers() bool {
-	n := o.node.Load()
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	return (n.drain.Load() != nil || o.state() == Created) && (n.cleanups != nil || o.shape().finalize != nil)
+	return (o.has(flagCleanups) || o.shape().finalize != nil) && o.state() != Realized
 }
 
 // stuckAmong returns an object that is in the midst of its finalizers.

@@ -41,6 +41,7 @@ func (o *Object) addCleanup(c cleanup) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.cleanups = append(n.cleanups, c)
+	o.flags.Or(flagCleanups)
 }
 
 // An undoing says which of the clean-ups that a realize registered are to run.

@@ -14,43 +14,45 @@ var treeMu sync.Mutex
 
 // A node holds what only some objects need.
 type node struct {
+	// What every change visits comes first, to share cache lines.
 	place    atomic.Pointer[place]
+	drain    atomic.Pointer[drain]
 	owned    atomic.Bool // its parent holds it as a child
 	listened atomic.Bool
+
+	// Guarded by treeMu.
+	leaving     bool // its change removes it
+	shown       bool // watchers of its parent know of it
+	embedded    bool
+	joined      bool    // a realize hook added it, or an ancestor
+	change      *Change // that is realizing or removing it
+	mark        uint64
+	first, last *Object // of its children
+	prev, next  *Object // of its siblings
+	children    map[string]*Object
+	staged      map[string]*Object // children that a change has yet to commit
+	slot        *slot              // of its parent, if it is an inline child
+	slots       []*slot            // its own that have ever held something
+	holders     map[*slot]int      // the links to it
+	stagedBy    *Change
+	index       *pathIndex
+	nextIndex   map[string]int // for names that end in [*]
+	watchers    []*watcher
+
 	values   atomic.Pointer[[]keyed]
 	services atomic.Pointer[[]keyed]
 	storage  atomic.Pointer[map[*property]addr]
 	weak     atomic.Pointer[atomic.Pointer[Object]]
-	drain    atomic.Pointer[drain]
 	props    nameTable[property] // written under treeMu
 	endings  list[func()]
 
-	// Guarded by treeMu.
-	children    map[string]*Object
-	staged      map[string]*Object // children that a change has yet to commit
-	first, last *Object            // of its children
-	prev, next  *Object            // of its siblings
-	nextIndex   map[string]int     // for names that end in [*]
-	slot        *slot              // of its parent, if it is an inline child
-	slots       []*slot            // its own that have ever held something
-	holders     map[*slot]int      // the links to it
-	change      *Change            // that is realizing or removing it
-	stagedBy    *Change
-	watchers    []*watcher
-	index       *pathIndex
-	mark        uint64
-	leaving     bool // its change removes it
-	shown       bool // watchers of its parent know of it
-	embedded    bool
-	joined      bool // a realize hook added it, or an ancestor
-
-	mu        sync.Mutex
+	mu sync.Mutex
+	life
 	propOrder []*property
 	given     []*property // required ones that were set by name
 	listeners map[string]*list[func()]
 	batches   int
 	batched   []string
-	life
 }
 
 // A place is where an object is, is staged to be, or was. It outlasts removal,

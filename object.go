@@ -113,12 +113,13 @@ func (s State) String() string {
 }
 
 const (
-	stateMask   = 7
-	flagFrozen  = 1 << (iota + 2) // realize has begun, so plain fields are read-only
-	flagLocked                    // a plain field is being accessed by name
-	flagIndexed                   // indexed storage follows the struct
-	flagStopped                   // an exclusive object made way for its successor
-	flagForced                    // finalized by ReleaseBelow, so late releases are expected
+	stateMask    = 7
+	flagFrozen   = 1 << (iota + 2) // realize has begun, so plain fields are read-only
+	flagLocked                     // a plain field is being accessed by name
+	flagIndexed                    // indexed storage follows the struct
+	flagStopped                    // an exclusive object made way for its successor
+	flagCleanups                   // it has had some
+	flagForced                     // finalized by ReleaseBelow, so late releases are expected
 )
 
 // StateOf returns the current state of o.

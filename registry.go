@@ -254,12 +254,17 @@ func (c *Class) lacks() string {
 
 // Lookup returns the class or named interface of that name. Unlike
 // [NewByName], it never loads a module.
-func Lookup(name string) (*Class, error) {
-	if c := registry.names.get(name); c != nil {
-		return c, nil
+func Lookup(name string) (*Class, error) { return lookupOr(name, classNamed, noClass) }
+
+// lookupOr takes functions as parameters so that Lookup inlines; see unsafe.go.
+func lookupOr(name string, find func(string) *Class, fail func(string) error) (c *Class, err error) {
+	if c = find(name); c == nil {
+		err = fail(name)
 	}
-	return nil, noClass(name)
+	return c, err
 }
+
+func classNamed(name string) *Class { return registry.names.get(name) }
 
 func noClass(name string) error {
 	registry.mu.Lock()
