@@ -79,11 +79,14 @@ type observer[T any] struct {
 	fresh bool // it is owed the current value
 }
 
-func (f *feed[T]) same(a, b T) bool {
-	if f.equal == nil {
+func (f *feed[T]) same(a, b T) bool { return sameBy(a, b, f.equal) }
+
+// sameBy takes equal as a parameter so that it inlines; see unsafe.go.
+func sameBy[T any](a, b T, equal func(a, b T) bool) bool {
+	if equal == nil {
 		return toBits(a) == toBits(b)
 	}
-	return f.equal(a, b)
+	return equal(a, b)
 }
 
 func (f *feed[T]) deliver() {
@@ -95,7 +98,7 @@ func (f *feed[T]) deliver() {
 		if o.last, o.fresh = now, false; fresh {
 			old = now
 		}
-		if (fresh || !f.same(old, now)) && !e.removed.Load() {
+		if (fresh || !sameBy(old, now, f.equal)) && !e.removed.Load() {
 			o.f(old, now)
 		}
 	}

@@ -96,7 +96,7 @@ func TestMissTakesItsStepsInOrder(t *testing.T) {
 		inv.Out = int8(9)
 		return nil
 	})
-	defer SetForwardHandler(former)
+	t.Cleanup(func() { SetForwardHandler(former) })
 	took := func(want string) { t.Helper(); is(t, strings.Join(steps, " "), want); steps = nil }
 
 	is(t, value(lazy.Send(bg, p, Void{}))+value(lazy.Send(bg, p, Void{})), "resolvedresolved")

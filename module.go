@@ -174,11 +174,18 @@ func linkedModule(pkg string) *Module {
 	return m
 }
 
+// callSites remembers the module of each place that has defined a class.
+var callSites sync.Map
+
 // callerModule returns the module of the code that called its caller.
 func callerModule() *Module {
 	var pc [1]uintptr
 	runtime.Callers(3, pc[:])
-	return linkedModule(packageOf(pc[0] - 1))
+	m, ok := callSites.Load(pc[0])
+	if !ok {
+		m, _ = callSites.LoadOrStore(pc[0], linkedModule(packageOf(pc[0]-1)))
+	}
+	return m.(*Module)
 }
 
 var classLoader atomic.Pointer[func(context.Context, string) error]

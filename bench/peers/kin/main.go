@@ -222,6 +222,7 @@ func newEmpty(n int) {
 	for range n {
 		kept = kin.New[Other]()
 	}
+	harness.Check(kept != nil)
 }
 
 func main() {
