@@ -68,7 +68,7 @@ func TestSendAndCastsInline(t *testing.T) {
 	if err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
-	for _, name := range []string{"Send", "Super", "Class", "Interface", "Count", "Small", "Word", "Boxed", "Value"} {
+	for _, name := range []string{"Send", "Super", "Class", "Interface", "Count", "Small", "Word", "Boxed", "Value", "Emit"} {
 		_, code, found := strings.Cut(string(out), "/inline."+name+" STEXT")
 		code, _, _ = strings.Cut(code, " STEXT")
 		is(t, found, true)

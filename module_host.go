@@ -57,24 +57,10 @@ type tapper interface {
 }
 
 func (signalOps[T]) tap(a addr, f func(any)) (func(reflect.Value), func()) {
-	handlers, own := ensure(&fieldAt[Signal[T]](a).handlers), &element[func(T)]{value: func(v T) { f(v) }}
-	handlers.add(own)
-	return func(v reflect.Value) {
-		x, _ := reflect.TypeAssert[T](v) // fails only for a nil interface
-		for e, end := handlers.span(); e != nil; e = e.after(end) {
-			if e != own && !e.removed.Load() {
-				e.value(x)
-			}
-		}
-	}, func() { handlers.remove(own) }
-}
-
-// Cast stores o in p, which is a pointer to the struct of a class.
-func (hostBridge) Cast(o *Object, p reflect.Value) error {
-	v, err := convert(o, p.Type())
-	if err != nil {
-		return o.errorf(ErrType, "expected %v, got a %s", p.Type(), o.Class().name)
-	}
-	p.Set(v)
-	return nil
+	own := &element[func(T)]{value: func(v T) { f(v) }}
+	handlers, cancel := fieldAt[Signal[T]](a).connect(own)
+	return func(value reflect.Value) {
+		v, _ := reflect.TypeAssert[T](value) // fails only for a nil interface
+		handlers.emitExcept(own, v)
+	}, cancel
 }

@@ -2,6 +2,7 @@ package kin
 
 import (
 	"reflect"
+	"sync"
 	"sync/atomic"
 )
 
@@ -9,24 +10,62 @@ import (
 // a [Var], emissions are never merged, and may overlap if their senders do. As
 // a tagged field it can be reached by name. Its zero value is ready.
 type Signal[T any] struct {
-	handlers atomic.Pointer[list[func(T)]]
+	emitter atomic.Pointer[emitter[T]]
+}
+
+// An emitter is what Emit calls: a signal's only handler, or a walk over all of them.
+type emitter[T any] struct {
+	emit     func(T)
+	handlers *handlers[T]
+}
+
+type handlers[T any] struct {
+	list[func(T)]
+	mu sync.Mutex // orders the choices of emitter
 }
 
 // Emit calls the handlers in the order they connected, on this goroutine.
 func (s *Signal[T]) Emit(v T) {
-	if l := s.handlers.Load(); l != nil {
-		for e, end := l.span(); e != nil; e = e.after(end) {
-			if !e.removed.Load() {
-				e.value(v)
-			}
+	if e := s.emitter.Load(); e != nil {
+		e.emit(v)
+	}
+}
+
+func (h *handlers[T]) emit(v T) { h.emitExcept(nil, v) }
+
+func (h *handlers[T]) emitExcept(skip *element[func(T)], v T) {
+	for e, end := h.span(); e != nil; e = e.after(end) {
+		if e != skip && !e.removed.Load() {
+			e.value(v)
 		}
 	}
+}
+
+func (s *Signal[T]) connect(e *element[func(T)]) (h *handlers[T], cancel func()) {
+	if s.emitter.Load() == nil {
+		h = new(handlers[T])
+		s.emitter.CompareAndSwap(nil, &emitter[T]{h.emit, h})
+	}
+	h = s.emitter.Load().handlers
+	edit := func(change func(*element[func(T)])) {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		change(e)
+		next := &emitter[T]{h.emit, h}
+		if first := h.head.Load(); first != nil && first.next.Load() == nil {
+			next.emit = first.value
+		}
+		s.emitter.Store(next)
+	}
+	edit(h.add)
+	return h, func() { edit(h.remove) }
 }
 
 // Connect adds a handler. Of the options only [Until] applies. Once cancel
 // returns no new call begins; it may be called twice, and from any handler.
 func (s *Signal[T]) Connect(f func(T), opts ...ObserveOption) (cancel func()) {
-	return endWith(opts, ensure(&s.handlers).push(f))
+	_, cancel = s.connect(&element[func(T)]{value: f})
+	return endWith(opts, cancel)
 }
 
 // Connect is [Signal.Connect] by name.

@@ -25,3 +25,4 @@ func Small(v *kin.Var[int32]) int32              { return v.Get() }
 func Word(v *kin.Var[int]) int                   { return v.Get() }
 func Boxed(v *kin.Var[string]) string            { return v.Get() }
 func Value(k *kin.Key[int], l *Leaf) (int, bool) { return k.Get(l) }
+func Emit(s *kin.Signal[int])                    { s.Emit(1) }
