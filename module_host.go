@@ -64,3 +64,13 @@ func (signalOps[T]) tap(a addr, f func(any)) (func(reflect.Value), func()) {
 		handlers.emitExcept(own, v)
 	}, cancel
 }
+
+// Cast stores o in p, which is a pointer to the struct of a class.
+func (hostBridge) Cast(o *Object, p reflect.Value) error {
+	v, err := convert(o, p.Type())
+	if err != nil {
+		return o.errorf(ErrType, "expected %v, got a %s", p.Type(), o.Class().name)
+	}
+	p.Set(v)
+	return nil
+}
