@@ -126,12 +126,18 @@ func (p *page) count(selector string) int {
 
 func (p *page) click(selector string) {
 	p.t.Helper()
-	p.see(selector, "")
-	at := eval[[2]float64](p, `(e => {
-		e.scrollIntoView({block: 'nearest'});
-		const r = e.getBoundingClientRect();
-		return [r.x + r.width / 2, r.y + r.height / 2];
-	})(document.querySelector(%s))`, selector)
+	// The page fills in as answers come, so wait until the element stays put.
+	var at [2]float64
+	eventually(p.t, selector+" to settle", func() bool {
+		before := at
+		at = eval[[2]float64](p, `(e => {
+			if (!e?.checkVisibility()) return [0, 0];
+			e.scrollIntoView({block: 'nearest'});
+			const r = e.getBoundingClientRect();
+			return [r.x + r.width / 2, r.y + r.height / 2];
+		})(document.querySelector(%s))`, selector)
+		return at == before && at != [2]float64{}
+	})
 	p.do(chromedp.MouseClickXY(at[0], at[1]))
 }
 

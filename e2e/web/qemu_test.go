@@ -32,6 +32,7 @@ func TestQEMU(t *testing.T) {
 	p.press(kb.Enter, kb.Escape)
 	p.see("h1", "q35")
 	p.click(`#tree [title="/machine/q35/mch"]`)
+	p.see("h1", "mch") // the page before has a parent_bus too
 	p.click(row("parent_bus") + " .beside a")
 	p.see("h1", "pcie.0")
 	p.see(".links", "/machine/q35/mch parent_bus")
