@@ -11,8 +11,6 @@ import (
 	"github.com/kin/kin/inspect"
 )
 
-func init() { addCommand(groupOffline, newABICommand) }
-
 func newABICommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "abi",

@@ -15,8 +15,6 @@ import (
 	"github.com/kin/kin/qmp"
 )
 
-func init() { addCommand(groupLook, newClassesCommand) }
-
 func newClassesCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "classes [CLASS]",

@@ -14,28 +14,46 @@ import (
 	"github.com/kin/kin/internal/spell"
 )
 
-// The headings under which help lists commands.
-const (
-	groupHost    = "host"
-	groupLook    = "look"
-	groupChange  = "change"
-	groupOffline = "offline"
-)
-
-// commands makes the top-level commands anew for each Run, as they hold flags.
-var commands []func() *cobra.Command
-
-// addCommand adds a top-level command. Call it from an init function. Examples
-// name the program "kin", which help replaces with its real name.
-func addCommand(group string, newCommand func() *cobra.Command) {
-	commands = append(commands, func() *cobra.Command {
-		cmd := newCommand()
-		cmd.GroupID = group
-		return cmd
-	})
+// A group is the commands that help lists under one heading.
+type group struct {
+	title    string
+	commands []*cobra.Command
 }
 
-func init() { addCommand(groupOffline, newEncodingCommand) }
+// commands makes every top-level command, anew for each Run, as they hold
+// flags. Examples name the program "kin", which help replaces with its real name.
+func (p *program) commands() []group {
+	return []group{
+		{"Be a host:", []*cobra.Command{
+			p.newRunCommand(),
+		}},
+		{"Look at a running host or QEMU:", []*cobra.Command{
+			newClassesCommand(),
+			newDescribeCommand(),
+			newDumpCommand(),
+			newGetCommand(),
+			newTreeCommand(),
+			newWatchCommand(),
+			newWebCommand(),
+		}},
+		{"Change it:", []*cobra.Command{
+			newAddCommand(),
+			newApplyCommand(),
+			newCallCommand(),
+			newDelCommand(),
+			newModuleCommand(),
+			newPlanCommand(),
+			newSetCommand(),
+			newUnsetCommand(),
+		}},
+		{"Work offline:", []*cobra.Command{
+			newABICommand(),
+			newCheckCommand(),
+			newEncodingCommand(),
+			newSchemaCommand(),
+		}},
+	}
+}
 
 func (p *program) rootCommand() *cobra.Command {
 	root := &cobra.Command{
@@ -47,15 +65,12 @@ func (p *program) rootCommand() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddGroup(
-		&cobra.Group{ID: groupHost, Title: "Be a host:"},
-		&cobra.Group{ID: groupLook, Title: "Look at a running host or QEMU:"},
-		&cobra.Group{ID: groupChange, Title: "Change it:"},
-		&cobra.Group{ID: groupOffline, Title: "Work offline:"},
-	)
-	root.AddCommand(p.newRunCommand())
-	for _, newCommand := range commands {
-		root.AddCommand(newCommand())
+	for _, g := range p.commands() {
+		root.AddGroup(&cobra.Group{ID: g.title, Title: g.title})
+		for _, cmd := range g.commands {
+			cmd.GroupID = g.title
+			root.AddCommand(cmd)
+		}
 	}
 	root.InitDefaultCompletionCmd()
 	root.InitDefaultHelpCmd()

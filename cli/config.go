@@ -14,14 +14,6 @@ import (
 	"github.com/kin/kin/qmp"
 )
 
-func init() {
-	addCommand(groupOffline, newCheckCommand)
-	addCommand(groupOffline, newSchemaCommand)
-	addCommand(groupChange, newPlanCommand)
-	addCommand(groupChange, newApplyCommand)
-	addCommand(groupLook, newDumpCommand)
-}
-
 // readDocument reads the FILE argument, where "-" is standard input.
 func readDocument(cmd *cobra.Command, file string) (*config.Document, error) {
 	if file == "-" {
@@ -81,12 +73,6 @@ Each problem is a line that starts with FILE:LINE:COLUMN. FILE "-" is standard i
 		return err
 	}
 	return cmd
-}
-
-// offlineModules adds the flags for modules to a command that needs no host.
-// Its result calls f with a loader, which it closes afterwards.
-var offlineModules = func(*cobra.Command) func(ctx context.Context, f func(config.ModuleLoader) error) error {
-	return func(_ context.Context, f func(config.ModuleLoader) error) error { return f(nil) }
 }
 
 type problemJSON struct {

@@ -15,8 +15,6 @@ import (
 	"github.com/kin/kin/visit"
 )
 
-func init() { addCommand(groupLook, newDescribeCommand) }
-
 func newDescribeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "describe {CLASS | PATH}",

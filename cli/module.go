@@ -16,22 +16,6 @@ import (
 	"github.com/kin/kin/wasm"
 )
 
-func init() {
-	addCommand(groupChange, newModuleCommand)
-	addRunStep(stageModules, declareModules)
-	offlineModules = func(cmd *cobra.Command) func(context.Context, func(config.ModuleLoader) error) error {
-		open := declareLoader(cmd)
-		return func(_ context.Context, f func(config.ModuleLoader) error) error {
-			loader, closeLoader, err := open()
-			if err != nil {
-				return err
-			}
-			defer closeLoader()
-			return f(loader)
-		}
-	}
-}
-
 // declareLoader adds --module-dir, and returns the function that makes the loader.
 func declareLoader(cmd *cobra.Command) func() (_ *wasm.Loader, closeLoader func() error, _ error) {
 	dirs := cmd.Flags().StringArray("module-dir", nil, "load missing classes from `dir`, and let remote callers load modules from there (repeatable)")
@@ -50,7 +34,21 @@ func declareLoader(cmd *cobra.Command) func() (_ *wasm.Loader, closeLoader func(
 	}
 }
 
-func declareModules(cmd *cobra.Command) func(context.Context, *host) error {
+// offlineModules adds the flags for modules to a command that needs no host.
+// Its result calls f with a loader, which it closes afterwards.
+func offlineModules(cmd *cobra.Command) func(ctx context.Context, f func(config.ModuleLoader) error) error {
+	open := declareLoader(cmd)
+	return func(_ context.Context, f func(config.ModuleLoader) error) error {
+		loader, closeLoader, err := open()
+		if err != nil {
+			return err
+		}
+		defer closeLoader()
+		return f(loader)
+	}
+}
+
+func declareModules(cmd *cobra.Command) step {
 	open := declareLoader(cmd)
 	return func(_ context.Context, h *host) error {
 		loader, closeLoader, err := open()

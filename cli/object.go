@@ -16,12 +16,6 @@ import (
 	"github.com/kin/kin/visit/jsonvisit"
 )
 
-func init() {
-	addCommand(groupChange, newAddCommand)
-	addCommand(groupChange, newDelCommand)
-	addCommand(groupChange, newCallCommand)
-}
-
 // joinPairs appends KEY=VALUE arguments to the first, as one key=value text.
 func joinPairs(args []string) string {
 	text := args[0]

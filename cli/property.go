@@ -16,12 +16,6 @@ import (
 	"github.com/kin/kin/visit"
 )
 
-func init() {
-	addCommand(groupLook, newGetCommand)
-	addCommand(groupChange, newSetCommand)
-	addCommand(groupChange, newUnsetCommand)
-}
-
 func newGetCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "get PATH [PROP]",

@@ -26,9 +26,7 @@ const (
 	maxPlanLines = 50
 )
 
-func init() { addRunStep(stageDocument, declareDocument) }
-
-func declareDocument(cmd *cobra.Command) func(context.Context, *host) error {
+func declareDocument(cmd *cobra.Command) step {
 	watch := cmd.Flags().Bool("watch", false, "apply FILE again when it, or a file it refers to, changes (SIGHUP always does)")
 	return func(ctx context.Context, h *host) error {
 		loader, _ := kin.Service[config.ModuleLoader](h.root)

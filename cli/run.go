@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -15,36 +14,21 @@ import (
 	"github.com/kin/kin/qmp"
 )
 
-// A stage is a step's place in the start of a host.
-type stage int
+// A step starts one part of a host.
+type step func(context.Context, *host) error
 
-const (
-	stageModules stage = iota
-	stagePrepare       // the program's Prepare hooks
-	stageDocument
-	stageObjects
-	stageSockets
-	stageWeb
-	stageReady // the program's Ready hooks
-)
-
-// A runStep is a part of the run command. Its declare function adds flags to
-// the command, and returns the function that starts the step.
-type runStep struct {
-	stage   stage
-	declare func(*cobra.Command) func(context.Context, *host) error
-}
-
-var runSteps []runStep
-
-// addRunStep adds a step to the run command. Call it from an init function.
-func addRunStep(s stage, declare func(*cobra.Command) func(context.Context, *host) error) {
-	runSteps = append(runSteps, runStep{s, declare})
-}
-
-func init() {
-	addRunStep(stageObjects, declareObjects)
-	addRunStep(stageSockets, declareSockets)
+// declareSteps adds the flags of the run command, and returns the steps that
+// start a host, in order.
+func (p *program) declareSteps(cmd *cobra.Command) []step {
+	return []step{
+		declareModules(cmd),
+		hookStep(p.prepare),
+		declareDocument(cmd),
+		declareObjects(cmd),
+		declareSockets(cmd),
+		declareWeb(cmd),
+		hookStep(p.ready),
+	}
 }
 
 // A host is what the run command builds. Its methods are for steps to call as
@@ -101,9 +85,8 @@ func (h *host) stop(ctx context.Context) (err error) {
 
 func (p *program) newRunCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "run [FILE]",
-		GroupID: groupHost,
-		Short:   "Build a tree and serve it",
+		Use:   "run [FILE]",
+		Short: "Build a tree and serve it",
 		Long: `Build a tree from the document FILE and the --object flags, and serve it until
 SIGINT or SIGTERM. Sockets accept connections once every object is realized.`,
 		Example: `  kin run --qmp unix:kin.sock
@@ -111,12 +94,7 @@ SIGINT or SIGTERM. Sockets accept connections once every object is realized.`,
   kin run --qmp tls:127.0.0.1:4444 --tls-cert host.pem --tls-key host.key --tls-ca ca.pem`,
 		Args: arguments("[FILE]"),
 	}
-	steps := slices.Concat(runSteps, []runStep{hookStep(stagePrepare, p.prepare), hookStep(stageReady, p.ready)})
-	slices.SortStableFunc(steps, func(a, b runStep) int { return cmp.Compare(a.stage, b.stage) })
-	var starts []func(context.Context, *host) error
-	for _, step := range steps {
-		starts = append(starts, step.declare(cmd))
-	}
+	steps := p.declareSteps(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if err := kin.Check(); err != nil {
 			return err
@@ -129,7 +107,7 @@ SIGINT or SIGTERM. Sockets accept connections once every object is realized.`,
 			h.file = args[0]
 		}
 		defer func() { err = errors.Join(err, h.stop(context.WithoutCancel(ctx))) }()
-		for _, start := range starts {
+		for _, start := range steps {
 			if err := start(ctx, h); err != nil {
 				return err
 			}
@@ -140,17 +118,15 @@ SIGINT or SIGTERM. Sockets accept connections once every object is realized.`,
 	return cmd
 }
 
-func hookStep(s stage, hooks []Hook) runStep {
-	return runStep{s, func(*cobra.Command) func(context.Context, *host) error {
-		return func(ctx context.Context, h *host) error {
-			for _, hook := range hooks {
-				if err := hook(ctx, h.root, h.server); err != nil {
-					return err
-				}
+func hookStep(hooks []Hook) step {
+	return func(ctx context.Context, h *host) error {
+		for _, hook := range hooks {
+			if err := hook(ctx, h.root, h.server); err != nil {
+				return err
 			}
-			return nil
 		}
-	}}
+		return nil
+	}
 }
 
 // Where QMP puts what its clients create.
@@ -159,7 +135,7 @@ const (
 	devicesPath = "/machine/peripheral"
 )
 
-func declareObjects(cmd *cobra.Command) func(context.Context, *host) error {
+func declareObjects(cmd *cobra.Command) step {
 	specs := cmd.Flags().StringArray("object", nil, "create an object from `spec`: CLASS,id=ID,PROP=VALUE,... or JSON (repeatable)")
 	return func(ctx context.Context, h *host) error {
 		if _, err := kin.EnsureContainer(ctx, h.root, objectsPath); err != nil {
@@ -181,7 +157,7 @@ func declareObjects(cmd *cobra.Command) func(context.Context, *host) error {
 	}
 }
 
-func declareSockets(cmd *cobra.Command) func(context.Context, *host) error {
+func declareSockets(cmd *cobra.Command) step {
 	addresses := cmd.Flags().StringArray("qmp", nil, "serve QMP at `address`: unix:PATH, or tls:HOST:PORT with mutual TLS (repeatable)")
 	addTLSFlags(cmd)
 	configs := map[string]*tls.Config{}

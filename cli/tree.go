@@ -14,8 +14,6 @@ import (
 	"github.com/kin/kin/visit/jsonvisit"
 )
 
-func init() { addCommand(groupLook, newTreeCommand) }
-
 func newTreeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "tree [PATH]",

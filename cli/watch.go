@@ -11,8 +11,6 @@ import (
 	"github.com/kin/kin/visit"
 )
 
-func init() { addCommand(groupLook, newWatchCommand) }
-
 const defaultInterval = time.Second
 
 func newWatchCommand() *cobra.Command {

@@ -16,11 +16,6 @@ import (
 // minToken keeps a chosen token out of reach of guessing.
 const minToken = 16
 
-func init() {
-	addCommand(groupLook, newWebCommand)
-	addRunStep(stageWeb, declareWeb)
-}
-
 // webFlags are the inspector's flags, which run and web name differently.
 type webFlags struct {
 	address string
@@ -54,7 +49,7 @@ func (f *webFlags) access() string {
 	return "read-only"
 }
 
-func declareWeb(cmd *cobra.Command) func(context.Context, *host) error {
+func declareWeb(cmd *cobra.Command) step {
 	f := addWebFlags(cmd, "web-")
 	cmd.Flags().StringVar(&f.address, "web", "", "serve the inspector at `address`: HOST:PORT, or a port on loopback (0 picks one)")
 	return func(_ context.Context, h *host) error {
