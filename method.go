@@ -162,3 +162,16 @@ func (m *Method[R, In, Out]) intercepting(f Interceptor, next code) code {
 func (o *Object) finalizedError(method string) error {
 	return o.errorf(ErrFinalized, "%q sent to a finalized object", method)
 }
+
+// Send calls the implementation that r's class has for m. If it has none, the
+// message is forwarded as [Def.OnForward] describes. Sending to a finalized
+// object returns [ErrFinalized].
+func (m *Method[R, In, Out]) Send(ctx context.Context, r *R, in In) (Out, error) {
+	return call(*(*Func[R, In, Out])(indirect(&m.selector, r, cachedMethod)), r, ctx, in)
+}
+
+// Super calls the implementation of m that the parent of T's class has. A
+// class that shares its Go type with its parent uses [Override] instead.
+func Super[T, R, In, Out any](ctx context.Context, m *Method[R, In, Out], r *T, in In) (Out, error) {
+	return call(*(*Func[T, In, Out])(indirect(&m.selector, r, cachedSuper)), r, ctx, in)
+}

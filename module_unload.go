@@ -7,7 +7,6 @@ import (
 	"slices"
 	"sync"
 	"time"
-	"weak"
 )
 
 // Unload removes the module's classes and extensions, and runs its deferred
@@ -233,22 +232,6 @@ func locate(blockers []Blocker) (located []Blocker) {
 	}
 	slices.SortFunc(located, func(a, b Blocker) int { return cmp.Compare(a.Path, b.Path) })
 	return append(located, slices.DeleteFunc(blockers, func(b Blocker) bool { return b.Count <= 0 })...)
-}
-
-// roots holds the realized roots, weakly. It is guarded by treeMu.
-var roots = map[weak.Pointer[Object]]struct{}{}
-
-func liveRoots() (live []*Object) {
-	treeMu.Lock()
-	defer treeMu.Unlock()
-	for w := range roots {
-		if o := w.Value(); o != nil {
-			live = append(live, o)
-		} else {
-			delete(roots, w)
-		}
-	}
-	return live
 }
 
 var unloadCheck struct {

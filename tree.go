@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"weak"
 )
 
 // NewRoot returns the root of a new tree: a realized container. End it with [Close].
@@ -271,4 +272,20 @@ func (parent *Object) placeFor(name string, child *Object) (string, *slot, error
 		return "", nil, s.error(errFixed)
 	}
 	return name, s, s.checkType(child)
+}
+
+// roots holds the realized roots, weakly. It is guarded by treeMu.
+var roots = map[weak.Pointer[Object]]struct{}{}
+
+func liveRoots() (live []*Object) {
+	treeMu.Lock()
+	defer treeMu.Unlock()
+	for w := range roots {
+		if o := w.Value(); o != nil {
+			live = append(live, o)
+		} else {
+			delete(roots, w)
+		}
+	}
+	return live
 }

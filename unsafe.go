@@ -110,19 +110,6 @@ func typed[R, In, Out any](c code) Func[R, In, Out] {
 	return *(*Func[R, In, Out])(unsafe.Pointer(&c))
 }
 
-// Send calls the implementation that r's class has for m. If it has none, the
-// message is forwarded as [Def.OnForward] describes. Sending to a finalized
-// object returns [ErrFinalized].
-func (m *Method[R, In, Out]) Send(ctx context.Context, r *R, in In) (Out, error) {
-	return call(*(*Func[R, In, Out])(indirect(&m.selector, r, cachedMethod)), r, ctx, in)
-}
-
-// Super calls the implementation of m that the parent of T's class has. A
-// class that shares its Go type with its parent uses [Override] instead.
-func Super[T, R, In, Out any](ctx context.Context, m *Method[R, In, Out], r *T, in In) (Out, error) {
-	return call(*(*Func[T, In, Out])(indirect(&m.selector, r, cachedSuper)), r, ctx, in)
-}
-
 // As returns o as a T, which is a pointer to the struct of o's class or of an
 // ancestor, or an interface that o's real type satisfies. It takes constant
 // time. A nil o is no T.

@@ -1,4 +1,4 @@
-package kin_test
+package doctest
 
 import (
 	"go/ast"
@@ -13,6 +13,7 @@ import (
 
 // TestMappingPage checks that docs/mapping.md names only what exists.
 func TestMappingPage(t *testing.T) {
+	t.Chdir("../..")
 	data, err := os.ReadFile("docs/mapping.md")
 	if err != nil {
 		t.Fatal(err)

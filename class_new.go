@@ -1,0 +1,276 @@
+package kin
+
+import (
+	"context"
+	"fmt"
+	"math/bits"
+	"reflect"
+	"sync"
+	"sync/atomic"
+
+	"github.com/kin/kin/internal/track"
+)
+
+// New returns an object of the class that [Define] gave to T. It has its
+// defaults, its init hooks have run, and the caller owns its one reference.
+// New panics if there is no such class, or if it is abstract.
+func New[T any]() *T {
+	p := new(T)
+	must(classFor[T]().construct(objectAt(p)))
+	return p
+}
+
+func classFor[T any]() *Class {
+	return fillWith(&registry.classCache, typeKey[T](), func() *Class {
+		l := registry.layouts[reflect.TypeFor[T]()]
+		if l == nil || l.class == nil {
+			must(errorf(ErrNoClass, "no class is defined for %v", reflect.TypeFor[T]()))
+		}
+		must(l.class.usable())
+		return l.class
+	})
+}
+
+// NewByName is [Class.New] for the class of that name, which [Find] looks for.
+func NewByName(name string) (*Object, error) {
+	c := registry.names.get(name)
+	if c == nil {
+		var err error
+		if c, err = Find(context.Background(), name); err != nil {
+			return nil, err
+		}
+	}
+	return c.New()
+}
+
+// New is like the function [New], for a class known at run time.
+func (c *Class) New() (*Object, error) {
+	if c.check(); c.layout.alloc == nil {
+		return nil, errorf(ErrAbstract, "metaclass %q is abstract", c.name)
+	}
+	o := c.layout.alloc()
+	if err := c.construct(o); err != nil {
+		return nil, err
+	}
+	return o, nil
+}
+
+// construct makes an object of zeroed memory of c's Go type.
+func (c *Class) construct(o *Object) error {
+	if err := c.admit(o); err != nil {
+		return err
+	}
+	o.self = o
+	preset(&o.isa, &c.own)
+	presetInt(&o.refs, int32(1))
+	if t := track.Current.Load(); t != nil {
+		t.Created(o)
+	}
+	if s := c.shape.Load(); len(s.props.started)+len(s.init)+len(s.postInit) > 0 {
+		return o.initialize(s)
+	}
+	return nil
+}
+
+func (o *Object) initialize(s *shape) (err error) {
+	done := false
+	defer func() {
+		if !done { // finalizers would meet an object that they do not expect
+			o.abandon()
+		}
+	}()
+	for _, p := range s.props.started {
+		if err := p.start(o); err != nil {
+			return o.propertyError(p.Name, err)
+		}
+	}
+	for _, f := range s.init {
+		f(o)
+	}
+	for _, p := range s.props.hooked {
+		if err := p.runInit(o); err != nil {
+			return o.propertyError(p.Name, err)
+		}
+	}
+	for _, f := range s.postInit {
+		f(o)
+	}
+	done = true
+	return nil
+}
+
+// abandon disposes of an object whose initialization failed. Clean-ups run,
+// and the class's own hooks do not.
+func (o *Object) abandon() {
+	o.flags.Or(flagForced)
+	o.refs.Store(0)
+	o.runFinalizers(emptyShape)
+}
+
+// SetClass changes the class of a live object to another of the same Go type.
+// Its own wrappers stay. No hook runs, and values are not checked again.
+func SetClass(obj Instance, c *Class) error {
+	o := handle(obj)
+	if err := o.own(); err != nil {
+		return err
+	}
+	defer o.Release()
+	if old := o.Class(); c.Class() == nil || c.layout != old.layout || old.isMeta {
+		return o.errorf(ErrType, "cannot become a %q: it is a %v, not a %v", c.name, old.Type(), c.Type())
+	}
+	if err := c.admit(o); err != nil {
+		return fmt.Errorf("%s: %w", o.label(), err)
+	}
+	registry.mu.Lock()
+	defer registry.mu.Unlock()
+	old := o.isa.Load()
+	o.setIsa(c, old.layers)
+	old.class.count.Load().add(o, -1)
+	shapeEpoch.Add(1)
+	return nil
+}
+
+// A counter counts the instances of a class. It is striped by the object's
+// page, so that processors that create objects at once rarely share a cache
+// line, and an object leaves the stripe that it entered.
+type counter struct {
+	atomic.Pointer[population] // made for the first instance
+}
+
+type population struct {
+	stripes [16]struct {
+		n atomic.Int64
+		_ [56]byte
+	}
+	dead isa // the failing twin of the class
+}
+
+func (p *population) add(o *Object, delta int64) {
+	p.stripes[o.page()%uintptr(len(p.stripes))].n.Add(delta)
+}
+
+func (c *Class) populate() *population {
+	if p := c.count.Load(); p != nil {
+		return p
+	}
+	p := &population{dead: isa{dead: true}}
+	p.dead.init(c)
+	c.count.CompareAndSwap(nil, p)
+	return c.count.Load()
+}
+
+func (c *counter) sum() (n int) {
+	if p := c.Load(); p != nil {
+		for i := range p.stripes {
+			n += int(p.stripes[i].n.Load())
+		}
+	}
+	return n
+}
+
+// ensure returns what p points to, making a zero one if there is none.
+func ensure[T any](p *atomic.Pointer[T]) *T {
+	if p.Load() == nil {
+		p.CompareAndSwap(nil, new(T))
+	}
+	return p.Load()
+}
+
+// Instances returns the number of objects of exactly this class that are not
+// yet finalized.
+func (c *Class) Instances() int { return c.count.sum() }
+
+// UseCount returns [Class.Instances] plus one for each direct subclass whose
+// own UseCount is not zero. It is OSMetaClass's instance count.
+func (c *Class) UseCount() int {
+	registry.mu.Lock()
+	defer registry.mu.Unlock()
+	return c.useCount()
+}
+
+func (c *Class) useCount() int {
+	n := c.count.sum()
+	for _, sub := range c.subclasses {
+		n += min(1, sub.useCount())
+	}
+	return n
+}
+
+// admit counts o as an instance. Counting comes before the look at the status,
+// and removal does the reverse, so of the two at least one sees the other.
+func (c *Class) admit(o *Object) error {
+	p := c.count.Load()
+	if p == nil {
+		p = c.populate()
+	}
+	p.add(o, 1)
+	if c.status.Load() == classOpen && !c.abstract {
+		return nil
+	}
+	return c.admitSlow(o)
+}
+
+func (c *Class) admitSlow(o *Object) error {
+	registry.mu.Lock() // waits for the verdict of a removal under way
+	defer registry.mu.Unlock()
+	err := c.usable()
+	if err == nil && c.abstract {
+		err = errorf(ErrAbstract, "class %q is abstract", c.name)
+	}
+	if err != nil {
+		c.count.Load().add(o, -1)
+	}
+	return err
+}
+
+// indexedTypes holds a struct type for each indexedShape in use.
+var indexedTypes sync.Map
+
+type indexedShape struct {
+	object, elem reflect.Type
+	capacity     int
+}
+
+// NewIndexed is [New] with n more elements in the same allocation, which
+// [Indexed] returns. A class method that picks T and n from its arguments makes
+// a class cluster.
+func NewIndexed[T, E any](n int) *T {
+	if n < 0 {
+		panic("kin: NewIndexed with a negative length")
+	}
+	c := classFor[T]()
+	// Go never frees a type, so there are only four capacities to a doubling.
+	step := 1 << max(0, bits.Len(uint(n))-3)
+	v := reflect.New(indexedType(indexedShape{c.Type(), reflect.TypeFor[E](), (n + step - 1) &^ (step - 1)})).Elem()
+	t := v.Field(0).Addr().Interface().(*T)
+	elems := v.Field(2).Addr().Interface().(*[]E)
+	reflect.ValueOf(elems).Elem().Set(v.Field(3).Slice3(0, n, n))
+	v.Field(1).Set(reflect.ValueOf(elems))
+	objectAt(t).flags.Store(flagIndexed)
+	must(c.construct(objectAt(t)))
+	return t
+}
+
+func indexedType(s indexedShape) reflect.Type {
+	t, ok := indexedTypes.Load(s)
+	if !ok {
+		t, _ = indexedTypes.LoadOrStore(s, reflect.StructOf([]reflect.StructField{
+			{Name: "Object", Type: s.object},
+			{Name: "Header", Type: reflect.TypeFor[any]()}, // directly follows, as objects are pointer-aligned
+			{Name: "Slice", Type: reflect.SliceOf(s.elem)},
+			{Name: "Array", Type: reflect.ArrayOf(s.capacity, s.elem)},
+		}))
+	}
+	return t.(reflect.Type)
+}
+
+// Indexed returns the elements that [NewIndexed] gave o, or nil if it has none
+// of type E. Like untagged fields, they are for the class to synchronize.
+func Indexed[E any](obj Instance) []E {
+	if o := handle(obj); o.has(flagIndexed) {
+		if elems, ok := (*fieldAt[any](o.plus(o.Class().Type().Size()))).(*[]E); ok {
+			return *elems
+		}
+	}
+	return nil
+}
