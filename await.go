@@ -56,22 +56,3 @@ func (o *Object) await(ctx context.Context, limit time.Duration, hooks func(cont
 	o.Release()
 	return false, err
 }
-
-// joined is what errors.Join returns, but flat, so that many errors take linear time.
-type joined struct{ errs []error }
-
-func (j *joined) Error() string   { return errors.Join(j.errs...).Error() }
-func (j *joined) Unwrap() []error { return j.errs }
-
-// join adds b to a, which the caller must not use again. A lone error stays as it is.
-func join(a, b error) error {
-	if a == nil {
-		return b
-	} else if b == nil {
-		return a
-	}
-	if list, ok := a.(*joined); ok {
-		return &joined{append(list.errs, b)}
-	}
-	return &joined{[]error{a, b}}
-}

@@ -3,9 +3,10 @@ package kin
 import (
 	"errors"
 	"fmt"
-	"runtime/debug"
 	"strconv"
 	"strings"
+
+	"github.com/kin/kin/internal/errs"
 )
 
 // The kinds of error, for [errors.Is].
@@ -50,19 +51,10 @@ func (e *Error) Error() string {
 
 func (e *Error) Unwrap() error { return e.Err }
 
-// A PanicError is a panic that kin caught in a hook, goroutine or observer.
-type PanicError struct {
-	Value any
-	Stack []byte
-}
-
-func (e *PanicError) Error() string { return fmt.Sprint("panic: ", e.Value) }
-
-// Unwrap returns the value if it is an error.
-func (e *PanicError) Unwrap() error {
-	err, _ := e.Value.(error)
-	return err
-}
+// A PanicError is a panic that kin caught in a hook, goroutine or observer. Its
+// field Value is what was passed to panic, and Stack is the goroutine's stack at
+// that moment. It unwraps to the value, if that is an error.
+type PanicError = errs.PanicError
 
 // A detail is a kind of error in other words.
 type detail struct {
@@ -96,14 +88,10 @@ func (o *Object) phaseError(phase string, err error) error {
 }
 
 // protect runs user code and returns its panic as an error.
-func protect(f func() error) (err error) {
-	defer func() {
-		if v := recover(); v != nil {
-			err = &PanicError{v, debug.Stack()}
-		}
-	}()
-	return f()
-}
+func protect(f func() error) error { return errs.Protect(f) }
+
+// join adds b to a; see [errs.Join].
+func join(a, b error) error { return errs.Join(a, b) }
 
 // must turns a mistake in code into a panic.
 func must(err error) {

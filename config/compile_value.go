@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/internal/errs"
 	"github.com/kin/kin/visit"
 )
 
@@ -25,7 +26,7 @@ func (c *compiler) value(s *spec, p *kin.Property, n *visit.Node) key {
 	}
 	r := visit.NewReader(k.node)
 	r.All = true
-	err := protect(func() (err error) {
+	err := errs.Protect(func() (err error) {
 		k.value, err = p.Decode(r)
 		return err
 	})

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/internal/errs"
 	"github.com/kin/kin/visit"
 )
 
@@ -163,7 +164,7 @@ func suits(p *kin.Property, value any) bool {
 	if _, isPaths := value.([]string); isSlot(p) {
 		return isPaths
 	}
-	return protect(func() error { _, err := p.Decode(value); return err }) == nil
+	return errs.Protect(func() error { _, err := p.Decode(value); return err }) == nil
 }
 
 const ownerReplaced = "its owner is replaced"

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/internal/errs"
 	"github.com/kin/kin/visit"
 )
 
@@ -105,7 +106,7 @@ func (d *dumper) value(o *kin.Object, p *kin.Property, k *key) (visit.Node, bool
 	}
 	n, err := encodeAny(current)
 	if err != nil {
-		d.err = join(d.err, &kin.Error{Path: kin.Path(o), Property: p.Name, Err: err})
+		d.err = errs.Join(d.err, &kin.Error{Path: kin.Path(o), Property: p.Name, Err: err})
 	}
 	return redact(&n, partOf(&p.Field), written, &d.source), true
 }

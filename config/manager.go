@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/internal/errs"
 	"github.com/kin/kin/visit"
 )
 
@@ -156,7 +157,7 @@ func (m *Manager) Plan(ctx context.Context, doc *Document) (*Plan, error) {
 	}
 	defer done()
 	t := m.begin(ctx, doc)
-	if err := join(t.prepare(), t.modules.abort(ctx)); err != nil {
+	if err := errs.Join(t.prepare(), t.modules.abort(ctx)); err != nil {
 		return nil, err
 	}
 	return t.plan, nil
@@ -212,7 +213,7 @@ func (m *Manager) transact(ctx context.Context, doc *Document, stage func(*trans
 	}
 	if !change.Committed() {
 		change.Discard() // a module cannot unload before its new objects are gone
-		return m.count(t.plan, join(err, t.modules.abort(ctx)))
+		return m.count(t.plan, errs.Join(err, t.modules.abort(ctx)))
 	}
 	r := next()
 	r.modules, r.loaded = t.modules.named, t.modules.loaded
@@ -224,14 +225,14 @@ func (m *Manager) transact(ctx context.Context, doc *Document, stage func(*trans
 	if t.modules.idle() {
 		done() // a slow request must not hold up the next apply
 	}
-	err = join(err, change.Drain(ctx))
+	err = errs.Join(err, change.Drain(ctx))
 	stuck, moduleErr := t.modules.commit(ctx)
 	if stuck != nil {
 		retry := *r
 		retry.loaded = slices.Concat(r.loaded, stuck)
 		m.record.Store(&retry)
 	}
-	return m.count(t.plan, join(err, moduleErr))
+	return m.count(t.plan, errs.Join(err, moduleErr))
 }
 
 // Refuse records in the [Status] a document that was to be applied and could
@@ -283,15 +284,4 @@ func (m *Manager) Unset(o *kin.Object, name string) error {
 		}
 	}
 	return kin.Set(o, name, value)
-}
-
-// join is errors.Join that leaves a lone error as it is.
-func join(a, b error) error {
-	switch {
-	case a == nil:
-		return b
-	case b == nil:
-		return a
-	}
-	return errors.Join(a, b)
 }

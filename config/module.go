@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/internal/errs"
 	"github.com/kin/kin/visit"
 )
 
@@ -128,7 +129,7 @@ func (c *compiler) module(m *visit.Member) (Module, bool) {
 	if digest, bad := hex.DecodeString(entry.SHA256); err == nil && entry.SHA256 != "" && (bad != nil || len(digest) != 32) {
 		err = &visit.Error{Path: "sha256", Err: errors.New("expected 64 hexadecimal digits")}
 	}
-	err = join(err, checkName(m.Name))
+	err = errs.Join(err, checkName(m.Name))
 	c.addValueErrors(err, atKey(m), path, "")
 	return Module{m.Name, entry.File, c.doc.source.Dir, strings.ToLower(entry.SHA256), uint64(entry.Memory), entry.Timeout, c.doc.remote}, err == nil
 }
@@ -157,7 +158,7 @@ func (mc *moduleChange) upgrades() bool {
 
 func (mc *moduleChange) abort(ctx context.Context) (err error) {
 	for _, staged := range slices.Backward(mc.staged) {
-		err = join(err, staged.Abort(context.WithoutCancel(ctx)))
+		err = errs.Join(err, staged.Abort(context.WithoutCancel(ctx)))
 	}
 	return err
 }
@@ -166,11 +167,11 @@ func (mc *moduleChange) abort(ctx context.Context) (err error) {
 func (mc *moduleChange) commit(ctx context.Context) (stuck []string, err error) {
 	ctx = context.WithoutCancel(ctx)
 	for _, staged := range slices.Backward(mc.staged) {
-		err = join(err, staged.Commit(ctx))
+		err = errs.Join(err, staged.Commit(ctx))
 	}
 	for _, id := range mc.dropped {
 		if e := mc.loader.Unload(ctx, id); e != nil {
-			stuck, err = append(stuck, id), join(err, e)
+			stuck, err = append(stuck, id), errs.Join(err, e)
 		}
 	}
 	return stuck, err

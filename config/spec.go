@@ -3,11 +3,11 @@ package config
 import (
 	"fmt"
 	"reflect"
-	"runtime/debug"
 	"slices"
 	"strings"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/internal/errs"
 	"github.com/kin/kin/visit"
 )
 
@@ -162,23 +162,13 @@ func ownedBy(holder *kin.Object, p *kin.Property, t *kin.Object) bool {
 	return kin.Parent(t) == holder && slotOf(kin.Name(t)) == p.Name
 }
 
-// protect returns a panic in a validator, getter or init hook as an error.
-func protect(f func() error) (err error) {
-	defer func() {
-		if v := recover(); v != nil {
-			err = &kin.PanicError{Value: v, Stack: debug.Stack()}
-		}
-	}()
-	return f()
-}
-
 // get reads a property of a borrowed object.
 func get[V any](o *kin.Object, name string) (v V, err error) {
 	if !kin.TryRetain(o) {
 		return v, fmt.Errorf("%s: %w", kin.Path(o), kin.ErrFinalized)
 	}
 	defer o.Release()
-	err = protect(func() (err error) {
+	err = errs.Protect(func() (err error) {
 		v, err = kin.Get[V](o, name)
 		return err
 	})

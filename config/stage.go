@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/internal/errs"
 )
 
 // stage puts the fates that diff decided into a change. Order has each spec
@@ -27,7 +28,7 @@ func (c *compiler) stage(change *kin.Change, order, removed []*spec) error {
 	}
 	for _, s := range c.specs {
 		if s.fate != Keep {
-			if err := protect(func() error { return c.create(change, s) }); err != nil {
+			if err := errs.Protect(func() error { return c.create(change, s) }); err != nil {
 				return c.blame(s, err)
 			}
 		}
@@ -35,7 +36,7 @@ func (c *compiler) stage(change *kin.Change, order, removed []*spec) error {
 	// Parents come after their children, so that a value given through an alias wins.
 	for _, s := range order {
 		for i := range s.keys {
-			if err := protect(func() error { return c.set(change, s, &s.keys[i]) }); err != nil {
+			if err := errs.Protect(func() error { return c.set(change, s, &s.keys[i]) }); err != nil {
 				return c.blame(s, err)
 			}
 		}

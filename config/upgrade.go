@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/internal/errs"
 )
 
 // Upgrade loads a new version of a module and replaces the objects of its
@@ -108,7 +109,7 @@ type copier struct {
 
 func (t *transaction) rebuildStale(change *kin.Change) (map[*kin.Object]*kin.Object, error) {
 	c := copier{t, change, nil, map[*kin.Object]*kin.Object{}}
-	return c.successors, protect(func() error {
+	return c.successors, errs.Protect(func() error {
 		for _, o := range t.stale {
 			if err := c.create(o, nil); err != nil {
 				return err

@@ -9,9 +9,9 @@ import (
 	"io/fs"
 	"log/slog"
 	"reflect"
-	"runtime/debug"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/internal/errs"
 	"github.com/kin/kin/visit"
 	"github.com/kin/kin/wasm/internal/sandbox"
 	"github.com/kin/kin/wasm/internal/wire"
@@ -102,7 +102,7 @@ func (r *request) out(f func(context.Context) error) (err error) {
 	r.Out(func(ctx context.Context) {
 		defer func() {
 			if v := recover(); v != nil {
-				err = &kin.PanicError{Value: v, Stack: debug.Stack()}
+				err = errs.Recovered(v)
 			}
 		}()
 		err = f(ctx)
