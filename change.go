@@ -53,8 +53,8 @@ func (c *Change) checkOpen() {
 }
 
 func (c *Change) hold(o *Object) error {
-	if sealed() {
-		return notInGuest("change the tree")
+	if o.peer() != nil {
+		return notInModule("change the tree")
 	}
 	c.checkOpen()
 	if err := o.own(); err != nil {

@@ -28,6 +28,8 @@ type Class struct {
 	meta        atomic.Pointer[Class] // made on first use
 	chain       []*Class              // from the root to itself; set before it leaves classPending
 
+	peer peer // holds the real objects, if this program is a module; see module_seam.go
+
 	byName nameTable[selector] // a cache of the methods, with inherited ones
 
 	// Guarded by registry.mu.
@@ -54,7 +56,7 @@ func (c *Class) usable() error {
 	case classLoading:
 		return errorf(ErrBusy, "class %q is still loading", c.name)
 	case classSealed:
-		return notInGuest("make objects, or change classes once it is loaded")
+		return notInModule("make objects, or change classes once it is loaded")
 	case classGone:
 		return errorf(ErrUnloaded, "class %q is no longer loaded", c.name)
 	}

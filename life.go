@@ -89,8 +89,8 @@ type taskKey struct{}
 // past its service. Unrealize cancels its context and waits for it, up to a
 // deadline, and o is not finalized while it runs. Its error or panic is logged.
 func Go(obj Instance, f func(context.Context) error) {
-	if sealed() {
-		must(notInGuest("use kin.Go: it runs only while it is being called"))
+	if handle(obj).peer() != nil {
+		must(notInModule("use kin.Go: it runs only while it is being called"))
 	}
 	o := handle(obj)
 	n := o.ensureNode()

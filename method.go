@@ -81,15 +81,6 @@ func NewMethod[R, In, Out any](name string) *Method[R, In, Out] {
 	return m
 }
 
-// NewMethodOf declares a method whose types are known only at run time. Its
-// inputs and outputs hold values of those types. It is a different method from
-// any that [NewMethod] declares, though a message forwards from one to the other.
-func NewMethodOf(name string, in, out reflect.Type) *Method[Object, any, any] {
-	m := NewMethod[Object, any, any](name)
-	m.in, m.out, m.dynamic = in, out, true
-	return m
-}
-
 // Lookup returns the implementation that a send to r would run now, or nil if
 // its class has none. The result stays the same when the class changes, and
 // works for any object of r's Go type.

@@ -33,8 +33,8 @@ func (i *isa) entryFor(s *selector) *entry {
 		return codeEntry(s.ops.failing(func(o *Object) error { return o.finalizedError(s.name) }))
 	}
 	return i.methods.fillCode(keyOf(s), func() code {
-		if inGuest && i.class.status.Load() == classSealed {
-			return s.sendToHost(nil)
+		if p := i.class.peer; p != nil {
+			return s.sendTo(p, nil)
 		}
 		f := i.class.compose(s)
 		if i.layers != nil {

@@ -85,9 +85,6 @@ func intercepted(m Selector, f Interceptor) *layer {
 	}}
 }
 
-// Intercept is [Override] for a method whose types the caller does not know.
-func (d *Def[T]) Intercept(m Selector, f Interceptor) { d.addLayer(m, intercepted(m, f)) }
-
 // Require declares abstract methods: every subclass or adopter that is not
 // abstract must implement them.
 func (d *Def[T]) Require(methods ...Selector) {
@@ -141,8 +138,8 @@ func wrap(target Instance, s *selector, l *layer) (func(), error) {
 // with the isa of the objects concerned.
 func install(target Instance, plan func(*isa) ([]*layer, error)) (undo func(), err error) {
 	o := handle(target)
-	if sealed() {
-		return nil, notInGuest("wrap or replace methods once it is loaded")
+	if o.peer() != nil || o.isClass() && instance[Class](o).peer != nil {
+		return nil, notInModule("wrap or replace methods once it is loaded")
 	}
 	if o.isClass() {
 		return instance[Class](o).changeMethods(plan)

@@ -2,7 +2,6 @@ package kin
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"runtime"
 	"slices"
@@ -11,46 +10,11 @@ import (
 	"github.com/kin/kin/internal/bridge"
 )
 
-// This package also runs inside a WebAssembly module. Once such a guest has
-// been sealed, the real classes and objects are the host's: the guest's classes
-// supply code, and its objects are shadows (see module_shadow.go).
+// This is the seam as a guest uses it to describe its classes, and to seal them:
+// to give each the host as its peer.
 
-// inGuest is constant, so that other builds pay nothing for the tests of it.
-const inGuest = runtime.GOOS == "wasip1"
-
-// classSealed is the status of every class in a sealed guest.
+// classSealed is the status of a class that has a peer.
 const classSealed = -1
-
-// hostLink carries what a sealed guest asks of its host. Package guest implements it.
-type hostLink = interface {
-	// Send sends a message to the object that o stands for. With an ancestor,
-	// it calls the implementation that that class has.
-	Send(ctx context.Context, o *Object, ancestor *Class, m Selector, in any) (any, error)
-	Retain(o *Object) bool
-	Release(o *Object)
-	// Mirrors reports whether o has a true copy of a property. Get and Set reach the others.
-	Mirrors(o *Object, name string) bool
-	Get(o *Object, name string) (any, error)
-	Set(o *Object, name string, value any) error
-	SetLink(o *Object, name string, targets []*Object) error
-}
-
-var theHost hostLink
-
-func sealed() bool { return inGuest && theHost != nil }
-
-func notInGuest(what string) error {
-	return errorf(errors.ErrUnsupported, "a WebAssembly module cannot %s", what)
-}
-
-// guestBridge is what package guest needs of this one.
-type guestBridge struct{ hostBridge }
-
-func init() {
-	if inGuest {
-		bridge.Guest = guestBridge{}
-	}
-}
 
 // ownPatches leaves out what the OnSubclass hooks of c's ancestors added, since
 // they run in the host too.
@@ -62,7 +26,7 @@ func (c *Class) ownPatches() []*patch {
 }
 
 // Details describes what c itself declares.
-func (guestBridge) Details(c *Class) bridge.Details {
+func (seam) Details(c *Class) bridge.Details {
 	d := bridge.Details{Methods: map[string]bool{}, Properties: map[string]bridge.PropertyDetails{}}
 	uses := func(used bool, what string) {
 		if used {
@@ -109,7 +73,7 @@ func (guestBridge) Details(c *Class) bridge.Details {
 
 // Seal hands the guest over to its host. The classes of the given packages keep
 // their code; that of all others is the host's from now on.
-func (guestBridge) Seal(host hostLink, packages []string) error {
+func (seam) Seal(host peer, packages []string) error {
 	classes := Classes()
 	exported := func(c *Class) bool { return slices.Contains(packages, c.module.id) }
 	registry.mu.Lock()
@@ -121,14 +85,14 @@ func (guestBridge) Seal(host hostLink, packages []string) error {
 		for _, layers := range c.methods {
 			for _, l := range layers {
 				if l.runs() && slices.Contains(packages, packageOf(l.pc)) {
-					return notInGuest(fmt.Sprintf("add or wrap the method %q of the host's class %q", l.name, c.name))
+					return notInModule(fmt.Sprintf("add or wrap the method %q of the host's class %q", l.name, c.name))
 				}
 			}
 		}
 	}
 	for _, c := range classes {
 		if exported(c) && !c.isInterface {
-			c.inheritFromHost(c.chain[slices.IndexFunc(c.chain, exported)-1])
+			c.inheritFrom(host, c.chain[slices.IndexFunc(c.chain, exported)-1])
 		}
 	}
 	for _, c := range classes {
@@ -141,31 +105,31 @@ func (guestBridge) Seal(host hostLink, packages []string) error {
 		c.own.methods.clear()
 		c.own.casts.clear()
 		c.byName.clear()
+		c.peer = host
 		c.status.Store(classSealed)
 	}
 	for _, s := range registry.supers {
 		s.supers.clear()
 	}
-	theHost = host
 	return nil
 }
 
-// inheritFromHost makes the host answer for c's ancestor in every method that c knows of.
-func (c *Class) inheritFromHost(ancestor *Class) {
+// inheritFrom makes the host answer for c's ancestor in every method that c knows of.
+func (c *Class) inheritFrom(host peer, ancestor *Class) {
 	if ancestor.methods == nil {
 		ancestor.methods = map[string][]*layer{}
 	}
 	for _, name := range c.methodNames() {
 		if m := c.own.describe(name).Selector; m != nil {
 			s := m.base()
-			ancestor.methods[name] = []*layer{{name: name, sel: s, code: s.sendToHost(ancestor)}}
+			ancestor.methods[name] = []*layer{{name: name, sel: s, code: s.sendTo(host, ancestor)}}
 		}
 	}
 }
 
-func (s *selector) sendToHost(ancestor *Class) code {
+func (s *selector) sendTo(p peer, ancestor *Class) code {
 	return s.ops.intercepting(func(o *Object, ctx context.Context, in any, _ Func[Object, any, any]) (any, error) {
-		return theHost.Send(ctx, o, ancestor, s.ops, in)
+		return p.Send(ctx, o, ancestor, s.ops, in)
 	}, nil)
 }
 
@@ -181,7 +145,7 @@ func packageOf(pc uintptr) string {
 type servingFunc = func(*Object, context.Context, bridge.Values) error
 
 // Serve returns the code that c has for m.
-func (guestBridge) Serve(c *Class, m Selector) servingFunc {
+func (seam) Serve(c *Class, m Selector) servingFunc {
 	registry.mu.Lock()
 	defer registry.mu.Unlock()
 	return m.(interface{ serving(code) servingFunc }).serving(c.compose(m.base()))

@@ -3,18 +3,26 @@ package kin
 import (
 	"context"
 	"reflect"
-
-	"github.com/kin/kin/internal/bridge"
 )
 
-// hostBridge does for a loaded module's code what linked-in code does through
-// its struct. Package wasm is its only user.
-type hostBridge struct{}
+// This is the seam as a host uses it, to do for a loaded module's code what
+// linked-in code does through its struct.
 
-func init() { bridge.Host = hostBridge{} }
+// NewMethod declares a method whose types are known only at run time. Its
+// inputs and outputs hold values of those types. It is a different method from
+// any that the function NewMethod declares, though a message forwards from one
+// to the other.
+func (seam) NewMethod(name string, in, out reflect.Type) Selector {
+	m := NewMethod[Object, any, any](name)
+	m.in, m.out, m.dynamic = in, out, true
+	return m
+}
+
+// Intercept is Override for a method whose types the caller does not know.
+func (seam) Intercept(d *Def[Object], m Selector, f Interceptor) { d.addLayer(m, intercepted(m, f)) }
 
 // CallInherited sends o a message as if its class were the ancestor c.
-func (hostBridge) CallInherited(ctx context.Context, c *Class, o *Object, name string, in any) (any, error) {
+func (seam) CallInherited(ctx context.Context, c *Class, o *Object, name string, in any) (any, error) {
 	s := c.selectorNamed(name)
 	switch {
 	case o.check().dead:
@@ -26,7 +34,7 @@ func (hostBridge) CallInherited(ctx context.Context, c *Class, o *Object, name s
 }
 
 // Assign is Set for the object's own code, which may change a read-only field.
-func (hostBridge) Assign(o *Object, name string, x any) error {
+func (seam) Assign(o *Object, name string, x any) error {
 	p := o.declared(name)
 	if p == nil {
 		return o.noProperty(name)
@@ -43,7 +51,7 @@ func (hostBridge) Assign(o *Object, name string, x any) error {
 
 // Tap connects f to a signal. Emit reaches every handler but f, so that two
 // signals can be joined without an echo.
-func (hostBridge) Tap(o *Object, name string, f func(any)) (emit func(reflect.Value), cancel func(), err error) {
+func (seam) Tap(o *Object, name string, f func(any)) (emit func(reflect.Value), cancel func(), err error) {
 	o, p, err := o.signal(name)
 	if err != nil {
 		return nil, nil, err
@@ -66,7 +74,7 @@ func (signalOps[T]) tap(a addr, f func(any)) (func(reflect.Value), func()) {
 }
 
 // Cast stores o in p, which is a pointer to the struct of a class.
-func (hostBridge) Cast(o *Object, p reflect.Value) error {
+func (seam) Cast(o *Object, p reflect.Value) error {
 	v, err := convert(o, p.Type())
 	if err != nil {
 		return o.errorf(ErrType, "expected %v, got a %s", p.Type(), o.Class().name)

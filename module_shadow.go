@@ -16,10 +16,8 @@ import (
 
 const flagShadow = 1 << 30
 
-func (o *Object) isShadow() bool { return inGuest && o.has(flagShadow) }
-
 // NewShadow returns a shadow that has its defaults. No hook has run.
-func (guestBridge) NewShadow(c *Class) *Object {
+func (seam) NewShadow(c *Class) *Object {
 	o := c.layout.alloc()
 	o.self = o
 	o.isa.Store(&c.own)
@@ -35,7 +33,7 @@ func (guestBridge) NewShadow(c *Class) *Object {
 
 // Place gives a shadow the path and state of the host's object. Its ancestors
 // are dummies, since a module is not handed them.
-func (g guestBridge) Place(o *Object, at string, state State) {
+func (g seam) Place(o *Object, at string, state State) {
 	o.flags.Store(o.flags.Load()&^stateMask | uint32(state))
 	if state > Created {
 		o.flags.Or(flagFrozen)
@@ -55,7 +53,7 @@ func (g guestBridge) Place(o *Object, at string, state State) {
 func classOfDummies() *Class { return layoutFor[Container]().class }
 
 // Bury ends a shadow whose object is finalized.
-func (guestBridge) Bury(o *Object) error {
+func (seam) Bury(o *Object) error {
 	n := o.ensureNode()
 	n.endObservers(0)
 	err := n.runCleanups(0, undoResources)
@@ -65,7 +63,7 @@ func (guestBridge) Bury(o *Object) error {
 }
 
 // RunHooks runs the hooks that c itself has for a phase.
-func (guestBridge) RunHooks(ctx context.Context, c *Class, o *Object, phase bridge.Phase, old *Object) (err error) {
+func (seam) RunHooks(ctx context.Context, c *Class, o *Object, phase bridge.Phase, old *Object) (err error) {
 	var hooks []func() error
 	plain := func(fs ...func(*Object)) {
 		for _, f := range fs {
@@ -118,7 +116,7 @@ func (guestBridge) RunHooks(ctx context.Context, c *Class, o *Object, phase brid
 }
 
 // MarkCleanUps returns the function that runs the clean-ups registered from now on.
-func (guestBridge) MarkCleanUps(o *Object) func() error {
+func (seam) MarkCleanUps(o *Object) func() error {
 	n := o.ensureNode()
 	keep := len(n.cleanups)
 	return func() error { return n.runCleanups(keep, undoResources) }
@@ -126,11 +124,11 @@ func (guestBridge) MarkCleanUps(o *Object) func() error {
 
 // Load and Store reach a shadow's own copy of a property, or run its getter and
 // setter. The host has checked the value.
-func (guestBridge) Load(o *Object, name string) (reflect.Value, error) {
+func (seam) Load(o *Object, name string) (reflect.Value, error) {
 	return o.declared(name).load(o)
 }
 
-func (guestBridge) Store(o *Object, name string, v reflect.Value) error {
+func (seam) Store(o *Object, name string, v reflect.Value) error {
 	p := o.declared(name)
 	if p.kind == PlainProperty {
 		valueAt(p.at(o), p.fieldType).Set(v)
@@ -140,7 +138,7 @@ func (guestBridge) Store(o *Object, name string, v reflect.Value) error {
 }
 
 // StoreTargets fills a shadow's link or child, unless a target is not of its type.
-func (guestBridge) StoreTargets(o *Object, name string, targets []*Object) (err error) {
+func (seam) StoreTargets(o *Object, name string, targets []*Object) (err error) {
 	p := o.declared(name)
 	s := fieldAt[slot](p.at(o))
 	for _, t := range targets {
@@ -155,14 +153,25 @@ func (guestBridge) StoreTargets(o *Object, name string, targets []*Object) (err 
 	return err
 }
 
-// asksHost reports whether access to a property by name must go to the host.
-func (o *Object) asksHost(name string) bool { return o.isShadow() && !theHost.Mirrors(o, name) }
+// peerFor returns the peer that access to a property by name must go to, or nil.
+func (o *Object) peerFor(name string) peer {
+	if p := o.peer(); p != nil && !p.Mirrors(o, name) {
+		return p
+	}
+	return nil
+}
 
-func (o *Object) getFromHost(name string, t reflect.Type) (reflect.Value, error) {
-	x, err := theHost.Get(o, name)
+func (o *Object) getFrom(p peer, name string, t reflect.Type) (reflect.Value, error) {
+	x, err := p.Get(o, name)
 	if err != nil {
 		return reflect.Value{}, err
 	}
 	v, err := convert(x, t)
 	return v, o.propertyError(name, err)
+}
+
+// retainInPeer reports whether o is a shadow, and its object could be retained.
+func (o *Object) retainInPeer() bool {
+	p := o.peer()
+	return p != nil && p.Retain(o)
 }

@@ -12,7 +12,10 @@ import (
 	"time"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/internal/bridge"
 )
+
+var seam = kin.Seam(bridge.Key{})
 
 type moduleBase struct{ kin.Object }
 
@@ -39,7 +42,7 @@ func loadModule(t *testing.T, spec kin.ModuleSpec, classes ...string) (*kin.Modu
 	}
 	for _, c := range classes {
 		name, parent, _ := strings.Cut(c, "<")
-		l.Define(name, parent, func(d *kin.Def[kin.Object]) { d.Intercept(moduleVersion, answer(spec.Version)) })
+		l.Define(name, parent, func(d *kin.Def[kin.Object]) { seam.Intercept(d, moduleVersion, answer(spec.Version)) })
 	}
 	m, err := l.Commit(t.Context())
 	if err == nil {
@@ -163,7 +166,7 @@ func TestAdditionsGoWithTheirModule(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	l.Extend(moduleBaseClass, func(d *kin.Def[kin.Object]) { d.Intercept(moduleExtra, answer("added")) })
+	l.Extend(moduleBaseClass, func(d *kin.Def[kin.Object]) { seam.Intercept(d, moduleExtra, answer("added")) })
 	marked := l.DefineInterface("m-marked", nil)
 	m, err := l.Commit(t.Context())
 	if err != nil {
@@ -195,7 +198,7 @@ func TestReservedSlotIsNotForOtherModules(t *testing.T) {
 		t.Fatal(err)
 	}
 	l.Define("m-a", "module-base", func(d *kin.Def[kin.Object]) {
-		d.Intercept(kin.NewMethod[moduleBase, kin.Void, string]("module-slot"), answer(""))
+		seam.Intercept(d, kin.NewMethod[moduleBase, kin.Void, string]("module-slot"), answer(""))
 	})
 	if _, err := l.Commit(t.Context()); err == nil || !strings.Contains(err.Error(), "reserved") {
 		t.Errorf("got %v", err)

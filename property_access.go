@@ -41,8 +41,8 @@ func Get[V any](obj Instance, name string) (V, error) {
 }
 
 func (o *Object) get(name string, t reflect.Type) (reflect.Value, error) {
-	if o.asksHost(name) {
-		return o.getFromHost(name, t)
+	if peer := o.peerFor(name); peer != nil {
+		return o.getFrom(peer, name, t)
 	}
 	o, p, name, err := o.property(name)
 	if err != nil {
@@ -133,8 +133,8 @@ func Set[V any](obj Instance, name string, v V) error {
 
 // set is Set for any value. With a change, a realized object's value is staged in it.
 func (o *Object) set(name string, x any, c *Change) error {
-	if o.asksHost(name) {
-		return theHost.Set(o, name, x)
+	if peer := o.peerFor(name); peer != nil {
+		return peer.Set(o, name, x)
 	}
 	o, p, name, err := o.property(name)
 	if err != nil {

@@ -21,7 +21,7 @@ func retainOr(o *Object, slow func(*Object)) {
 func (o *Object) retainSlow() {
 	o.check()
 	o.refs.Add(-1)
-	if !o.isClass() && !(o.isShadow() && theHost.Retain(o)) {
+	if !o.isClass() && !o.retainInPeer() {
 		must(o.errorf(ErrFinalized, "Retain after the last release"))
 	}
 }
@@ -43,8 +43,8 @@ func (o *Object) releaseSlow(left int32) {
 		return
 	}
 	o.refs.Add(1)
-	if o.isShadow() {
-		theHost.Release(o)
+	if p := o.peer(); p != nil {
+		p.Release(o)
 	} else if !i.class.isMeta && !o.has(flagForced) {
 		must(o.errorf(ErrFinalized, "Release after the last release"))
 	}
@@ -58,7 +58,7 @@ func (o *Object) tryRetain() bool {
 	for {
 		n := o.refs.Load()
 		if n <= 0 {
-			return n < immortal/2 && !(inGuest && o.isShadow() && !theHost.Retain(o))
+			return n < immortal/2 && (o.peer() == nil || o.retainInPeer())
 		}
 		if o.refs.CompareAndSwap(n, n+1) {
 			return true

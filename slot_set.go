@@ -88,8 +88,9 @@ func releaseAll(objects []*Object) {
 
 // set makes targets the items, at once. It keeps the slice.
 func (s *slot) set(targets []*Object) error {
-	if s.check(); s.owner.isShadow() {
-		return theHost.SetLink(s.owner, s.prop.Name, targets)
+	s.check()
+	if p := s.owner.peer(); p != nil {
+		return p.SetLink(s.owner, s.prop.Name, targets)
 	}
 	held, err := s.retainTargets(targets)
 	if err != nil {

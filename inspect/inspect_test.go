@@ -16,8 +16,11 @@ import (
 
 	"github.com/kin/kin"
 	"github.com/kin/kin/inspect"
+	"github.com/kin/kin/internal/bridge"
 	"github.com/kin/kin/objctype"
 )
+
+var seam = kin.Seam(bridge.Key{})
 
 type (
 	ring   struct{ next *ring }
@@ -216,7 +219,7 @@ func TestDescribeMethods(t *testing.T) {
 	}
 	load.Define("modem", "base-uart", func(c *kin.Def[kin.Object]) {
 		c.Property(kin.Stored[kin.Var[bool]]("online"))
-		c.Intercept(flush, func(*kin.Object, context.Context, any, kin.Func[kin.Object, any, any]) (any, error) { return nil, nil })
+		seam.Intercept(c, flush, func(*kin.Object, context.Context, any, kin.Func[kin.Object, any, any]) (any, error) { return nil, nil })
 	})
 	module, err := load.Commit(t.Context())
 	if err != nil {
@@ -251,7 +254,7 @@ func TestDescribeMethods(t *testing.T) {
 	for selector, want := range map[kin.Selector]string{
 		flush: "(void)m",
 		tune:  "(id)m:(struct inspect_test.Limits { int Most; })arg1",
-		kin.NewMethodOf("dial", reflect.TypeFor[*kin.Class](), reflect.TypeFor[*UART]()): "(uart *)m:(Class)arg1",
+		seam.NewMethod("dial", reflect.TypeFor[*kin.Class](), reflect.TypeFor[*UART]()): "(uart *)m:(Class)arg1",
 	} {
 		m, err := objctype.ParseMethod(inspect.MethodEncoding(selector).String())
 		if err != nil || !m.HasOffsets || m.Decl("m") != want {

@@ -153,7 +153,7 @@ func (b *builder) method(c class, index int, inherited []*kin.Class) (definition
 			d.Remote(selector, described.Doc)
 		}
 		if described.Implemented {
-			d.Intercept(selector, c.implementation(index, sig))
+			root.Intercept(d, selector, c.implementation(index, sig))
 		}
 	}, err
 }
@@ -179,6 +179,6 @@ func (b *builder) selector(m wire.Method, spelling string, inherited []*kin.Clas
 	if err := errors.Join(inErr, outErr); err != nil {
 		return nil, fmt.Errorf("method %.128q: %w", m.Name, err)
 	}
-	b.declared[m.Name+spelling] = kin.NewMethodOf(m.Name, in, out)
+	b.declared[m.Name+spelling] = root.NewMethod(m.Name, in, out)
 	return b.declared[m.Name+spelling], nil
 }

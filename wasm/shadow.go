@@ -11,13 +11,8 @@ import (
 	"github.com/kin/kin/wasm/internal/wire"
 )
 
-// root is the root package's side of a host.
-var root = bridge.Host.(interface {
-	CallInherited(ctx context.Context, c *kin.Class, o *kin.Object, name string, in any) (any, error)
-	Assign(o *kin.Object, name string, x any) error
-	Cast(o *kin.Object, p reflect.Value) error
-	Tap(o *kin.Object, name string, f func(any)) (emit func(reflect.Value), cancel func(), err error)
-})
+// root has the powers over objects that users lack.
+var root = kin.Seam(bridge.Key{})
 
 // A shadow is the host's record of an object that the guest has a stand-in for.
 // It holds no reference but those that the guest has taken.

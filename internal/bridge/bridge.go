@@ -1,11 +1,9 @@
-// Package bridge gives the WebAssembly packages the powers over objects that
-// users must not have. The root package fills it in; since it cannot be
-// imported from here, each user asserts the interface that it needs.
+// Package bridge holds the types that the root package shares with the two sides
+// of the module boundary, which reach it through kin.Seam.
 package bridge
 
-// Host serves package wasm, and Guest serves package guest. Guest is nil
-// outside a module.
-var Host, Guest any
+// A Key admits its holder to kin.Seam. Only this module can name the type.
+type Key struct{ _ struct{} }
 
 // A Phase is a step of the life cycle, in which one class's hooks run.
 type Phase uint8

@@ -12,17 +12,7 @@ import (
 	"github.com/kin/kin/wasm/internal/wire"
 )
 
-// hostLink is what the root package asks of the host.
-type hostLink = interface {
-	Send(ctx context.Context, o *kin.Object, ancestor *kin.Class, m kin.Selector, in any) (any, error)
-	Retain(o *kin.Object) bool
-	Release(o *kin.Object)
-	Mirrors(o *kin.Object, name string) bool
-	Get(o *kin.Object, name string) (any, error)
-	Set(o *kin.Object, name string, value any) error
-	SetLink(o *kin.Object, name string, targets []*kin.Object) error
-}
-
+// host is the peer of every class in a guest.
 type host struct{}
 
 // ask sends the host a request about o, and returns the body of the reply.

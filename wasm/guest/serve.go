@@ -14,23 +14,8 @@ import (
 	"github.com/kin/kin/wasm/internal/wire"
 )
 
-// root is the root package's side of a guest.
-var root = bridge.Guest.(interface {
-	Details(*kin.Class) bridge.Details
-	Seal(host hostLink, packages []string) error
-	Serve(*kin.Class, kin.Selector) func(*kin.Object, context.Context, bridge.Values) error
-
-	NewShadow(*kin.Class) *kin.Object
-	Place(o *kin.Object, path string, state kin.State)
-	Bury(*kin.Object) error
-	RunHooks(ctx context.Context, c *kin.Class, o *kin.Object, phase bridge.Phase, old *kin.Object) error
-	MarkCleanUps(*kin.Object) func() error
-	Load(o *kin.Object, name string) (reflect.Value, error)
-	Store(o *kin.Object, name string, v reflect.Value) error
-	StoreTargets(o *kin.Object, name string, targets []*kin.Object) error
-	Cast(o *kin.Object, p reflect.Value) error
-	Tap(o *kin.Object, name string, f func(any)) (emit func(reflect.Value), cancel func(), err error)
-})
+// root has the powers over objects that users lack.
+var root = kin.Seam(bridge.Key{})
 
 // dispatch answers any request but a call. It trusts the host's numbers.
 func (f *frame) dispatch() error {
