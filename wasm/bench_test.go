@@ -6,8 +6,8 @@ import (
 
 	"github.com/kin/kin"
 	"github.com/kin/kin/config"
+	"github.com/kin/kin/internal/boundary/contract/base"
 	"github.com/kin/kin/wasm"
-	"github.com/kin/kin/wasm/internal/contract/base"
 )
 
 // BenchmarkModule times the ways across the boundary. The comparison with

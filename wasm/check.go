@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/internal/boundary/wire"
 	"github.com/kin/kin/visit"
-	"github.com/kin/kin/wasm/internal/wire"
 )
 
 // maxMembers bounds the classes of a manifest, and the properties and the

@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/kin/kin"
-	"github.com/kin/kin/wasm/internal/wire"
+	"github.com/kin/kin/internal/boundary/wire"
 )
 
 // register defines the manifest's classes in the host, all or none.

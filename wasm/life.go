@@ -7,8 +7,8 @@ import (
 	"fmt"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/internal/boundary/wire"
 	"github.com/kin/kin/internal/bridge"
-	"github.com/kin/kin/wasm/internal/wire"
 )
 
 // A class is one of a module's, by its position in the manifest.

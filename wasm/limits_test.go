@@ -15,11 +15,11 @@ import (
 
 	"github.com/kin/kin"
 	"github.com/kin/kin/config"
+	"github.com/kin/kin/internal/boundary/contract"
+	"github.com/kin/kin/internal/boundary/contract/base"
 	"github.com/kin/kin/internal/wasmtest"
 	"github.com/kin/kin/qmp"
 	"github.com/kin/kin/wasm"
-	"github.com/kin/kin/wasm/internal/contract"
-	"github.com/kin/kin/wasm/internal/contract/base"
 )
 
 func TestRefusalsLeaveTheModuleServing(t *testing.T) {

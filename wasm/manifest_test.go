@@ -13,11 +13,11 @@ import (
 
 	"github.com/kin/kin"
 	"github.com/kin/kin/config"
+	"github.com/kin/kin/internal/boundary/contract"
+	"github.com/kin/kin/internal/boundary/contract/base"
+	"github.com/kin/kin/internal/boundary/wire"
 	"github.com/kin/kin/visit"
 	"github.com/kin/kin/wasm"
-	"github.com/kin/kin/wasm/internal/contract"
-	"github.com/kin/kin/wasm/internal/contract/base"
-	"github.com/kin/kin/wasm/internal/wire"
 )
 
 // assemble returns a guest that is not written in Go. It answers describe with

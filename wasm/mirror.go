@@ -9,8 +9,8 @@ import (
 	"sync/atomic"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/internal/boundary/wire"
 	"github.com/kin/kin/visit"
-	"github.com/kin/kin/wasm/internal/wire"
 )
 
 // A mirror keeps a field of the guest's shadow equal to the host's property.

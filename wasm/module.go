@@ -12,9 +12,9 @@ import (
 
 	"github.com/kin/kin"
 	"github.com/kin/kin/config"
+	"github.com/kin/kin/internal/boundary/wire"
 	"github.com/kin/kin/visit"
 	"github.com/kin/kin/wasm/internal/sandbox"
-	"github.com/kin/kin/wasm/internal/wire"
 )
 
 // A module is one running version of a module file.

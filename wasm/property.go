@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/internal/boundary/wire"
 	"github.com/kin/kin/visit"
-	"github.com/kin/kin/wasm/internal/wire"
 )
 
 // property declares a property, or refines one that the class inherits.

@@ -6,8 +6,8 @@ import (
 	"reflect"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/internal/boundary/wire"
 	"github.com/kin/kin/visit"
-	"github.com/kin/kin/wasm/internal/wire"
 )
 
 // These functions stand in the host for a class's code.

@@ -11,10 +11,10 @@ import (
 	"reflect"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/internal/boundary/wire"
 	"github.com/kin/kin/internal/errs"
 	"github.com/kin/kin/visit"
 	"github.com/kin/kin/wasm/internal/sandbox"
-	"github.com/kin/kin/wasm/internal/wire"
 )
 
 // A request is one from the guest, which is not trusted. It must be read to its

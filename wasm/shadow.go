@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/internal/boundary/wire"
 	"github.com/kin/kin/internal/bridge"
-	"github.com/kin/kin/wasm/internal/wire"
 )
 
 // root has the powers over objects that users lack.

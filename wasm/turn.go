@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/kin/kin/internal/boundary/wire"
 	"github.com/kin/kin/wasm/internal/sandbox"
-	"github.com/kin/kin/wasm/internal/wire"
 )
 
 // A turn is the right to talk to a guest and to use its module's tables.

@@ -9,14 +9,16 @@ import (
 
 	"github.com/kin/kin"
 	"github.com/kin/kin/config"
+	"github.com/kin/kin/internal/boundary/contract"
 	"github.com/kin/kin/internal/wasmtest"
 	"github.com/kin/kin/wasm"
-	"github.com/kin/kin/wasm/internal/contract"
 )
 
 func TestMain(m *testing.M) { wasmtest.Main(m) }
 
-func partsFile(t testing.TB) string { return wasmtest.Build(t, "./internal/contract/parts/wasm") }
+func partsFile(t testing.TB) string {
+	return wasmtest.Build(t, "../internal/boundary/contract/parts/wasm")
+}
 
 // A testLoader keeps its log, and must be able to unload everything in the end.
 type testLoader struct {

@@ -3,7 +3,7 @@ package guest
 import (
 	"unsafe"
 
-	"github.com/kin/kin/wasm/internal/wire"
+	"github.com/kin/kin/internal/boundary/wire"
 )
 
 // The host reads and writes a buffer only during the call that names it, or

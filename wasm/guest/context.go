@@ -7,7 +7,7 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/kin/kin/wasm/internal/wire"
+	"github.com/kin/kin/internal/boundary/wire"
 )
 
 // pollInterval is how soon a guest that waits on a context learns of its end.

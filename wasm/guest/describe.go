@@ -12,9 +12,9 @@ import (
 	"strings"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/internal/boundary/wire"
 	"github.com/kin/kin/internal/bridge"
 	"github.com/kin/kin/visit"
-	"github.com/kin/kin/wasm/internal/wire"
 )
 
 // A class has its properties and methods in the manifest's order.

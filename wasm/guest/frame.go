@@ -10,8 +10,8 @@ import (
 	"runtime/debug"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/internal/boundary/wire"
 	"github.com/kin/kin/visit"
-	"github.com/kin/kin/wasm/internal/wire"
 )
 
 // A guest has one thread, and its goroutines switch only when they block, so

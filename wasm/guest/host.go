@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/internal/boundary/wire"
 	"github.com/kin/kin/visit"
-	"github.com/kin/kin/wasm/internal/wire"
 )
 
 // host is the peer of every class in a guest.

@@ -9,8 +9,8 @@ import (
 	"slices"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/internal/boundary/wire"
 	"github.com/kin/kin/visit"
-	"github.com/kin/kin/wasm/internal/wire"
 )
 
 // A logHandler passes records to the host's logger for an object, or for the module.

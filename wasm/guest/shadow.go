@@ -10,7 +10,7 @@ import (
 	"reflect"
 
 	"github.com/kin/kin"
-	"github.com/kin/kin/wasm/internal/wire"
+	"github.com/kin/kin/internal/boundary/wire"
 )
 
 // A shadow stands for an object of the host: one of this module's classes, or

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/kin/kin/wasm/internal/wire"
+	"github.com/kin/kin/internal/boundary/wire"
 )
 
 // These functions run while the guest calls them. A panic in one is a trap:

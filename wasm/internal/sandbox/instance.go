@@ -12,8 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/kin/kin/internal/boundary/wire"
 	"github.com/kin/kin/wasm/internal/gate"
-	"github.com/kin/kin/wasm/internal/wire"
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
 	"github.com/tetratelabs/wazero/sys"

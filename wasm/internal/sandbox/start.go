@@ -9,9 +9,9 @@ import (
 	"runtime"
 	"slices"
 
+	"github.com/kin/kin/internal/boundary/wire"
 	"github.com/kin/kin/wasm/internal/gate"
 	"github.com/kin/kin/wasm/internal/meter"
-	"github.com/kin/kin/wasm/internal/wire"
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
 	"github.com/tetratelabs/wazero/experimental"

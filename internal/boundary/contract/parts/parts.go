@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/kin/kin"
-	"github.com/kin/kin/wasm/internal/contract/base"
+	"github.com/kin/kin/internal/boundary/contract/base"
 )
 
 type mode int

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/kin/kin"
-	"github.com/kin/kin/wasm/internal/contract/base"
+	"github.com/kin/kin/internal/boundary/contract/base"
 )
 
 // A Fixture is a tree with a journal.

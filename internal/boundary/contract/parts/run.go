@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/kin/kin"
-	"github.com/kin/kin/wasm/internal/contract/base"
+	"github.com/kin/kin/internal/boundary/contract/base"
 )
 
 func (d *Drill) run(ctx context.Context, c base.Command) (string, error) {

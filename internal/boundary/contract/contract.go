@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/kin/kin"
-	"github.com/kin/kin/wasm/internal/contract/base"
+	"github.com/kin/kin/internal/boundary/contract/base"
 )
 
 // Run runs the suite.
