@@ -3,7 +3,6 @@
 package guest
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"reflect"
