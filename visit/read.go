@@ -34,6 +34,9 @@ func (w *walker) read(t *Type, f *Field, p reflect.Value) bool {
 		return w.readPointee(t, f, p)
 	}
 	if err := w.readScalar(t, p); err != nil {
+		if wide, ok := err.(rangeError); ok && (t.kind == KindInt || t.kind == KindUint) {
+			err = wide.in(t)
+		}
 		return w.fail(err)
 	}
 	return f == noRules || w.ok(f.checkScalar(t, p))
@@ -48,15 +51,14 @@ func (w *walker) readScalar(t *Type, p reflect.Value) (err error) {
 	case KindInt:
 		if err = w.v.Int(&w.i); err == nil {
 			if p.OverflowInt(w.i) {
-				hi := int64(math.MaxInt64) >> (64 - t.Bits())
-				return fmt.Errorf("%d is out of range: expected %d to %d", w.i, -hi-1, hi)
+				return rangeError{fmt.Sprint(w.i), math.MinInt64, math.MaxInt64}
 			}
 			p.SetInt(w.i)
 		}
 	case KindUint:
 		if err = w.v.Uint(&w.u); err == nil {
 			if p.OverflowUint(w.u) {
-				return fmt.Errorf("%d is out of range: expected 0 to %d", w.u, uint64(math.MaxUint64)>>(64-t.Bits()))
+				return rangeError{fmt.Sprint(w.u), 0, math.MaxUint64}
 			}
 			p.SetUint(w.u)
 		}

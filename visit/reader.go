@@ -87,6 +87,22 @@ func (r *Reader) Bool(p *bool) error {
 	return nil
 }
 
+// A rangeError reports an integer that does not fit its type.
+type rangeError struct {
+	got string
+	lo  int64
+	hi  uint64
+}
+
+func (e rangeError) Error() string {
+	return fmt.Sprintf("%s is out of range: expected %d to %d", e.got, e.lo, e.hi)
+}
+
+// in gives the range of t, where a visitor knows only that of 64 bits.
+func (e rangeError) in(t *Type) rangeError {
+	return rangeError{e.got, e.lo >> (64 - t.Bits()), e.hi >> (64 - t.Bits())}
+}
+
 // integer returns the current value's sign and magnitude.
 func (r *Reader) integer(lo int64, hi uint64) (negative bool, magnitude uint64, err error) {
 	s, d, ok := r.scalar(NodeNumber)
@@ -97,7 +113,7 @@ func (r *Reader) integer(lo int64, hi uint64) (negative bool, magnitude uint64, 
 	case !ok || err == errSyntax:
 		err = r.mismatch("an integer")
 	case err != nil || negative && magnitude > -uint64(lo) || !negative && magnitude > hi:
-		err = fmt.Errorf("%s is out of range: expected %d to %d", r.at.describe(), lo, hi)
+		err = rangeError{r.at.describe(), lo, hi}
 	}
 	return negative, magnitude, err
 }

@@ -406,3 +406,14 @@ func ExampleParseKeyValue() {
 	fmt.Println(disk, err)
 	// Output: {ram 1536K {16}} <nil>
 }
+
+func TestRangeIsThatOfTheType(t *testing.T) {
+	for want, err := range map[string]error{
+		"expected 0 to 4294967295": visit.Value(visit.Text("-1"), new(uint32)),
+		"expected -128 to 127":     visit.Value(visit.Text("99999999999999999999"), new(int8)),
+	} {
+		if err == nil || !strings.HasSuffix(err.Error(), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}
