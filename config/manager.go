@@ -56,7 +56,18 @@ type Status struct {
 	LastPlan  *Plan     `kin:"last-plan" doc:"of the last apply, if it got as far, with its first 1000 steps"`
 	LastSteps int       `kin:"last-steps" doc:"how many steps that plan had"`
 	LastError string    `kin:"last-error,optional" doc:"of the last apply"`
+
+	LastTotals map[Action]int `kin:"last-totals,optional" doc:"how many steps of each action that plan had"`
+	Rejections []Rejection    `kin:"rejections,optional" doc:"the last 10 applies that did not take effect, oldest first"`
 }
+
+// A Rejection is an apply that was refused, rolled back or in conflict.
+type Rejection struct {
+	Time  time.Time `kin:"time"`
+	Error string    `kin:"error"`
+}
+
+const maxRejections = 10
 
 // New returns a manager for the tree of root, which it borrows. The objects of
 // documents live in the container /objects, which New adds if it is missing.
@@ -259,6 +270,11 @@ func (m *Manager) count(plan *Plan, err error) (*Plan, error) {
 	}
 	if err != nil {
 		s.LastError = err.Error()
+	}
+	s.LastTotals = plan.totals()
+	if plan == nil || !plan.Applied {
+		kept := s.Rejections[max(0, len(s.Rejections)+1-maxRejections):]
+		s.Rejections = append(slices.Clip(kept), Rejection{s.LastTime, s.LastError})
 	}
 	return plan, err
 }

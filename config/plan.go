@@ -48,6 +48,17 @@ func (p *Plan) Empty() bool {
 	return !slices.ContainsFunc(p.Steps, func(s Step) bool { return s.Action != Keep })
 }
 
+// totals counts the steps of each action. A nil plan has none.
+func (p *Plan) totals() map[Action]int {
+	totals := map[Action]int{}
+	if p != nil {
+		for _, s := range p.Steps {
+			totals[s.Action]++
+		}
+	}
+	return totals
+}
+
 // String returns a line for each step.
 func (p *Plan) String() string {
 	var b strings.Builder
