@@ -57,7 +57,7 @@ type Info struct {
 	Timeout     time.Duration `kin:",optional"`
 	Requires    []string
 	Classes     []ClassInfo
-	Pins        []Pin // the first 100
+	Pins        []Pin // all, but only the first 100 that have a path
 }
 
 // ClassInfo is a class of a module.
@@ -98,8 +98,10 @@ func (l *Loader) describe(k *kin.Module) Info {
 	if current, _ := kin.LookupModule(k.ID()); current == k {
 		info.State = "loaded"
 	}
-	blockers := k.Blockers()
-	for _, b := range blockers[:min(len(blockers), maxPins)] {
+	for _, b := range k.Blockers() {
+		if b.Path != "" && len(info.Pins) >= maxPins {
+			continue
+		}
 		info.Pins = append(info.Pins, Pin{string(b.Kind), b.Name, b.Path, b.Count})
 	}
 	if m := l.find(func(m *module) bool { return m.kin == k }); m != nil {
