@@ -28,6 +28,9 @@ func Fields(c *kin.Class) []Field {
 		for _, f := range ownFields(k) {
 			own = append(own, Field{f.Name, k, f.Offset, f.Type, TypeEncoding(f.Type)})
 		}
+		if k.Parent() == nil && !k.IsMeta() && !k.IsInterface() { // isa leads to the class, by way of a private type
+			own[0].Encoding = TypeEncoding(reflect.TypeFor[*kin.Class]())
+		}
 		fields = append(own, fields...)
 	}
 	return fields

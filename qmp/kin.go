@@ -21,7 +21,7 @@ var (
 	Unset = NewCommand[PropertyArgs, Empty]("kin-unset")
 	// AddText creates an object or device from QEMU's key=value syntax or JSON.
 	AddText = NewCommand[AddTextArgs, PathArgs]("kin-add-text")
-	// CallMethod sends a message that the object's class has marked remote.
+	// CallMethod sends a message that is marked remote, to an object or a class.
 	CallMethod = NewCommand[CallArgs, visit.Node]("kin-call")
 )
 
@@ -39,7 +39,8 @@ type ChildrenArgs struct {
 // SearchArgs is the arguments of [Search].
 type SearchArgs struct {
 	Path   string `kin:",optional"` // the root if empty
-	Text   string `kin:",optional"` // in the path or class name, in any case
+	Text   string `kin:",optional"` // words, each of which is in the path or class name, in any case
+	Values bool   `kin:",optional"` // or in a value that is not secret, nor a link
 	Type   string `kin:",optional"` // a class or interface
 	Links  bool   `kin:",optional"` // keep only objects that link to others, and list the links
 	Offset int    `kin:",optional" range:"0.."`
@@ -60,7 +61,14 @@ type Entry struct {
 	Type     string
 	State    string // of its life cycle
 	Children int
-	Links    []Link `kin:",optional"`
+	Links    []Link  `kin:",optional"`
+	Matches  []Match `kin:",optional"`
+}
+
+// A Match is a value in which [Search] found a word.
+type Match struct {
+	Property string
+	Excerpt  string
 }
 
 // A Link is a reference between objects, by their canonical paths.
@@ -104,6 +112,7 @@ type Class struct {
 	Methods    []Method
 	Signals    []Signal
 
+	Implementers []string `kin:",optional"` // of an interface: every class that has it
 	ClassMethods []Method
 	Fields       []GoField // in order of offset
 }
@@ -117,8 +126,7 @@ type GoField struct {
 	Offset, Size int
 }
 
-// A Property describes a property. Only [DescribeObject] gives a value, and only
-// [DescribeClass] gives properties, methods and signals an Objective-C encoding.
+// A Property describes a property. Only [DescribeObject] gives a value.
 type Property struct {
 	Field
 	Role     string      `enum:"plain,live,computed,alias,link,links,child,children"`
@@ -127,7 +135,7 @@ type Property struct {
 	ReadOnly bool        `kin:",optional"`
 	Value    *visit.Node // nil if it is secret or unreadable
 	Error    string      `kin:",optional"` // why it is unreadable
-	Encoding string      `kin:",optional"`
+	Encoding string      `kin:",optional"` // its Objective-C attribute string
 }
 
 // A Field describes a property, a struct's member, or a value without a name.
@@ -155,6 +163,7 @@ type Method struct {
 	Doc      string `kin:",optional"`
 	Declarer string
 	Remote   bool `kin:",optional"` // CallMethod may call it
+	Optional bool `kin:",optional"` // it is declared here, for others to implement
 	In, Out  *Field
 	Wrappers int    `kin:",optional"`
 	Encoding string `kin:",optional"`
@@ -186,6 +195,7 @@ type AddTextArgs struct {
 // as [SetText] reads it. Without either it is empty.
 type CallArgs struct {
 	Path   string `kin:",required"`
+	Class  bool   `kin:",optional"` // Path is the name of a class, and Method a class method
 	Method string `kin:",required"`
 	Input  *visit.Node
 	Text   *string

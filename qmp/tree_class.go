@@ -118,13 +118,15 @@ func describeClass(_ context.Context, a TypeArgs) (Class, error) {
 	}
 	d := Class{
 		ClassSummary: summarize(c), Ancestry: ancestry(c), Interfaces: classNames(c.Interfaces()),
-		Subclasses: classNames(c.Subclasses()), Methods: describeMethods(c.Methods(), true), Signals: describeSignals(c, true),
-		ClassMethods: describeMethods(c.Class().Methods(), true),
+		Subclasses: classNames(c.Subclasses()), Methods: describeMethods(c, c.Methods()), Signals: describeSignals(c),
+		ClassMethods: describeMethods(c.Class(), c.Class().Methods()),
 	}
 	for _, p := range c.Properties() {
-		described := describeProperty(p)
-		described.Encoding = inspect.PropertyEncoding(p).String()
-		d.Properties = append(d.Properties, described)
+		d.Properties = append(d.Properties, describeProperty(p))
+	}
+	if c.IsInterface() {
+		d.Implementers = classNames(slices.DeleteFunc(kin.Classes(), func(k *kin.Class) bool { return k.IsInterface() || !k.Is(c) }))
+		slices.Sort(d.Implementers)
 	}
 	for _, f := range inspect.Fields(c) {
 		d.Fields = append(d.Fields, GoField{f.Name, className(f.Class), f.Type.String(), f.Encoding.String(), int(f.Offset), int(f.Type.Size())})

@@ -21,7 +21,7 @@ func (t tree) describe(_ context.Context, a PathArgs) (Object, error) {
 	c := o.Class()
 	d := Object{
 		Entry: entryOf(o), Doc: c.Doc(), Ancestry: ancestry(c), Interfaces: classNames(c.Interfaces()),
-		Methods: describeMethods(kin.Methods(o), false), Signals: describeSignals(c, false),
+		Methods: describeMethods(c, kin.Methods(o)), Signals: describeSignals(c),
 	}
 	props := kin.Properties(o)
 	d.Links = linksOf(o, props)
@@ -65,14 +65,15 @@ func linksOf(o *kin.Object, props []kin.Property) (links []Link) {
 	return links
 }
 
-func pageOf(objects []*kin.Object, offset, limit int, withLinks bool) Page {
+// pageOf describes some of the objects. Unless it is nil, more adds to each entry.
+func pageOf(objects []*kin.Object, offset, limit int, more func(*kin.Object, *Entry)) Page {
 	page := Page{Offset: min(offset, len(objects)), Total: len(objects)}
 	objects = objects[page.Offset:]
 	for _, o := range objects[:min(cmp.Or(limit, MaxPage), len(objects))] {
 		if kin.TryRetain(o) {
 			e := entryOf(o)
-			if withLinks {
-				e.Links = linksOf(o, kin.Properties(o))
+			if more != nil {
+				more(o, &e)
 			}
 			page.Entries = append(page.Entries, e)
 			o.Release()
@@ -93,36 +94,17 @@ func (t tree) children(_ context.Context, a ChildrenArgs) (Page, error) {
 			return Page{}, errorf(DeviceNotFound, "%s has no child %.128q", kin.Path(o), a.From)
 		}
 	}
-	return pageOf(children, a.Offset, a.Limit, false), nil
-}
-
-func (t tree) search(_ context.Context, a SearchArgs) (Page, error) {
-	top, err := t.acquire(cmp.Or(a.Path, "/"), GenericError)
-	if err != nil {
-		return Page{}, err
-	}
-	defer top.Release()
-	var class *kin.Class
-	if a.Type != "" {
-		if class, err = lookupClass(a.Type); err != nil {
-			return Page{}, err
-		}
-	}
-	text := strings.ToLower(a.Text)
-	has := func(s string) bool { return strings.Contains(strings.ToLower(s), text) }
-	var found []*kin.Object
-	for o := range kin.Walk(top) {
-		if (class == nil || o.Class().Is(class)) && (has(o.Class().Name()) || has(kin.Path(o))) &&
-			(!a.Links || linksOf(o, kin.Properties(o)) != nil) {
-			found = append(found, o)
-		}
-	}
-	return pageOf(found, a.Offset, a.Limit, a.Links), nil
+	return pageOf(children, a.Offset, a.Limit, nil), nil
 }
 
 func describeProperty(p kin.Property) Property {
-	d := Property{Field: describeField(&p.Field, nil), Role: p.Kind.String(), Declarer: className(p.Class), Live: p.Live, ReadOnly: p.ReadOnly}
+	d := Property{
+		Field: describeField(&p.Field, nil), Role: p.Kind.String(), Declarer: className(p.Class),
+		Live: p.Live, ReadOnly: p.ReadOnly, Encoding: inspect.PropertyEncoding(p).String(),
+	}
 	switch {
+	case p.Kind == kin.LinkProperty && strings.HasPrefix(p.Label, "child<"):
+		d.Live = false // it holds an inline child, which no set displaces
 	case p.Kind == kin.VarProperty:
 		d.Role = "live"
 	case p.List:
@@ -179,30 +161,26 @@ func describeValue(goType reflect.Type) *Field {
 	return new(describeType(t, new(visit.Field), nil))
 }
 
-func describeMethods(methods []kin.MethodInfo, encode bool) (list []Method) {
+// describeMethods leaves out the optional methods that c could implement and
+// does not, unless c is the class or interface that declares them.
+func describeMethods(c *kin.Class, methods []kin.MethodInfo) (list []Method) {
 	for _, m := range methods {
-		if m.Selector == nil {
+		optional := !m.Required && m.Impl.Class == nil && len(m.Wrappers) == 0
+		if m.Selector == nil || optional && m.Declarer != c && !c.IsInterface() {
 			continue
 		}
-		d := Method{
-			Name: m.Name, Doc: m.Doc, Declarer: className(m.Declarer), Remote: m.Remote,
+		list = append(list, Method{
+			Name: m.Name, Doc: m.Doc, Declarer: className(m.Declarer), Remote: m.Remote, Optional: optional,
 			In: describeValue(m.Selector.In()), Out: describeValue(m.Selector.Out()), Wrappers: len(m.Wrappers),
-		}
-		if encode {
-			d.Encoding = inspect.MethodEncoding(m.Selector).String()
-		}
-		list = append(list, d)
+			Encoding: inspect.MethodEncoding(m.Selector).String(),
+		})
 	}
 	return list
 }
 
-func describeSignals(c *kin.Class, encode bool) (list []Signal) {
+func describeSignals(c *kin.Class) (list []Signal) {
 	for _, s := range c.Signals() {
-		d := Signal{Name: s.Name, Doc: s.Doc, Data: describeValue(s.Type.Go())}
-		if encode {
-			d.Encoding = inspect.PropertyEncoding(s).String()
-		}
-		list = append(list, d)
+		list = append(list, Signal{s.Name, s.Doc, describeValue(s.Type.Go()), inspect.PropertyEncoding(s).String()})
 	}
 	return list
 }

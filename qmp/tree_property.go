@@ -116,18 +116,30 @@ func (t tree) unset(_ context.Context, a PropertyArgs) (Empty, error) {
 }
 
 func (t tree) call(ctx context.Context, a CallArgs) (visit.Node, error) {
+	if a.Class {
+		c, err := lookupClass(a.Path)
+		if err != nil {
+			return visit.Node{}, err
+		}
+		return t.send(ctx, kin.ObjectOf(c), c.Name(), a)
+	}
 	o, err := t.acquire(a.Path, DeviceNotFound)
 	if err != nil {
 		return visit.Node{}, err
 	}
 	defer o.Release()
+	return t.send(ctx, o, kin.Path(o), a)
+}
+
+// send calls a remote method of o, which errors call by label.
+func (t tree) send(ctx context.Context, o *kin.Object, label string, a CallArgs) (visit.Node, error) {
 	m, _ := o.Class().Method(a.Method)
 	if !m.Remote || m.Selector == nil {
-		return visit.Node{}, notRemote(o, a.Method, m.Declarer != nil)
+		return visit.Node{}, fmt.Errorf("%s: %w", label, notRemote(o.Class(), a.Method, m.Declarer != nil))
 	}
 	in, err := t.callInput(a, m.Selector.In())
 	if err != nil {
-		return visit.Node{}, fmt.Errorf("%s: input of %s: %w", kin.Path(o), a.Method, err)
+		return visit.Node{}, fmt.Errorf("%s: input of %s: %w", label, a.Method, err)
 	}
 	out, err := kin.Call(ctx, o, a.Method, in)
 	if err != nil {
@@ -136,17 +148,21 @@ func (t tree) call(ctx context.Context, a CallArgs) (visit.Node, error) {
 	return nodeOf(out)
 }
 
-func notRemote(o *kin.Object, name string, known bool) error {
+func notRemote(c *kin.Class, name string, known bool) error {
 	if known {
-		return fmt.Errorf("%s: method %q is not marked remote", kin.Path(o), name)
+		return fmt.Errorf("method %q is not marked remote", name)
 	}
 	var remote []string
-	for _, m := range o.Class().Methods() {
+	for _, m := range c.Methods() {
 		if m.Remote {
 			remote = append(remote, m.Name)
 		}
 	}
-	return fmt.Errorf("%s: class %q has no method %.100q%s", kin.Path(o), o.Class().Name(), name, spell.Hint(name, slices.Values(remote)))
+	kind := "method"
+	if c.IsMeta() {
+		kind = "class method"
+	}
+	return fmt.Errorf("class %q has no %s %.100q%s", c.Name(), kind, name, spell.Hint(name, slices.Values(remote)))
 }
 
 func (t tree) callInput(a CallArgs, goType reflect.Type) (visit.Visitor, error) {

@@ -159,9 +159,9 @@ func TestDescriptions(t *testing.T) {
 	h := newHost(t, "lamp,id=a", "lamp,id=b,next=a,group.0=a", "lamp,id=c")
 	h.add("flaky", kin.New[flaky]())
 	h.expect("kin-describe-object", `{'path':'a'}`, `'ancestry':['lamp','device','object']`, `'state':'realized'`,
-		`{'name':'watts','type':'int','doc':'power','default':'40','kind':'int'`, `'min':'1','max':'100','role':'plain','declarer':'lamp','value':40}`,
-		`'live':true,'value':{'user':'u'}}`, `'type':'list<link<lamp>>','kind':'list','elem':{'type':'link<lamp>','kind':'ref'},'role':'links'`,
-		`{'name':'blink','doc':'flashes','declarer':'lamp','remote':true,'in':{`, `{'name':'smash','declarer':'lamp'}`, `'signals':[{'name':'blinked'`,
+		`{'name':'watts','type':'int','doc':'power','default':'40','kind':'int'`, `'min':'1','max':'100','role':'plain','declarer':'lamp','value':40,`,
+		`'live':true,'value':{'user':'u'},`, `'type':'list<link<lamp>>','kind':'list','elem':{'type':'link<lamp>','kind':'ref'},'role':'links'`,
+		`{'name':'blink','doc':'flashes','declarer':'lamp','remote':true,'in':{`, `{'name':'smash','declarer':'lamp','encoding':'v`, `'signals':[{'name':'blinked'`,
 		`'linked-from':[{'from':'/objects/b','property':'group','to':'/objects/a'},{'from':'/objects/b','property':'next','to':'/objects/a'}]`)
 	h.expect("kin-describe-object", `{'path':'flaky'}`, "getter panicked", "not UTF-8")
 	h.expect("kin-describe-class", `{'typename':'lamp'}`, `'user-creatable':true,'instances':3`, `'interfaces':['user-creatable']`, `'role':'child'`,
