@@ -64,16 +64,11 @@ is the bytes in one. With no server, the classes are this program's own.
 }
 
 // classes returns the classes that derive from base, or all if it is "".
-func (r *remote) classes(ctx context.Context, base string) (x qom.Classes, err error) {
-	if r.isKin() {
-		var list []qmp.ClassSummary
-		list, err = ask(ctx, r, qmp.ListClasses, qmp.Empty{})
-		x = qom.Classes{}
-		for _, c := range list {
-			x[c.Name] = c
-		}
-	} else {
-		x, err = r.qemuClasses(ctx)
+func (r *remote) classes(ctx context.Context, base string) (qom.Classes, error) {
+	list, err := r.source().Classes(ctx, qmp.Empty{})
+	x := qom.Classes{}
+	for _, c := range list {
+		x[c.Name] = c
 	}
 	if err != nil || base == "" {
 		return x, err

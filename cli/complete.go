@@ -115,7 +115,7 @@ func completePath(ctx context.Context, r *remote, _ []string, word string) (list
 }
 
 func completeClass(ctx context.Context, r *remote, _ []string, _ string) (list []string) {
-	x, _ := r.listTypes(ctx)
+	x, _ := r.conn().Types(ctx)
 	for _, c := range x.Sorted() {
 		list = append(list, candidate(c.Name, ""))
 	}
@@ -131,7 +131,7 @@ func completeClassOrPath(ctx context.Context, r *remote, args []string, word str
 
 func completeProperty(ctx context.Context, r *remote, args []string, _ string) (list []string) {
 	members, _ := ask(ctx, r, qmp.QOMList, qmp.PathArgs{Path: args[0]})
-	for _, p := range qemuProperties(members) {
+	for _, p := range qom.Properties(members) {
 		list = append(list, candidate(p.Name, words(": ", p.Type, p.Doc)))
 	}
 	return list
@@ -164,7 +164,8 @@ func completeWatchable(ctx context.Context, r *remote, args []string, word strin
 }
 
 func completeMethod(ctx context.Context, r *remote, args []string, _ string) (list []string) {
-	for _, m := range described(ctx, r, args).Methods {
+	class, _ := ask(ctx, r, qmp.DescribeClass, qmp.TypeArgs{Typename: args[0]})
+	for _, m := range append(described(ctx, r, args).Methods, class.ClassMethods...) {
 		if m.Remote {
 			list = append(list, candidate(m.Name, m.Doc))
 		}
@@ -173,10 +174,10 @@ func completeMethod(ctx context.Context, r *remote, args []string, _ string) (li
 }
 
 func completeValue(ctx context.Context, r *remote, args []string, word string) (list []string) {
-	switch label, _ := r.label(ctx, args[0], args[1]); {
+	switch label, _ := r.conn().Label(ctx, args[0], args[1]); {
 	case label == "bool":
 		return []string{"on", "off"}
-	case refersTo("link", label):
+	case qom.RefersTo("link", label):
 		return completePath(ctx, r, nil, word)
 	}
 	for _, p := range described(ctx, r, args).Properties {
@@ -204,12 +205,21 @@ func completeDeletable(ctx context.Context, r *remote, _ []string, word string) 
 	return list
 }
 
+// creationOptions lists what add can set on a class. It has QEMU make no
+// instance, and so knows nothing of QEMU's devices.
+func (r *remote) creationOptions(ctx context.Context, class string) ([]qmp.PropertyInfo, error) {
+	if r.isKin() {
+		return ask(ctx, r, qmp.QOMListProperties, qmp.TypeArgs{Typename: class})
+	}
+	return r.conn().ObjectOptions(ctx, class)
+}
+
 // completeSpec completes the class of add, and then its properties.
 var completeSpec = completeFlag(func(ctx context.Context, r *remote, args []string, _ string) (list []string) {
 	if len(args) > 0 {
 		class, _, _ := strings.Cut(args[0], ",")
-		members, _ := ask(ctx, r, qmp.QOMListProperties, qmp.TypeArgs{Typename: class})
-		for _, p := range qemuProperties(members) {
+		members, _ := r.creationOptions(ctx, class)
+		for _, p := range qom.Properties(members) {
 			if p.Name != "type" {
 				list = append(list, candidate(p.Name+"=", words(": ", p.Type, p.Doc)))
 			}

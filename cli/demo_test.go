@@ -82,6 +82,9 @@ func init() {
 		c.Remote(demoEvictMethod, "")
 	})
 	kin.Define("demo-flaky", func(c *kin.Def[demoFlaky]) {
+		odds := kin.NewMethod[kin.Class, int, string]("odds")
+		kin.Implement(c.Meta(), odds, func(_ *kin.Class, _ context.Context, n int) (string, error) { return fmt.Sprint("1 in ", n), nil })
+		c.Meta().Remote(odds, "")
 		c.UserCreatable()
 		c.Property(
 			kin.Computed("broken", func(*demoFlaky) (int, error) { return 0, errors.New("sensor \x1b[31m is off") }, nil),

@@ -5,12 +5,14 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/internal/qom"
 	"github.com/kin/kin/qmp"
 	"github.com/kin/kin/visit"
 )
@@ -31,13 +33,16 @@ slash to mean the object. With no server, the classes are this program's own.`,
 	}
 	asJSON := jsonFlag(cmd)
 	layout := cmd.Flags().Bool("layout", false, "show the class's Go fields and Objective-C encodings instead")
+	instantiate := cmd.Flags().Bool("instantiate", false, "let QEMU make an instance to list a class's properties, which can abort it")
 	return classCommand(cmd, func(ctx context.Context, r *remote, args []string) error {
 		name, p := args[0], newPage(cmd)
 		if *layout && !r.isKin() {
 			return r.lacks(qmp.DescribeClass.Name())
 		}
-		reportClass := func(name string) error {
-			class, err := r.describeClass(ctx, name)
+		// An object's layout is that of its class, with the properties that only it has.
+		reportClass := func(name string, ofObject ...qmp.Property) error {
+			class, err := r.describeClass(ctx, name, *instantiate)
+			class.Properties = append(class.Properties, slices.DeleteFunc(ofObject, func(p qmp.Property) bool { return p.Declarer != "" })...)
 			if *layout {
 				return report(p, class, err, *asJSON, printLayout)
 			}
@@ -45,7 +50,7 @@ slash to mean the object. With no server, the classes are this program's own.`,
 		}
 		var noClass error
 		if !strings.Contains(name, "/") {
-			types, err := r.listTypes(ctx)
+			types, err := r.conn().Types(ctx)
 			if err != nil {
 				return err
 			}
@@ -56,12 +61,12 @@ slash to mean the object. With no server, the classes are this program's own.`,
 		if r.address == "" {
 			return cmp.Or(noClass, errNoServer)
 		}
-		object, err := r.describeObject(ctx, name)
-		if noClass != nil && refused(err) {
+		object, err := r.source().Object(ctx, qmp.PathArgs{Path: name})
+		if noClass != nil && qom.IsRefusal(err) {
 			err = fmt.Errorf("%w, and %w", noClass, err)
 		}
 		if err == nil && *layout {
-			return reportClass(object.Type)
+			return reportClass(object.Type, object.Properties...)
 		}
 		return report(p, object, err, *asJSON, printObject)
 	})
@@ -103,18 +108,23 @@ func withOwnServer(cmd *cobra.Command, f func(*remote) error) error {
 	return f(&remote{Client: client, cmd: cmd, timeout: defaultTimeout})
 }
 
-func (r *remote) describeClass(ctx context.Context, name string) (qmp.Class, error) {
-	if r.isKin() {
-		return ask(ctx, r, qmp.DescribeClass, qmp.TypeArgs{Typename: name})
+// describeClass lists the properties of one of QEMU's classes only if it may instantiate it.
+func (r *remote) describeClass(ctx context.Context, name string, instantiate bool) (qmp.Class, error) {
+	c, err := r.source().Class(ctx, qmp.TypeArgs{Typename: name})
+	if err != nil || r.isKin() || c.Interface {
+		return c, err
 	}
-	return r.qemuClass(ctx, name)
-}
-
-func (r *remote) describeObject(ctx context.Context, path string) (qmp.Object, error) {
-	if r.isKin() {
-		return ask(ctx, r, qmp.DescribeObject, qmp.PathArgs{Path: path})
+	if !instantiate {
+		fmt.Fprintln(r.cmd.ErrOrStderr(), "properties are left out: to list them QEMU makes an instance, which can abort it (--instantiate does so)")
+		return c, nil
 	}
-	return r.qemuObject(ctx, path)
+	command := qmp.QOMListProperties
+	if slices.Contains(c.Ancestry, "device") && !c.Abstract {
+		command = qmp.DeviceListProperties // which gives the defaults
+	}
+	list, err := ask(ctx, r, command, qmp.TypeArgs{Typename: name})
+	c.Properties = qom.Properties(list)
+	return c, err
 }
 
 // words joins the strings that are not empty.
@@ -154,6 +164,7 @@ func (r *remote) printClass(p *page, c qmp.Class) {
 		"ancestry", when(len(c.Ancestry) > 1, strings.Join(c.Ancestry, " → ")),
 		"interfaces", strings.Join(c.Interfaces, ", "),
 		"subclasses", strings.Join(c.Subclasses, ", "),
+		"implementers", strings.Join(c.Implementers, ", "),
 		"module", c.Module,
 		"size", when(c.Size > 0, fmt.Sprintf("%d bytes, aligned to %d", c.Size, c.Align)),
 		"instances", when(r.address != "" && !c.Abstract && !c.Interface, strconv.Itoa(c.Instances)))
@@ -268,7 +279,7 @@ func (p *page) methods(title, class string, methods []qmp.Method) {
 		if m.Out != nil {
 			signature += " → " + typeName(m.Out)
 		}
-		traits := words(", ", when(m.Remote, "remote"), when(m.Wrappers > 0, count(m.Wrappers, "wrapper", "wrappers")), inherited(class, m.Declarer))
+		traits := words(", ", when(m.Remote, "remote"), when(m.Optional, "not implemented"), when(m.Wrappers > 0, count(m.Wrappers, "wrapper", "wrappers")), inherited(class, m.Declarer))
 		rows = appendDoc(append(rows, []span{{plain, signature}, {faint, traits}}), "", m.Doc)
 	}
 	p.section(title, rows)

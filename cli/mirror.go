@@ -26,18 +26,9 @@ type property struct {
 	unreadable  string
 }
 
-// refersTo reports whether label is kind<T> or a list of those.
-func refersTo(kind, label string) bool {
-	if item, ok := qom.Labelled("list", label); ok {
-		label = item
-	}
-	_, ok := qom.Labelled(kind, label)
-	return ok
-}
-
 // targets returns the paths that p links to.
 func (p *property) targets() (paths []string) {
-	if p.value != nil && refersTo("link", p.label) {
+	if p.value != nil && qom.RefersTo("link", p.label) {
 		for _, n := range append([]visit.Node{*p.value}, p.value.Items...) {
 			if n.Text != "" {
 				paths = append(paths, n.Text)

@@ -143,7 +143,7 @@ func (r *remote) add(ctx context.Context, text string) (path string, err error) 
 
 // typeMembers converts key=value text by the labels of the class's properties.
 func (r *remote) typeMembers(ctx context.Context, s *spec) error {
-	types, err := r.listTypes(ctx)
+	types, err := r.conn().Types(ctx)
 	if err != nil {
 		return err
 	}
@@ -153,7 +153,12 @@ func (r *remote) typeMembers(ctx context.Context, s *spec) error {
 	if v := r.Version().QEMU; s.device && (v.Major < 9 || v.Major == 9 && v.Minor < 2) {
 		return nil // its device_add parses strings itself
 	}
-	list, err := ask(ctx, r, qmp.QOMListProperties, qmp.TypeArgs{Typename: s.class})
+	var list []qmp.PropertyInfo
+	if s.device { // QEMU sees to it that devices, unlike other objects, survive this
+		list, err = ask(ctx, r, qmp.QOMListProperties, qmp.TypeArgs{Typename: s.class})
+	} else {
+		list, err = r.creationOptions(ctx, s.class)
+	}
 	if err != nil {
 		return err
 	}
@@ -191,7 +196,7 @@ A partial path is not accepted, since it could lead through a link.`,
 		}
 		if id, ok := strings.CutPrefix(path, objectsPath+"/"); ok && !strings.Contains(id, "/") {
 			_, err = askSlow(ctx, r, "deleting "+path, qmp.ObjectDel, qmp.IDArgs{ID: id})
-		} else if err = r.unplug(ctx, path); ok && refused(err) {
+		} else if err = r.unplug(ctx, path); ok && qom.IsRefusal(err) {
 			err = fmt.Errorf("%w (it is part of %s)", err, qom.JoinPath(objectsPath, id[:strings.IndexByte(id, '/')]))
 		}
 		if err != nil || !*asJSON {
@@ -204,7 +209,7 @@ A partial path is not accepted, since it could lead through a link.`,
 // deletable returns the canonical path that an argument of del means.
 func (r *remote) deletable(ctx context.Context, arg string) (string, error) {
 	if strings.Contains(arg, "/") {
-		path, err := r.canonical(ctx, arg)
+		path, err := r.source().Canonical(ctx, arg)
 		if err == nil && path != strings.TrimSuffix(arg, "/") {
 			err = fmt.Errorf("%s leads to %s: to delete that, give its canonical path", arg, path)
 		}
@@ -213,7 +218,7 @@ func (r *remote) deletable(ctx context.Context, arg string) (string, error) {
 	var found []string
 	for _, container := range []string{objectsPath, devicesPath} {
 		child, err := ask(ctx, r, qmp.QOMGet, qmp.PropertyArgs{Path: container, Property: arg})
-		if err != nil && !refused(err) {
+		if err != nil && !qom.IsRefusal(err) {
 			return "", err
 		}
 		if child.Text == qom.JoinPath(container, arg) {
@@ -252,12 +257,15 @@ func (r *remote) unplug(ctx context.Context, path string) error {
 
 func newCallCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "call PATH METHOD [INPUT]...",
+		Use:   "call {PATH | CLASS} METHOD [INPUT]...",
 		Short: "Call a remote method",
 		Long: `Call a method that the object's class marks remote, and print its result.
 
 INPUT is read as set reads a value. The members of a struct may be separate
-NAME=VALUE arguments. describe lists an object's methods.`,
+NAME=VALUE arguments. describe lists an object's methods.
+
+The name of a class calls a class method, unless it is also the path of an object
+that has such a method. With --class it always does.`,
 		Example: `  kin call board reset
   kin call cache resize size=2M keep=on
   kin call cache resize '{"size": 2097152}' --json`,
@@ -265,8 +273,9 @@ NAME=VALUE arguments. describe lists an object's methods.`,
 		ValidArgsFunction: completeArguments(completePath, completeMethod),
 	}
 	asJSON := jsonFlag(cmd)
+	class := cmd.Flags().Bool("class", false, "call a class method, even if an object has the class's name")
 	return remoteCommand(cmd, func(ctx context.Context, r *remote, args []string) error {
-		call, input := qmp.CallArgs{Path: args[0], Method: args[1]}, args[2:]
+		call, input := qmp.CallArgs{Path: args[0], Method: args[1], Class: *class || r.meansClassMethod(ctx, args)}, args[2:]
 		if len(input) > 1 {
 			if slices.ContainsFunc(input, func(s string) bool { return !strings.Contains(s, "=") }) {
 				return usageErrorf("several INPUT arguments must each be NAME=VALUE: quote a value that has spaces")
@@ -282,4 +291,19 @@ NAME=VALUE arguments. describe lists an object's methods.`,
 		}
 		return printValue(cmd.OutOrStdout(), result, *asJSON)
 	})
+}
+
+// meansClassMethod reports whether the arguments of call name a class method,
+// and no method of an object. The call itself reports what goes wrong.
+func (r *remote) meansClassMethod(ctx context.Context, args []string) bool {
+	if strings.Contains(args[0], "/") {
+		return false
+	}
+	named := func(m qmp.Method) bool { return m.Name == args[1] }
+	class, _ := ask(ctx, r, qmp.DescribeClass, qmp.TypeArgs{Typename: args[0]})
+	if !slices.ContainsFunc(class.ClassMethods, named) {
+		return false
+	}
+	o, err := ask(ctx, r, qmp.DescribeObject, qmp.PathArgs{Path: args[0]})
+	return errors.Is(err, qmp.DeviceNotFound) || err == nil && !slices.ContainsFunc(o.Methods, named)
 }

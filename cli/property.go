@@ -4,14 +4,11 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kin/kin/internal/qom"
-	"github.com/kin/kin/internal/qomtext"
-	"github.com/kin/kin/internal/spell"
 	"github.com/kin/kin/qmp"
 	"github.com/kin/kin/visit"
 )
@@ -52,8 +49,8 @@ Without PROP, list all the properties of the object.`,
 
 func (r *remote) get(ctx context.Context, path, name string) (visit.Node, error) {
 	value, err := r.value(ctx, path, name)
-	if refused(err) && !r.isKin() {
-		if _, better := r.label(ctx, path, name); better != nil {
+	if qom.IsRefusal(err) && !r.isKin() {
+		if _, better := r.conn().Label(ctx, path, name); better != nil {
 			err = better
 		}
 	}
@@ -72,22 +69,6 @@ func (r *remote) value(ctx context.Context, path, name string) (visit.Node, erro
 		}
 	}
 	return ask(ctx, r, qmp.QOMGet, qmp.PropertyArgs{Path: path, Property: name})
-}
-
-// label returns the type of a property, as qom-list gives it.
-func (r *remote) label(ctx context.Context, path, name string) (string, error) {
-	list, err := ask(ctx, r, qmp.QOMList, qmp.PathArgs{Path: path})
-	if err != nil {
-		return "", err
-	}
-	var names []string
-	for _, p := range list {
-		if p.Name == name {
-			return p.Type, nil
-		}
-		names = append(names, p.Name)
-	}
-	return "", fmt.Errorf("%s has no property %q%s", path, name, spell.Hint(name, slices.Values(names)))
 }
 
 func printValue(w io.Writer, value visit.Node, asJSON bool) error {
@@ -185,19 +166,7 @@ func readValue(ctx context.Context, in io.Reader) (string, error) {
 }
 
 func (r *remote) set(ctx context.Context, path, name, text string) error {
-	if r.isKin() {
-		_, err := ask(ctx, r, qmp.SetText, qmp.SetTextArgs{Path: path, Property: name, Text: text})
-		return err
-	}
-	label, err := r.label(ctx, path, name)
-	if err != nil {
-		return err
-	}
-	value, err := qomtext.Parse(label, text)
-	if err != nil {
-		return fmt.Errorf("%s: %s: %w", path, name, err)
-	}
-	_, err = ask(ctx, r, qmp.QOMSet, qmp.SetArgs{Path: path, Property: name, Value: value})
+	_, err := r.source().Set(ctx, qmp.SetTextArgs{Path: path, Property: name, Text: text})
 	return err
 }
 
@@ -209,7 +178,7 @@ func (r *remote) printOutcome(ctx context.Context, path, name string) error {
 	}{Path: path, Property: name}
 	if value, err := r.get(ctx, path, name); err == nil {
 		outcome.Value = &value
-	} else if !refused(err) {
+	} else if !qom.IsRefusal(err) {
 		return err
 	}
 	return printJSON(r.cmd.OutOrStdout(), outcome)

@@ -149,6 +149,16 @@ func (r *remote) lacks(command string) error {
 // isKin reports whether the server has kin's own commands beside QEMU's.
 func (r *remote) isKin() bool { return qom.IsKin(r.Version()) }
 
+// conn waits for each reply as ask does.
+func (r *remote) conn() qom.Conn {
+	return qom.Conn{Client: r.Client, Patience: func(ctx context.Context) (context.Context, context.CancelFunc) {
+		return context.WithTimeoutCause(ctx, r.timeout, r.explain("", timeoutError(r.timeout)))
+	}}
+}
+
+// source returns a new source each time, so that no answer is stale.
+func (r *remote) source() qom.Source { return r.conn().Source() }
+
 func (r *remote) server() string {
 	if !r.isKin() {
 		return qom.ServerName(r.Version())

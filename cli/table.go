@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kin/kin/internal/qom"
 	"github.com/kin/kin/visit"
 	"github.com/kin/kin/visit/jsonvisit"
 )
@@ -92,12 +93,12 @@ func (p *property) show() span {
 		return span{red, "<unreadable: " + p.unreadable + ">"}
 	case p.value == nil:
 		return span{yellow, "<secret or unreadable>"}
-	case refersTo("link", p.label):
+	case qom.RefersTo("link", p.label):
 		if targets := p.targets(); targets != nil {
 			return span{magenta, "→ " + strings.Join(targets, ", ")}
 		}
 		return span{faint, "→ none"}
-	case refersTo("child", p.label) && p.value.Text != "":
+	case qom.RefersTo("child", p.label) && p.value.Text != "":
 		return span{magenta, p.value.Text}
 	case p.label == "duration":
 		return span{green, p.value.Text}

@@ -102,7 +102,7 @@ func (r *remote) implementers(ctx context.Context, class string) (map[string]boo
 		return nil, err
 	}
 	if len(types) == 0 {
-		all, err := r.listTypes(ctx)
+		all, err := r.conn().Types(ctx)
 		if err == nil {
 			_, err = all.Find(class)
 		}

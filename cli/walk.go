@@ -169,7 +169,7 @@ func (w *walker) listGet(batch []*object) {
 // found records a property, and asks for its value if that is wanted and
 // missing. On kin it is then unreadable, and the refusal gives the reason.
 func (w *walker) found(o *object, p property) {
-	if refersTo("child", p.label) {
+	if qom.RefersTo("child", p.label) {
 		return
 	}
 	if !w.remote.isKin() && qom.IsSecret(o.class, p.name) {
@@ -177,7 +177,7 @@ func (w *walker) found(o *object, p property) {
 	}
 	i := len(o.properties)
 	o.properties = append(o.properties, p)
-	if p.value != nil || p.unreadable != "" || w.reading == noValues || w.reading == linkValues && !refersTo("link", p.label) {
+	if p.value != nil || p.unreadable != "" || w.reading == noValues || w.reading == linkValues && !qom.RefersTo("link", p.label) {
 		return
 	}
 	enqueue(&w.pipeline, qmp.QOMGet, qmp.PropertyArgs{Path: o.path, Property: p.name}, func(value visit.Node, refusal *qmp.Error) error {
@@ -204,14 +204,9 @@ func (o *object) refusedBy(refusal *qmp.Error) error {
 // readPath is readTree for a path as a user gives it.
 func (r *remote) readPath(ctx context.Context, path string, depth int, values reading) (*object, error) {
 	defer progress(r.cmd.ErrOrStderr(), "reading "+path)()
-	path, err := r.canonical(ctx, path)
+	path, err := r.source().Canonical(ctx, path)
 	if err != nil {
 		return nil, err
 	}
 	return r.readTree(ctx, path, depth, values)
-}
-
-func refused(err error) bool {
-	_, ok := errors.AsType[*qmp.Error](err)
-	return ok
 }

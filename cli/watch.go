@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kin/kin/internal/qom"
 	"github.com/kin/kin/qmp"
 	"github.com/kin/kin/visit"
 )
@@ -45,7 +46,7 @@ QEMU announces no changes, so there the values are polled.`,
 		case *poll == 0 && !r.isKin():
 			*poll = defaultInterval
 		}
-		if what.Path, err = r.canonical(ctx, args[0]); err != nil {
+		if what.Path, err = r.source().Canonical(ctx, args[0]); err != nil {
 			return err
 		}
 		next, err := r.changes(ctx, what, *poll)
@@ -142,7 +143,7 @@ func (r *remote) changes(ctx context.Context, what qmp.WatchArgs, poll time.Dura
 
 func (r *remote) pollChanges(ctx context.Context, what qmp.WatchArgs, interval time.Duration) (changeSource, error) {
 	if what.Property != "" {
-		if _, err := r.label(ctx, what.Path, what.Property); err != nil {
+		if _, err := r.conn().Label(ctx, what.Path, what.Property); err != nil {
 			return nil, err
 		}
 	}
@@ -160,7 +161,7 @@ func (r *remote) pollChanges(ctx context.Context, what qmp.WatchArgs, interval t
 				return qmp.Change{}, err
 			}
 			now, err := r.sample(ctx, what)
-			if refused(err) {
+			if qom.IsRefusal(err) {
 				return qmp.Change{Kind: qmp.ChangeRemoved, Path: last.path, Type: last.class, Time: time.Now()}, nil
 			} else if err != nil {
 				return qmp.Change{}, err
@@ -203,7 +204,7 @@ func (r *remote) sample(ctx context.Context, what qmp.WatchArgs) (*object, error
 	p := property{name: what.Property}
 	if valueErr == nil {
 		p.value = &value
-	} else if !refused(valueErr) {
+	} else if !qom.IsRefusal(valueErr) {
 		return nil, valueErr
 	}
 	class, err := ask(ctx, r, qmp.QOMGet, qmp.PropertyArgs{Path: what.Path, Property: "type"})

@@ -80,7 +80,7 @@ func (in *Inspector) Close() error {
 
 // A target is one connection to the inspected program.
 type target struct {
-	source
+	qom.Source
 	client  *qmp.Client
 	name    string // such as "QEMU 7.2.22"
 	isKin   bool
@@ -105,10 +105,7 @@ func (in *Inspector) target(ctx context.Context) (*target, error) {
 		return nil, err
 	}
 	v := client.Version()
-	t := &target{source: kinSource{client}, client: client, name: qom.ServerName(v), isKin: qom.IsKin(v)}
-	if !t.isKin {
-		t.source = newQEMUSource(client)
-	}
+	t := &target{Source: qom.Conn{Client: client}.Source(), client: client, name: qom.ServerName(v), isKin: qom.IsKin(v)}
 	in.current = t
 	return t, nil
 }

@@ -31,13 +31,13 @@ var operations = map[string]operation{
 	"poll":     reading(session.poll),
 	"rows":     reading(session.rows),
 	"children": reading(session.childPage),
-	"search":   reading(session.search),
-	"object":   reading(session.object),
-	"classes":  reading(session.classes),
-	"class":    reading(session.class),
+	"search":   reading(session.Search),
+	"object":   reading(session.Object),
+	"classes":  reading(session.Classes),
+	"class":    reading(session.Class),
 	"modules":  reading(relay(listModules)),
 	"applies":  reading(relay(qmp.ConfigStatus)),
-	"set":      writing(patience, session.set),
+	"set":      writing(patience, session.Set),
 	"unset":    writing(patience, relay(qmp.Unset)),
 	"call":     writing(callPatience, session.call),
 }
@@ -81,7 +81,7 @@ func relay[In, Out any](c qmp.Command[In, Out]) func(session, context.Context, I
 }
 
 func (s session) childPage(ctx context.Context, args qmp.ChildrenArgs) (qmp.Page, error) {
-	pages, err := s.children(ctx, []qmp.ChildrenArgs{args})
+	pages, err := s.Children(ctx, []qmp.ChildrenArgs{args})
 	if err != nil {
 		return qmp.Page{}, err
 	}

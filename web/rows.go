@@ -43,7 +43,7 @@ func (s session) rows(ctx context.Context, a rowsArgs) (rowsReply, error) {
 	if len(a.Open) > maxOpen {
 		return rowsReply{}, fmt.Errorf("%w: at most %d objects can be open at once", errBadRequest, maxOpen)
 	}
-	branches, err := locate(ctx, s.source, a)
+	branches, err := locate(ctx, s.Source, a)
 	if err != nil {
 		return rowsReply{}, err
 	}
@@ -53,7 +53,7 @@ func (s session) rows(ctx context.Context, a rowsArgs) (rowsReply, error) {
 	if b := branches[a.Find]; b != nil {
 		reply.Found = b.row
 	}
-	pages, err := s.children(ctx, o.runs)
+	pages, err := s.Children(ctx, o.runs)
 	for _, p := range pages {
 		reply.Entries = append(reply.Entries, p.Entries...)
 	}
@@ -61,7 +61,7 @@ func (s session) rows(ctx context.Context, a rowsArgs) (rowsReply, error) {
 }
 
 // locate returns by path the root, and the open and sought objects that exist.
-func locate(ctx context.Context, s source, a rowsArgs) (map[string]*branch, error) {
+func locate(ctx context.Context, s qom.Source, a rowsArgs) (map[string]*branch, error) {
 	open := map[string]bool{a.Find: false}
 	for _, path := range a.Open {
 		open[path] = true
@@ -72,7 +72,7 @@ func locate(ctx context.Context, s source, a rowsArgs) (map[string]*branch, erro
 			asks = append(asks, qmp.ChildrenArgs{Path: parent, From: name, Limit: 1})
 		}
 	}
-	pages, err := s.children(ctx, asks)
+	pages, err := s.Children(ctx, asks)
 	if err != nil {
 		return nil, err
 	}

@@ -38,7 +38,7 @@ func (in *Inspector) Snapshot(ctx context.Context) (Snapshot, error) {
 	if err != nil {
 		return Snapshot{}, err
 	}
-	classes, err := t.classes(ctx, qmp.Empty{})
+	classes, err := t.Classes(ctx, qmp.Empty{})
 	if err != nil {
 		return Snapshot{}, err
 	}

@@ -73,6 +73,7 @@ func TestQEMU(t *testing.T) {
 	}
 	run("tree", testTree)
 	run("describe", testDescribe)
+	run("looking is harmless", testLookingIsHarmless)
 	run("objects", testObjects)
 	run("devices", testDevices, "-device", "qemu-xhci,id=usb", "-device", "pcie-root-port,id=rp,chassis=1")
 	run("watch", testWatch)
@@ -113,13 +114,25 @@ func testTree(s session) {
 }
 
 func testDescribe(s session) {
-	s.want(0, "describe e1000", `e1000 → e1000-base → pci-device → device → object`, `interfaces .*conventional-pci-device`, `mitigation +bool +default true`)
+	s.want(0, "describe e1000 --instantiate", `e1000 → e1000-base → pci-device → device → object`, `interfaces .*conventional-pci-device`, `mitigation +bool +default true`)
 	s.want(0, "describe /machine/q35/pcie.0", `^Linked from:`, `^  /machine/q35/mch +parent_bus$`)
-	s.want(0, "describe user-creatable", `\(interface\)`)
+	s.want(0, "describe user-creatable", `\(interface\)`, `implementers .*iothread`)
+	s.want(0, "describe mch/parent_bus", `\A/machine/q35/pcie.0 `)
 	s.want(1, "describe e1001", `did you mean "e1000"`)
 	s.want(4, "describe e1000 --layout", `QEMU [\d.]+ does not offer`)
 	eeproms := strings.Count(s.want(0, "tree"), "(smbus-eeprom)")
 	s.want(0, "classes --used", `^ +`+strconv.Itoa(eeproms)+` +\d+ .*─ smbus-eeprom$`)
+}
+
+// An instance of any of these that is made and dropped aborts QEMU 7.2.
+func testLookingIsHarmless(s session) {
+	for _, class := range []string{"colo-compare", "qio-net-listener", "x-remote-object"} {
+		s.want(0, "describe "+class, class+` → object`)
+		s.want(0, "__complete add "+class+" i", `^id=`)
+	}
+	s.want(0, "__complete add colo-compare pri", `^primary_in=`)
+	s.want(1, "add colo-compare,id=c", `missing`)
+	s.want(0, "get /machine type", `q35`)
 }
 
 func testObjects(s session) {

@@ -1,5 +1,6 @@
-// Package qom reads meaning into what plain QMP says of objects, for the tools
-// that work on QEMU as well as on kin.
+// Package qom lets the command line and the inspector treat kin and QEMU alike.
+// A [Source] describes the objects and classes of either: kin describes its
+// own, and for QEMU the descriptions are pieced together from plain QMP.
 package qom
 
 import (
@@ -32,6 +33,15 @@ func IsSecret(class, property string) bool { return class == "secret" && propert
 func Labelled(kind, label string) (string, bool) {
 	rest, ok := strings.CutPrefix(label, kind+"<")
 	return strings.TrimSuffix(rest, ">"), ok
+}
+
+// RefersTo reports whether label is kind<T> or a list of those.
+func RefersTo(kind, label string) bool {
+	if item, ok := Labelled("list", label); ok {
+		label = item
+	}
+	_, ok := Labelled(kind, label)
+	return ok
 }
 
 // JoinPath returns the path of a child.

@@ -101,7 +101,7 @@ export function propertyTable(path, changed) {
     if (now !== shape) {
       shape = now;
       values = null;
-      cells = properties.map(p => (live.write && p.live && !p['read-only'] ? editor(path, p, changed) : viewer()));
+      cells = properties.map(p => (live.write && (p.live || !live.kin) && !p['read-only'] ? editor(path, p, changed) : viewer()));
       put(el, properties.map((p, i) => propertyRow(p, cells[i].el)));
     }
     const before = values;

@@ -1,4 +1,4 @@
-package web
+package qom
 
 import (
 	"cmp"
@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kin/kin/internal/qom"
 	"github.com/kin/kin/qmp"
 )
 
@@ -27,11 +26,12 @@ type survey struct {
 
 type surveyed struct {
 	qmp.Entry
-	below []*surveyed
+	below      []*surveyed
+	valueNames []string // of the properties that are neither children nor links
 }
 
 // takeSurvey reads the tree with one round trip a level, and one for the links.
-func takeSurvey(ctx context.Context, c *qmp.Client) (*survey, error) {
+func (q *qemuSource) takeSurvey(ctx context.Context) (*survey, error) {
 	s := &survey{byPath: map[string]*surveyed{}, linkedFrom: map[string][]qmp.Link{}}
 	root := &surveyed{Entry: qmp.Entry{Path: "/", Type: "container"}}
 	var links []qmp.PropertyArgs
@@ -43,24 +43,26 @@ func takeSurvey(ctx context.Context, c *qmp.Client) (*survey, error) {
 		if len(s.byPath) > maxSurvey {
 			return nil, fmt.Errorf("the tree has more than %d objects", maxSurvey)
 		}
-		lists, err := callAll(ctx, c, qmp.QOMList, paths, nil)
+		lists, err := callAll(ctx, q.c, qmp.QOMList, paths, nil)
 		if err != nil {
 			return nil, err
 		}
 		var next []*surveyed
 		for i, o := range level {
 			for _, p := range sortedByName(lists[i]) {
-				if class, ok := qom.Labelled("child", p.Type); ok {
-					o.below = append(o.below, &surveyed{Entry: qmp.Entry{Name: p.Name, Path: qom.JoinPath(o.Path, p.Name), Type: class}})
-				} else if _, ok := qom.Labelled("link", p.Type); ok {
+				if class, ok := Labelled("child", p.Type); ok {
+					o.below = append(o.below, &surveyed{Entry: qmp.Entry{Name: p.Name, Path: JoinPath(o.Path, p.Name), Type: class}})
+				} else if _, ok := Labelled("link", p.Type); ok {
 					links = append(links, qmp.PropertyArgs{Path: o.Path, Property: p.Name})
+				} else {
+					o.valueNames = append(o.valueNames, p.Name)
 				}
 			}
 			o.Children, next = len(o.below), append(next, o.below...)
 		}
 		level = next
 	}
-	targets, err := callAll(ctx, c, qmp.QOMGet, links, nil)
+	targets, err := callAll(ctx, q.c, qmp.QOMGet, links, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -83,27 +85,51 @@ func (s *survey) list(o *surveyed) {
 
 // sortedByName orders what QEMU lists in hash order.
 func sortedByName(props []qmp.PropertyInfo) []qmp.PropertyInfo {
-	slices.SortFunc(props, func(a, b qmp.PropertyInfo) int { return qom.CompareNames(a.Name, b.Name) })
+	slices.SortFunc(props, func(a, b qmp.PropertyInfo) int { return CompareNames(a.Name, b.Name) })
 	return props
 }
 
-// find returns the object at an absolute path, or the only one that a partial
-// path ends.
-func (s *survey) find(path string) (found *surveyed, _ error) {
-	if found = s.byPath[cmp.Or(path, "/")]; found == nil && path[0] != '/' {
-		for _, o := range s.objects {
-			if strings.HasSuffix(o.Path, "/"+path) {
-				if found != nil {
-					return nil, fmt.Errorf("path %.200q is ambiguous: %s, %s", path, found.Path, o.Path)
-				}
-				found = o
-			}
+// Canonical leaves the rules for paths to QEMU. It has no command that gives a
+// canonical path, but that is the value of a child or link, so this reads the
+// last name of the path from its holder.
+func (q *qemuSource) Canonical(ctx context.Context, path string) (string, error) {
+	if path == "/" {
+		return path, nil
+	}
+	if _, err := call(ctx, q.c, qmp.QOMList, qmp.PathArgs{Path: path}); err != nil {
+		return "", err
+	}
+	names := strings.FieldsFunc(path, func(c rune) bool { return c == '/' })
+	if len(names) == 0 {
+		return "/", nil
+	}
+	starts := []string{"/"}
+	if path[0] != '/' {
+		s, err := q.survey.Get(ctx)
+		if err != nil {
+			return "", err
+		}
+		starts = s.holdersOf(names[0])
+	}
+	last := len(names) - 1
+	for _, start := range starts {
+		holder := JoinPath(start, strings.Join(names[:last], "/"))
+		found, err := call(ctx, q.c, qmp.QOMGet, qmp.PropertyArgs{Path: holder, Property: names[last]})
+		if found.Text != "" || err != nil && !IsRefusal(err) {
+			return found.Text, err
 		}
 	}
-	if found == nil {
-		return nil, fmt.Errorf("no object at %.200q", path)
+	return path, nil // a link to an object that is in no tree
+}
+
+// holdersOf returns the paths of the objects that have a child or link of that name.
+func (s *survey) holdersOf(name string) (paths []string) {
+	for _, o := range s.objects {
+		if s.byPath[JoinPath(o.Path, name)] != nil || slices.ContainsFunc(o.Links, func(l qmp.Link) bool { return l.Property == name }) {
+			paths = append(paths, o.Path)
+		}
 	}
-	return found, nil
+	return paths
 }
 
 func pageOf(objects []*surveyed, offset, limit int) qmp.Page {
@@ -114,8 +140,8 @@ func pageOf(objects []*surveyed, offset, limit int) qmp.Page {
 	return page
 }
 
-func (q *qemuSource) children(ctx context.Context, args []qmp.ChildrenArgs) ([]qmp.Page, error) {
-	s, err := q.survey.get(ctx)
+func (q *qemuSource) Children(ctx context.Context, args []qmp.ChildrenArgs) ([]qmp.Page, error) {
+	s, err := q.survey.Get(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -123,31 +149,11 @@ func (q *qemuSource) children(ctx context.Context, args []qmp.ChildrenArgs) ([]q
 	for i, a := range args {
 		o := s.byPath[a.Path]
 		if o != nil && a.From != "" {
-			a.Offset = slices.Index(o.below, s.byPath[qom.JoinPath(a.Path, a.From)])
+			a.Offset = slices.Index(o.below, s.byPath[JoinPath(a.Path, a.From)])
 		}
 		if o != nil && a.Offset >= 0 {
 			pages[i] = pageOf(o.below, a.Offset, a.Limit)
 		}
 	}
 	return pages, nil
-}
-
-func (q *qemuSource) search(ctx context.Context, a qmp.SearchArgs) (qmp.Page, error) {
-	s, types, err := q.know(ctx)
-	if err != nil {
-		return qmp.Page{}, err
-	}
-	top, err := s.find(a.Path)
-	if err != nil {
-		return qmp.Page{}, err
-	}
-	text, prefix := strings.ToLower(a.Text), qom.JoinPath(top.Path, "")
-	var found []*surveyed
-	for _, o := range s.objects {
-		if (o == top || strings.HasPrefix(o.Path, prefix)) && (!a.Links || o.Links != nil) &&
-			strings.Contains(strings.ToLower(o.Path+"\x00"+o.Type), text) && (a.Type == "" || slices.Contains(types.Ancestry(o.Type), a.Type)) {
-			found = append(found, o)
-		}
-	}
-	return pageOf(found, a.Offset, a.Limit), nil
 }
