@@ -1,11 +1,13 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"os"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -14,35 +16,57 @@ import (
 	"github.com/kin/kin/qmp"
 )
 
-// readDocument reads the FILE argument, where "-" is standard input.
-func readDocument(cmd *cobra.Command, file string) (*config.Document, error) {
-	if file == "-" {
-		return config.Read("stdin", cmd.InOrStdin())
+// loadFiles reads the FILE arguments: files, folders, and "-" for standard input.
+func loadFiles(cmd *cobra.Command, paths []string) ([]config.File, error) {
+	i := slices.Index(paths, "-")
+	if i < 0 {
+		return config.LoadFiles(paths...)
 	}
-	return config.ReadFile(file)
+	if slices.Contains(paths[i+1:], "-") {
+		return nil, usageErrorf("standard input can be read only once")
+	}
+	before, errBefore := config.LoadFiles(paths[:i]...)
+	stdin, err := config.Load("stdin", cmd.InOrStdin())
+	after, errAfter := config.LoadFiles(paths[i+1:]...)
+	return slices.Concat(before, []config.File{stdin}, after), cmp.Or(errBefore, err, errAfter)
+}
+
+// readDocument reads the FILE arguments as one document.
+func readDocument(cmd *cobra.Command, paths ...string) (*config.Document, error) {
+	files, err := loadFiles(cmd, paths)
+	if err != nil {
+		return nil, err
+	}
+	return new(config.Parser).Parse(files...)
 }
 
 // readSource is readDocument for a document that a host is to parse.
-func readSource(cmd *cobra.Command, file string) (config.Source, error) {
-	if file == "-" {
-		return config.ReadSource("stdin", cmd.InOrStdin())
-	}
-	f, err := os.Open(file)
+func readSource(cmd *cobra.Command, paths []string) (config.Source, error) {
+	files, err := loadFiles(cmd, paths)
 	if err != nil {
 		return config.Source{}, err
 	}
-	defer f.Close()
-	return config.ReadSource(file, f)
+	return config.NewSource(files...)
 }
+
+// fileArguments requires at least one FILE.
+func fileArguments(cmd *cobra.Command, args []string) error {
+	return arguments("FILE")(cmd, args[:min(len(args), 1)])
+}
+
+const filesHelp = `
+
+Several FILEs are one document. A folder stands for its .yaml, .yml and .json files,
+in order of name, and "-" for standard input.`
 
 func newCheckCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "check FILE",
+		Use:   "check FILE...",
 		Short: "Report everything that is wrong with a document",
 		Long: `Check a document against this program's classes, without creating any object.
-Each problem is a line that starts with FILE:LINE:COLUMN. FILE "-" is standard input.`,
+Each problem is a line that starts with FILE:LINE:COLUMN.` + filesHelp,
 		Example: "  kin check app.yaml",
-		Args:    arguments("FILE"),
+		Args:    fileArguments,
 	}
 	asJSON := jsonFlag(cmd)
 	withModules := offlineModules(cmd)
@@ -50,8 +74,12 @@ Each problem is a line that starts with FILE:LINE:COLUMN. FILE "-" is standard i
 		if err := kin.Check(); err != nil {
 			return err
 		}
-		doc, err := readDocument(cmd, args[0])
+		name := strings.Join(args, " ")
+		doc, err := readDocument(cmd, args...)
 		if err == nil {
+			for _, hint := range doc.Hints() {
+				fmt.Fprintln(cmd.ErrOrStderr(), "hint:", hint)
+			}
 			err = withModules(cmd.Context(), func(loader config.ModuleLoader) error {
 				return config.Check(cmd.Context(), doc, config.Options{Modules: loader})
 			})
@@ -65,10 +93,10 @@ Each problem is a line that starts with FILE:LINE:COLUMN. FILE "-" is standard i
 		case refused:
 			_, err = fmt.Fprintln(cmd.ErrOrStderr(), problems)
 		default:
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s: ok\n", escape(args[0]))
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s: ok\n", escape(name))
 		}
 		if err == nil && refused {
-			err = fmt.Errorf("%s has %s", args[0], countOf(len(problems), "problem"))
+			err = fmt.Errorf("%s has %s", name, countOf(len(problems), "problem"))
 		}
 		return err
 	}
@@ -114,16 +142,16 @@ func newSchemaCommand() *cobra.Command {
 
 func newPlanCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "plan FILE",
+		Use:   "plan FILE...",
 		Short: "Show what applying a document would change, and why",
 		Long: `Show what "apply FILE" would do now, and the revision to give it. The document's
-$env and $file references are read here, not by the host. FILE "-" is standard input.`,
+$env and $file references are read here, not by the host.` + filesHelp,
 		Example: "  kin plan app.yaml --connect unix:kin.sock",
-		Args:    arguments("FILE"),
+		Args:    fileArguments,
 	}
 	asJSON := jsonFlag(cmd)
 	return remoteCommand(cmd, func(ctx context.Context, r *remote, args []string) error {
-		source, err := readSource(cmd, args[0])
+		source, err := readSource(cmd, args)
 		if err != nil {
 			return err
 		}
@@ -139,13 +167,13 @@ $env and $file references are read here, not by the host. FILE "-" is standard i
 
 func newApplyCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "apply FILE",
+		Use:   "apply FILE...",
 		Short: "Make the running tree match a document",
 		Long: `Apply a document, whole or not at all, and wait for the old objects to drain. Its
-$env and $file references are read here, not by the host. FILE "-" is standard input.`,
+$env and $file references are read here, not by the host.` + filesHelp,
 		Example: `  kin apply app.yaml --connect unix:kin.sock
   kin apply app.yaml --revision 7    # only if nothing was applied since that plan`,
-		Args: arguments("FILE"),
+		Args: fileArguments,
 	}
 	asJSON := jsonFlag(cmd)
 	revision := cmd.Flags().Uint64("revision", 0, "refuse unless the tree is still at the `revision` that plan showed")
@@ -153,7 +181,7 @@ $env and $file references are read here, not by the host. FILE "-" is standard i
 		if *revision == 0 && cmd.Flags().Changed("revision") {
 			return usageErrorf("revisions start at 1")
 		}
-		source, err := readSource(cmd, args[0])
+		source, err := readSource(cmd, args)
 		if err != nil {
 			return err
 		}

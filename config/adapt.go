@@ -39,7 +39,7 @@ var adapterClass = sync.OnceValue(func() *kin.Class {
 func Adapt[C, T any](name string, open func(context.Context, C) (T, error), configure func(*kin.Def[Adapter])) *kin.Class {
 	t, err := visit.TypeOf(reflect.TypeFor[C]())
 	if err == nil {
-		if t = (part{t: t}).required().t; t.Kind() != visit.KindStruct {
+		if t = (part{t: t}).pointee().t; t.Kind() != visit.KindStruct {
 			err = fmt.Errorf("the constructor takes a %v, which is no struct", reflect.TypeFor[C]())
 		}
 	}

@@ -1,6 +1,7 @@
 package config_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -136,7 +137,7 @@ func newWorld(t *testing.T, options config.Options) *world {
 // document parses the entries of objects, one to a line from line 3.
 func document(t testing.TB, objects ...string) *config.Document {
 	t.Helper()
-	doc, err := config.Parse("t.yaml", []byte("kin: 1\nobjects:\n  "+strings.Join(objects, "\n  ")))
+	doc, err := config.Parse("t.yaml", []byte("kin: 1\nobjects:\n  "+cmp.Or(strings.Join(objects, "\n  "), "{}")))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -247,4 +248,10 @@ func eventually(t *testing.T, what string, done func() bool) {
 			t.Fatal("gave up waiting for ", what)
 		}
 	}
+}
+
+func encodeWithSecrets[T any](x T) (visit.Node, error) {
+	var w visit.Writer
+	err := visit.Value(visit.WithSecrets(&w), &x)
+	return w.Node(), err
 }

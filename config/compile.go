@@ -3,6 +3,7 @@ package config
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,9 +12,6 @@ import (
 	"github.com/kin/kin/internal/spell"
 	"github.com/kin/kin/visit"
 )
-
-// formatVersion is the value of a document's key "kin".
-const formatVersion = 1
 
 // A compiler checks a document against the classes and turns it into specs.
 type compiler struct {
@@ -34,42 +32,14 @@ type compiler struct {
 	partial  bool                // specs has only those that the shortcut touched
 }
 
-// sections checks the top of the document and returns its two parts.
-func (c *compiler) sections() (modules, objects []visit.Member) {
-	root := &c.doc.root
-	if root.Kind == visit.NodeNull || !c.expectMap(root, "", "", "a mapping with the keys kin and objects") {
-		return nil, nil
-	}
-	if len(root.Members) > 0 && root.Get("kin") == nil {
-		c.addf(at(root), "", "", `the document must state its format, with "kin: %d"`, formatVersion)
-	}
-	for i := range root.Members {
-		switch m := &root.Members[i]; {
-		case m.Name == "kin":
-			if v := m.Value.Typed(); v.Kind != visit.NodeNumber || v.Text != strconv.Itoa(formatVersion) {
-				c.addf(at(&m.Value), "", "kin", "this program reads only format %d, given as a number", formatVersion)
-			}
-		case m.Name == "$schema", strings.HasPrefix(m.Name, "x-"):
-		case m.Name != "modules" && m.Name != "objects":
-			c.addf(atKey(m), "", "", "unknown key %q%s", brief(m.Name), spell.Hint(m.Name, slices.Values([]string{"kin", "modules", "objects"})))
-		case m.Value.Kind == visit.NodeNull, !c.expectMap(&m.Value, "", m.Name, "a mapping of names"):
-		case m.Name == "modules":
-			modules = m.Value.Members
-		default:
-			objects = m.Value.Members
-		}
-	}
-	return modules, objects
-}
-
-func (c *compiler) expectMap(n *visit.Node, path, key, want string) bool {
+func (r *report) expectMap(n *visit.Node, path, key, want string) bool {
 	if n.Kind != visit.NodeMap {
-		c.mismatch(n, path, key, want)
+		r.mismatch(n, path, key, want)
 	}
 	return n.Kind == visit.NodeMap
 }
 
-func (c *compiler) mismatch(n *visit.Node, path, key, want string) {
+func (r *report) mismatch(n *visit.Node, path, key, want string) {
 	got := "a single value"
 	switch n.Kind {
 	case visit.NodeNull:
@@ -79,13 +49,19 @@ func (c *compiler) mismatch(n *visit.Node, path, key, want string) {
 	case visit.NodeMap:
 		got = "a mapping"
 	}
-	c.add(at(n), path, key, kindError{kin.ErrType, "expected " + want + ", got " + got})
+	r.add(at(n), path, key, kindError{kin.ErrType, "expected " + want + ", got " + got})
 }
+
+var nameType, _ = visit.TypeOf(reflect.TypeFor[string]())
+
+// namePart is the place of a type, id or link.
+var namePart = part{t: nameType, required: true}
 
 // name reads a type, id or link.
 func (c *compiler) name(n *visit.Node, path, key, want string) (string, bool) {
+	n = c.doc.source.settle(n)
 	if referenceIn(n) != nil {
-		value, err := c.doc.follow(n, visit.KindString)
+		value, err := c.doc.follow(n, namePart)
 		if err != nil {
 			c.add(at(n), path, key, err)
 		}
@@ -109,6 +85,7 @@ func (c *compiler) compile(objects []visit.Member) {
 			c.object(&spec{name: m.Name, pos: atKey(m)}, &m.Value)
 		}
 	}
+	c.nameDuplicates()
 }
 
 // The longest name or id, and the longest path of an object, in bytes.
@@ -147,10 +124,7 @@ func (c *compiler) object(s *spec, n *visit.Node) {
 		switch m, p := &n.Members[i], s.class.byName[n.Members[i].Name]; {
 		case m.Name == "type", m.Name == "id" && s.slot != nil && s.slot.List && (p == nil || p.ReadOnly):
 		case p == nil:
-			if !c.full() {
-				hint := spell.Hint(m.Name, slices.Values(append(namesOf(s.class.keys), "type")))
-				c.add(atKey(m), s.path, "", kindf(kin.ErrNoProperty, "class %q has no key %q%s", s.class.Name(), brief(m.Name), hint))
-			}
+			c.unknownKey(s, m)
 		case p.Embedded:
 			c.object(&spec{parent: s, slot: p, name: p.Name, pos: atKey(m)}, &m.Value)
 		case p.ReadOnly:
@@ -171,6 +145,38 @@ func (c *compiler) object(s *spec, n *visit.Node) {
 		case settableByHand(p):
 			s.keys = append(s.keys, key{prop: p})
 		}
+	}
+}
+
+// unknownKey reports m. In a mapping that may hold a secret it gives no name,
+// which may be the tail of one, as in {pass:hunter2} or {pass: a,hunter2}.
+func (c *compiler) unknownKey(s *spec, m *visit.Member) {
+	if c.full() {
+		return
+	}
+	head, _, _ := strings.Cut(m.Name, ":")
+	which, hint := strconv.Quote(brief(m.Name)), spell.Hint(head, slices.Values(append(namesOf(s.class.keys), "type")))
+	if s.class.holdsSecret() {
+		which = "of this name"
+	}
+	c.add(atKey(m), s.path, "", kindf(kin.ErrNoProperty, "class %q has no key %s%s", s.class.Name(), which, hint))
+}
+
+// nameDuplicates lets the problems of duplicate keys name those that can be no
+// part of a secret, now that the document's classes are known.
+func (c *compiler) nameDuplicates() {
+	for i, p := range c.problems {
+		e, ok := p.Err.(duplicateKey)
+		if !ok || e.public {
+			continue
+		}
+		declared, secret := e.name == "type" || e.name == "id", len(c.classes) == 0
+		for _, class := range c.classes {
+			declared, secret = declared || class.byName[e.name] != nil, secret || class.holdsSecret()
+		}
+		// An object whose class is unknown may hold anything.
+		e.public = declared || !secret && !slices.ContainsFunc(c.specs, func(s *spec) bool { return s.class == nil })
+		c.problems[i] = &Problem{p.File, p.Line, p.Column, p.Path, p.Key, e}
 	}
 }
 
@@ -196,6 +202,7 @@ func (c *compiler) match(s *spec, holder *kin.Object) {
 
 // items reads a link, a child, or a list of them.
 func (c *compiler) items(s *spec, p *kin.Property, n *visit.Node) []item {
+	n = c.doc.source.settle(n)
 	nodes := n.Items
 	switch {
 	case n.Kind == visit.NodeNull:
@@ -210,7 +217,7 @@ func (c *compiler) items(s *spec, p *kin.Property, n *visit.Node) []item {
 	}
 	items, anonymous := make([]item, 0, len(nodes)), 0
 	for i := 0; i < len(nodes) && !c.exhausted(); i++ {
-		n, want := &nodes[i], "the path of an object, or a mapping"
+		n, want := c.doc.source.settle(&nodes[i]), "the path of an object, or a mapping"
 		if p.Kind == kin.AliasProperty {
 			want = "the path of an object"
 		}
@@ -244,7 +251,7 @@ func (c *compiler) nameItem(s *spec, n *visit.Node, anonymous *int) bool {
 	s.name = s.slot.Name + "[" + id + "]"
 	err := checkName(id)
 	if first := c.index[s.parent.path+"/"+s.name]; first != nil {
-		err = kindf(kin.ErrExists, "duplicate id %q (first given on line %d)", id, first.pos.line)
+		err = kindf(kin.ErrExists, "duplicate id %q (first given on line %d)", id, c.files.problem(first.pos, "", "", nil).Line)
 	}
 	if ok && err != nil {
 		c.add(pos, s.parent.path, s.slot.Name, err)

@@ -11,6 +11,9 @@ import (
 // value reads a property that holds a value.
 func (c *compiler) value(s *spec, p *kin.Property, n *visit.Node) key {
 	k := key{prop: p, written: n, node: n}
+	if c.keepWhole(s, &k) {
+		return k
+	}
 	e := expander{doc: c.doc, offline: c.root == nil}
 	if n.Kind == visit.NodeMap || n.Kind == visit.NodeList || partOf(&p.Field).compound() {
 		if k.node = new(e.expand(n, partOf(&p.Field), runningSecrets(s, p, n))); n.Kind == visit.NodeNull {
@@ -37,6 +40,42 @@ func (c *compiler) value(s *spec, p *kin.Property, n *visit.Node) key {
 		}
 	}
 	return k
+}
+
+// keepWhole reports whether k is a $keep for a value that has a secret inside
+// an interface, and if so gives k the running value itself. See hidesSecret.
+func (c *compiler) keepWhole(s *spec, k *key) bool {
+	p, keep := k.prop, k.written.Get(keyKeep)
+	if keep == nil || p.Secret || len(k.written.Members) > 1 || !keep.Typed().Bool {
+		return false
+	}
+	if c.root == nil {
+		return holdsAny(p.Type, map[*visit.Type]bool{})
+	}
+	if s.obj == nil || s.obj.Class().Name() != s.class.Name() {
+		return false
+	}
+	value, _ := get[any](s.obj, p.Name)
+	n, err := encodeAny(value)
+	if err != nil || !hidesSecret(value, &n, partOf(&p.Field)) {
+		return false
+	}
+	k.node, k.value = nil, value
+	return true
+}
+
+// holdsAny reports whether a value of t can have an interface in it.
+func holdsAny(t *visit.Type, seen map[*visit.Type]bool) bool {
+	if t == nil || seen[t] {
+		return false
+	}
+	seen[t] = true
+	for f := range t.Fields() {
+		if holdsAny(f.Type, seen) {
+			return true
+		}
+	}
+	return t.Kind() == visit.KindAny || holdsAny(t.Elem(), seen)
 }
 
 func (r *report) addValueErrors(err error, pos position, path, key string) {

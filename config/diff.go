@@ -14,14 +14,15 @@ import (
 // A record is the outcome of the last apply. It is immutable.
 type record struct {
 	revision uint64
-	source   Source  // without its text
-	specs    []*spec // parents first
+	source   Source          // without its text
+	defining map[string]bool // the names of the document's files that have objects
+	specs    []*spec         // parents first
 	index    map[string]*spec
 	modules  []Module // that the document names
 	loaded   []string // the ids of those that a document loaded
 
 	// For the shortcut.
-	root  *visit.Node // of the document; nil unless specs has all its objects
+	root  *visit.Node // the document's objects; nil unless specs has them all
 	named map[string]*kin.Class
 }
 
@@ -202,7 +203,7 @@ func (c *compiler) checkRemovals(removed []*spec) {
 		for i := range s.keys {
 			if k := &s.keys[i]; k.update && s.fate == Keep && !k.prop.List && isSlot(k.prop) && !s.foreign {
 				for _, extra := range c.extras(s, k) {
-					c.add(at(cmp.Or(k.written, &c.doc.root)), s.path, k.prop.Name, kindf(kin.ErrExists, "it owns %s, which no document created; delete that first", kin.Path(extra)))
+					c.add(at(cmp.Or(k.written, &c.doc.objects)), s.path, k.prop.Name, kindf(kin.ErrExists, "it owns %s, which no document created; delete that first", kin.Path(extra)))
 				}
 			}
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 	"unicode/utf16"
@@ -40,11 +41,11 @@ var readable = []struct{ name, text, want string }{
 func TestSyntax(t *testing.T) {
 	for _, test := range readable {
 		d, err := Parse(test.name, []byte(test.text))
-		if err != nil || d.flaws != nil {
+		if err != nil || d.files[0].flaws != nil {
 			t.Errorf("%q: %v %v", test.text, err, d)
 			continue
 		}
-		if got, _ := jsonvisit.Append(nil, &d.root); string(got) != test.want {
+		if got, _ := jsonvisit.Append(nil, &d.files[0].root); string(got) != test.want {
 			t.Errorf("%q:\n got %s\nwant %s", test.text, got, test.want)
 		}
 	}
@@ -94,7 +95,7 @@ func TestBadSyntax(t *testing.T) {
 	for _, test := range unreadable {
 		d, err := Parse(test.name, []byte(test.text))
 		if err == nil {
-			err = d.flaws
+			err = d.files[0].flaws
 		}
 		if got := err.Error(); !strings.Contains(got, test.want) || strings.Contains(got, "hunter2") {
 			t.Errorf("%q:\n got %s\nwant %s", brief(test.text), got, test.want)
@@ -120,25 +121,26 @@ func TestReferences(t *testing.T) {
 		}
 	}
 	t.Setenv("KIN_TEST_SET", "7")
+	bytesType, _ := visit.TypeOf(reflect.TypeFor[[]byte]())
 	for _, test := range []struct {
 		text       string
-		kind       visit.Kind
+		t          *visit.Type
 		want, sans string // sans is for a remote caller that sends the text alone
 	}{
-		{"$env: KIN_TEST_SET", visit.KindInt, "7", "environment variable KIN_TEST_SET is not set"},
-		{"$env: KIN_TEST_UNSET", visit.KindInt, "environment variable KIN_TEST_UNSET is not set", "is not set"},
-		{"$file: line", visit.KindString, "hush", "the caller did not send it"},
-		{"$file: page", visit.KindString, "a\nb\n", "did not send"},
-		{"$file: raw", visit.KindBytes, "/wo=", "did not send"},
-		{"$file: raw", visit.KindString, "raw is not UTF-8 text", "did not send"},
-		{"$file: .", visit.KindString, "cannot read .: not a regular file", "did not send"},
-		{"{$env: A, or: b}", visit.KindString, "$env must be the only key of its mapping", "only key"},
+		{"$env: KIN_TEST_SET", nameType, "7", "environment variable KIN_TEST_SET is not set"},
+		{"$env: KIN_TEST_UNSET", nameType, "environment variable KIN_TEST_UNSET is not set", "is not set"},
+		{"$file: line", nameType, "hush", "the caller did not send it"},
+		{"$file: page", nameType, "a\nb\n", "did not send"},
+		{"$file: raw", bytesType, "/wo=", "did not send"},
+		{"$file: raw", nameType, "raw is not UTF-8 text", "did not send"},
+		{"$file: .", nameType, "cannot read .: not a regular file", "did not send"},
+		{"{$env: A, or: b}", nameType, "$env must be the only key of its mapping, apart from default", "only key"},
 	} {
 		value := func(d *Document, err error) string {
 			if err != nil {
 				t.Fatal(err)
 			}
-			n, err := d.follow(&d.root, test.kind)
+			n, err := d.follow(&d.files[0].root, part{t: test.t})
 			if err != nil {
 				return err.Error()
 			}

@@ -28,7 +28,7 @@ func (m *Manager) Dump(format Format) ([]byte, error) {
 	d := dumper{record: m.record.Load(), classes: classes{}}
 	doc, modules, objects := object(member("kin", number(formatVersion))), object(), object()
 	for _, module := range d.modules {
-		entry := moduleEntry{(&Source{Dir: module.Dir}).locate(module.File), module.SHA256, visit.Size(module.Memory), module.Timeout}
+		entry := moduleEntry{locate(module.Dir, module.File), module.SHA256, visit.Size(module.Memory), module.Timeout}
 		n, err := encodeAny(entry)
 		if err != nil {
 			return nil, err
@@ -104,11 +104,11 @@ func (d *dumper) value(o *kin.Object, p *kin.Property, k *key) (visit.Node, bool
 		k != nil && !k.given() && same(current, k.base):
 		return visit.Node{}, false
 	}
-	n, err := encodeAny(current)
+	n, err := present(current, p, written, &d.source)
 	if err != nil {
 		d.err = errs.Join(d.err, &kin.Error{Path: kin.Path(o), Property: p.Name, Err: err})
 	}
-	return redact(&n, partOf(&p.Field), written, &d.source), true
+	return n, true
 }
 
 func (d *dumper) slot(o *kin.Object, p *kin.Property, k *key) (visit.Node, bool) {

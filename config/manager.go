@@ -121,7 +121,7 @@ type transaction struct {
 func (m *Manager) begin(ctx context.Context, doc *Document) *transaction {
 	t := &transaction{modules: moduleChange{loader: m.options.Modules}}
 	t.compiler = compiler{
-		report: report{doc.source.Name, slices.Clone(doc.flaws)},
+		report: doc.report(),
 		ctx:    ctx, doc: doc, root: m.root, before: m.record.Load(),
 		classes: classes{}, named: map[string]*kin.Class{},
 	}
@@ -133,7 +133,8 @@ func (m *Manager) begin(ctx context.Context, doc *Document) *transaction {
 
 // prepare checks the document and makes the plan.
 func (t *transaction) prepare() error {
-	modules, objects := t.sections()
+	t.checkBlank()
+	modules, objects := t.doc.modules.Members, t.doc.objects.Members
 	if !t.modules.stageAll(&t.compiler, modules) {
 		return t.err() // every use of the missing classes would be reported too
 	}

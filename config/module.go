@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
 	"errors"
@@ -112,10 +113,8 @@ func (mc *moduleChange) stage(ctx context.Context, m Module) error {
 }
 
 func (c *compiler) module(m *visit.Member) (Module, bool) {
-	n, path := m.Value, "/modules/"+brief(m.Name)
-	if n.Kind != visit.NodeMap || referenceIn(&n) != nil {
-		n = object(member("file", n))
-	}
+	n, path := moduleMapping(m.Value), "/modules/"+brief(m.Name)
+	dir := c.files.dir(at(cmp.Or(n.Get("file"), &n)))
 	e := expander{doc: c.doc}
 	n = e.expand(&n, partOf(moduleField), nil)
 	for _, err := range e.errs {
@@ -131,7 +130,7 @@ func (c *compiler) module(m *visit.Member) (Module, bool) {
 	}
 	err = errs.Join(err, checkName(m.Name))
 	c.addValueErrors(err, atKey(m), path, "")
-	return Module{m.Name, entry.File, c.doc.source.Dir, strings.ToLower(entry.SHA256), uint64(entry.Memory), entry.Timeout, c.doc.remote}, err == nil
+	return Module{m.Name, entry.File, dir, strings.ToLower(entry.SHA256), uint64(entry.Memory), entry.Timeout, c.doc.remote}, err == nil
 }
 
 func (mc *moduleChange) steps() (steps []Step) {

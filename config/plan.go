@@ -135,10 +135,10 @@ func (k *key) show(value any, src *Source) string {
 	if k.prop.Secret {
 		return "(secret)"
 	}
-	n, err := encodeAny(value)
+	n, err := present(value, k.prop, k.written, src)
 	var shown []byte
 	if err == nil {
-		shown, err = jsonvisit.Append(nil, new(redact(&n, partOf(&k.prop.Field), k.written, src)))
+		shown, err = jsonvisit.Append(nil, &n)
 	}
 	if err != nil {
 		return "(unprintable)"

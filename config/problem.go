@@ -51,15 +51,15 @@ func (ps Problems) Unwrap() []error {
 	return errs
 }
 
-// A position is a place in a document.
+// A position is a place in a document. Its line also tells the file; see fileSet.
 type position struct{ line, column int }
 
 func at(n *visit.Node) position      { return position{n.Line, n.Column} }
 func atKey(m *visit.Member) position { return position{m.Line, m.Column} }
 
-// A report collects the problems of one file.
+// A report collects the problems of one document.
 type report struct {
-	file     string
+	files    fileSet
 	problems Problems
 }
 
@@ -67,7 +67,7 @@ func (r *report) full() bool { return len(r.problems) >= maxProblems }
 
 func (r *report) add(pos position, path, key string, err error) {
 	if !r.full() {
-		r.problems = append(r.problems, &Problem{r.file, pos.line, pos.column, path, key, err})
+		r.problems = append(r.problems, r.files.problem(pos, path, key, err))
 	}
 }
 
@@ -81,12 +81,21 @@ func (r *report) err() error {
 	if len(r.problems) == 0 {
 		return nil
 	}
+	return r.sorted()
+}
+
+// sorted returns the problems in order of file and position.
+func (r *report) sorted() Problems {
+	rank := map[string]int{}
+	for i, f := range r.files {
+		rank[f.Name] = i
+	}
 	ps := slices.Clone(r.problems)
 	slices.SortStableFunc(ps, func(a, b *Problem) int {
-		return cmp.Or(cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))
+		return cmp.Or(cmp.Compare(rank[a.File], rank[b.File]), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))
 	})
 	if r.full() {
-		ps = append(ps, &Problem{File: r.file, Err: fmt.Errorf("stopped after %d problems", maxProblems)})
+		ps = append(ps, r.files.problem(position{}, "", "", fmt.Errorf("stopped after %d problems", maxProblems)))
 	}
 	return ps
 }

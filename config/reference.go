@@ -2,164 +2,186 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"os"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/kin/kin/visit"
+	"github.com/kin/kin/visit/jsonvisit"
 )
 
 // The keys that make a mapping stand for a value from elsewhere.
 const (
-	keyEnv  = "$env"
-	keyFile = "$file"
-	keyKeep = "$keep"
+	keyEnv    = "$env"
+	keyFile   = "$file"
+	keyKeep   = "$keep"
+	keyExpand = "$expand" // only as the one key of its mapping, and with text
+
+	keyDefault = "default" // beside $env or $file
 )
-
-func isReferenceKey(name string) bool { return name == keyEnv || name == keyFile || name == keyKeep }
-
-// looksLikeReferenceKey reports whether name is such a key after any number of
-// dollar signs. A map that really has one is written with one more.
-func looksLikeReferenceKey(name string) bool {
-	return strings.HasPrefix(name, "$") && isReferenceKey("$"+strings.TrimLeft(name, "$"))
-}
 
 // referenceIn returns the member that makes n a reference, or nil.
 func referenceIn(n *visit.Node) *visit.Member {
 	for i := range n.Members {
-		if isReferenceKey(n.Members[i].Name) {
-			return &n.Members[i]
+		switch m := &n.Members[i]; m.Name {
+		case keyEnv, keyFile, keyKeep:
+			return m
+		case keyExpand:
+			if len(n.Members) == 1 && isText(&m.Value) {
+				return m
+			}
 		}
 	}
 	return nil
 }
 
+// isReference reports whether n is a reference where it stands. Where a map
+// may stand, a $expand with nothing to fill in is that map's own key, as it is
+// in the query of an OData URL.
+func (p part) isReference(n *visit.Node) bool {
+	if k := p.kind(); k == visit.KindMap || k == visit.KindAny {
+		return slices.ContainsFunc(n.Members, func(m visit.Member) bool {
+			return !strings.HasPrefix(m.Name, "$$") && looksLikeReferenceKey(n, &m)
+		})
+	}
+	return referenceIn(n) != nil
+}
+
+// looksLikeReferenceKey reports whether m would make the map n a reference if
+// its name had one dollar sign. A map that really has such a key is written
+// with one more.
+func looksLikeReferenceKey(n *visit.Node, m *visit.Member) bool {
+	if !strings.HasPrefix(m.Name, "$") {
+		return false
+	}
+	switch "$" + strings.TrimLeft(m.Name, "$") {
+	case keyEnv, keyFile, keyKeep:
+		return true
+	case keyExpand:
+		return len(n.Members) == 1 && strings.Contains(m.Value.Text, "${")
+	}
+	return false
+}
+
 func isText(n *visit.Node) bool { return n.Kind == visit.NodeString || n.Kind == visit.NodeText }
 
-// A gatherer reads what a document refers to into its Source. What cannot be
-// read is reported later, where it is used.
-type gatherer struct {
-	*reader
-	doc  *Document
-	read int64 // bytes of files so far
+// isBlank reports whether the content of a reference amounts to nothing.
+func isBlank(content []byte) bool {
+	return len(bytes.TrimSpace(content)) == 0 || len(bytes.TrimSpace(bytes.TrimPrefix(content, []byte("\ufeff")))) == 0
 }
 
-func (g *gatherer) gather(n *visit.Node) {
-	if ref := referenceIn(n); ref != nil && isText(&ref.Value) {
-		if !g.doc.remote {
-			g.fetch(ref.Name, ref.Value.Text)
-		}
-		content, _ := g.doc.content(ref)
-		// Read into a list or map, the text is split at commas and dots.
-		g.expand(at(n), weigh(len(content))+bytes.Count(content, []byte(","))+bytes.Count(content, []byte(".")))
+// fallback returns the default of the reference n if that applies: its variable
+// or file is missing or blank. A file that is there and cannot be read is neither.
+func (s *Source) fallback(n *visit.Node) *visit.Node {
+	ref, fallback := referenceIn(n), n.Get(keyDefault)
+	if fallback == nil || len(n.Members) != 2 || !isText(&ref.Value) {
+		return nil
 	}
-	for i := 0; i < len(n.Items) && !g.stopped; i++ {
-		g.gather(&n.Items[i])
-	}
-	for i := 0; i < len(n.Members) && !g.stopped; i++ {
-		g.gather(&n.Members[i].Value)
-	}
-}
-
-func (g *gatherer) fetch(key, name string) {
-	src := &g.doc.source
-	if src.Env == nil {
-		src.Env, src.Files, src.Unreadable = map[string][]byte{}, map[string][]byte{}, map[string]string{}
-	}
-	switch key {
-	case keyEnv:
-		if _, done := src.Env[name]; done {
-			return
-		}
-		if value, ok := os.LookupEnv(name); ok {
-			src.Env[name] = []byte(value)
-		}
-	case keyFile:
-		if _, done := src.Files[name]; done || src.Unreadable[name] != "" {
-			return
-		}
-		content, err := g.readFile(src.locate(name))
-		if e, ok := errors.AsType[*fs.PathError](err); ok {
-			err = e.Err
-		}
-		if err != nil {
-			src.Unreadable[name] = err.Error()
-		} else {
-			src.Files[name] = content
-		}
-	}
-}
-
-func (g *gatherer) readFile(path string) ([]byte, error) {
-	// Opening a pipe or a terminal could wait for ever.
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return nil, errors.New("not a regular file")
-	}
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	content, err := io.ReadAll(io.LimitReader(f, MaxSize-g.read+1))
-	if g.read += int64(len(content)); g.read > MaxSize {
-		return nil, fmt.Errorf("the files of one document may hold %d MiB in all", MaxSize>>20)
-	}
-	return content, err
-}
-
-// content returns the bytes that a $env or $file stands for.
-func (d *Document) content(ref *visit.Member) ([]byte, error) {
 	name := ref.Value.Text
-	if ref.Name == keyEnv {
-		if value, ok := d.source.Env[name]; ok {
-			return value, nil
-		}
-		return nil, fmt.Errorf("environment variable %s is not set", brief(name))
+	if ref.Name == keyEnv && isBlank(s.Env[name]) ||
+		ref.Name == keyFile && isBlank(s.Files[name]) && cmp.Or(s.Unreadable[name], notFound) == notFound {
+		return fallback
 	}
-	if content, ok := d.source.Files[name]; ok {
-		return content, nil
-	}
-	why, ok := d.source.Unreadable[name]
-	if !ok {
-		why = "the caller did not send it"
-	}
-	return nil, fmt.Errorf("cannot read %s: %s", brief(name), brief(why))
+	return nil
 }
 
-// follow returns the value that the reference n stands for, as a type of the
-// given kind takes it.
-func (d *Document) follow(n *visit.Node, kind visit.Kind) (visit.Node, error) {
+// settle returns n, or the default that stands in for it.
+func (s *Source) settle(n *visit.Node) *visit.Node {
+	for referenceIn(n) != nil && s.fallback(n) != nil {
+		n = s.fallback(n)
+	}
+	return n
+}
+
+// content returns the bytes that a reference stands for, and what to call it
+// in a message.
+func (d *Document) content(ref *visit.Member, p part) (content []byte, what string, err error) {
+	name, found := ref.Value.Text, false
+	switch ref.Name {
+	case keyExpand:
+		content, err = d.source.expandTemplate(name, p.needed())
+		return content, "the text of $expand", err
+	case keyEnv:
+		what = "environment variable " + brief(name)
+		if content, found = d.source.Env[name]; !found {
+			err = fmt.Errorf("%s is not set", what)
+		}
+	default:
+		what = brief(strings.TrimPrefix(name, locate(d.files.dir(atKey(ref)), "")))
+		if content, found = d.source.Files[name]; !found {
+			err = fmt.Errorf("cannot read %s: %s", what, brief(cmp.Or(d.source.Unreadable[name], "the caller did not send it")))
+		}
+	}
+	if err == nil && p.needed() && isBlank(content) {
+		err = fmt.Errorf(`%s is empty; add default: "" to the reference if it may be`, what)
+	}
+	return content, what, err
+}
+
+// follow returns the value that the reference n stands for, as p takes it.
+// The caller has dealt with its default.
+func (d *Document) follow(n *visit.Node, p part) (visit.Node, error) {
 	ref := referenceIn(n)
 	value := visit.Node{Kind: visit.NodeText, Dialect: visit.Person, Line: n.Line, Column: n.Column}
 	switch {
 	case ref.Name == keyKeep:
 		return value, errors.New("$keep stands only for a secret")
-	case len(n.Members) > 1:
-		return value, fmt.Errorf("%s must be the only key of its mapping", ref.Name)
+	case len(n.Members) > 2, len(n.Members) == 2 && n.Get(keyDefault) == nil:
+		return value, fmt.Errorf("%s must be the only key of its mapping, apart from default", ref.Name)
 	case !isText(&ref.Value):
 		return value, fmt.Errorf("%s takes a name", ref.Name)
 	}
-	content, err := d.content(ref)
+	content, what, err := d.content(ref, p)
 	if err != nil {
 		return value, err
 	}
 	if ref.Name == keyFile {
-		if kind == visit.KindBytes {
+		if p.kind() == visit.KindBytes {
 			value.Text = base64.StdEncoding.EncodeToString(content)
 			return value, nil
 		}
-		content = trimLine(bytes.TrimPrefix(content, byteOrderMark))
+		content, err = toUTF8(content)
+		content = trimLine(content)
 	}
-	if !utf8.Valid(content) {
-		return value, fmt.Errorf("%s is not UTF-8 text", brief(ref.Value.Text))
+	if err != nil || !utf8.Valid(content) {
+		return value, fmt.Errorf("%s is not UTF-8 text", what)
+	}
+	if opensJSON(content) && (p.compound() || p.kind() == visit.KindAny) {
+		parsed, err := jsonvisit.ParseFile(content)
+		if err == nil {
+			each(&parsed, func(inner *visit.Node) bool { moveTo(inner, at(n)); return true })
+			return parsed, nil
+		}
+		if p.compound() && !isBracketedItem(content) {
+			e := visit.Errors(err)[0] // whose own words may quote part of a secret
+			return value, fmt.Errorf("%s starts like JSON, but is invalid at line %d, column %d", what, e.Line, e.Column)
+		}
 	}
 	value.Text = string(content)
 	return value, nil
+}
+
+// moveTo gives n and its keys a position.
+func moveTo(n *visit.Node, pos position) {
+	n.Line, n.Column = pos.line, pos.column
+	for i := range n.Members {
+		n.Members[i].Line, n.Members[i].Column = pos.line, pos.column
+	}
+}
+
+func opensJSON(text []byte) bool {
+	text = bytes.TrimSpace(text)
+	return len(text) > 0 && (text[0] == '[' || text[0] == '{')
+}
+
+// isBracketedItem reports whether text is a list typed as "[::1]:80, [::2]:80".
+func isBracketedItem(text []byte) bool {
+	_, rest, _ := bytes.Cut(bytes.TrimSpace(text), []byte("]"))
+	return len(rest) > 0 && !bytes.ContainsAny(text, `"{`)
 }
 
 // trimLine drops the line ending that editors and echo put after a password

@@ -68,14 +68,16 @@ func documented(n visit.Node, doc string) visit.Node {
 	return n
 }
 
-// orReference also allows $env and $file, and for a secret $keep.
+// orReference also allows $env, $file and $expand, and for a secret $keep.
 func (w *schemaWriter) orReference(n visit.Node, secret bool) visit.Node {
-	only := func(key string, value visit.Node, doc string) visit.Node {
-		return closed(object(member(key, documented(value, doc))), key)
+	only := func(key string, value visit.Node, doc string, others ...visit.Member) visit.Node {
+		return closed(object(append(others, member(key, documented(value, doc)))...), key)
 	}
 	n = anyOf(n, w.define(keyEnv, "reference", func() visit.Node {
-		return anyOf(only(keyEnv, typed("string"), "the environment variable that holds the value"),
-			only(keyFile, typed("string"), "the file that holds the value, relative to this document"))
+		fallback := member(keyDefault, documented(object(), "the value to use if that is missing or empty"))
+		return anyOf(only(keyEnv, typed("string"), "the environment variable that holds the value", fallback),
+			only(keyFile, typed("string"), "the file that holds the value, relative to this one", fallback),
+			only(keyExpand, typed("string"), "text in which ${NAME} and ${NAME:-DEFAULT} are filled in from the environment"))
 	}))
 	if choices := &n.Members[0].Value; secret {
 		choices.Items = append(choices.Items, only(keyKeep, object(member("const", boolean(true))), "keep the running secret"))

@@ -21,7 +21,7 @@ const maxEdits = 256
 // A shortcut is the search for what differs from the last document.
 type shortcut struct {
 	*compiler
-	trail     []int // the indexes that lead from the top of the document
+	trail     []int // the indexes that lead from the document's objects
 	touched   map[*spec]*spec
 	replacing bool
 }
@@ -29,7 +29,7 @@ type shortcut struct {
 // takeShortcut reports whether it has done the work of compile and diff.
 func (c *compiler) takeShortcut() bool {
 	last, now := &c.before.source, &c.doc.source
-	if c.before.root == nil || c.problems != nil || last.Dir != now.Dir ||
+	if c.before.root == nil || c.problems != nil || !maps.Equal(last.Unreadable, now.Unreadable) ||
 		!maps.EqualFunc(last.Env, now.Env, bytes.Equal) || !maps.EqualFunc(last.Files, now.Files, bytes.Equal) {
 		return false
 	}
@@ -41,7 +41,7 @@ func (c *compiler) takeShortcut() bool {
 	trial := *c
 	trial.index = c.before.index
 	s := shortcut{compiler: &trial, touched: map[*spec]*spec{}}
-	if !s.compareNodes(c.before.root, &c.doc.root) || trial.problems != nil {
+	if !s.compareNodes(c.before.root, &c.doc.objects) || trial.problems != nil {
 		return false
 	}
 	for _, old := range c.before.specs {
@@ -151,19 +151,12 @@ func (s *shortcut) compareNodes(a, b *visit.Node) bool {
 
 // edit compiles the property that the trail leads into, if that holds a value.
 func (s *shortcut) edit() bool {
-	if len(s.trail) == 0 {
+	if len(s.trail) < 2 || len(s.touched) == maxEdits {
 		return false
 	}
-	section := &s.doc.root.Members[s.trail[0]]
-	if section.Name != "objects" {
-		return true // anchors count where they are used, and modules are staged anyway
-	}
-	if len(s.trail) < 3 || len(s.touched) == maxEdits {
-		return false
-	}
-	top := &section.Value.Members[s.trail[1]]
+	top := &s.doc.objects.Members[s.trail[0]]
 	old, n := s.before.index[objectsPath+"/"+top.Name], &top.Value
-	for trail := s.trail[2:]; old != nil && len(trail) > 0 && referenceIn(n) == nil; {
+	for trail := s.trail[1:]; old != nil && len(trail) > 0 && referenceIn(n) == nil; {
 		m := &n.Members[trail[0]]
 		k := old.key(m.Name)
 		switch n, trail = &m.Value, trail[1:]; {
@@ -175,7 +168,7 @@ func (s *shortcut) edit() bool {
 				*k = s.value(next, k.prop, n)
 			}
 			return k.prop.Kind != kin.AliasProperty && m.Name != "id"
-		case len(trail) == 0:
+		case len(trail) == 0, referenceIn(n) != nil:
 			return false
 		default:
 			i := 0

@@ -135,6 +135,10 @@ func describeClass(c *kin.Class) *class {
 	return d
 }
 
+func (c *class) holdsSecret() bool {
+	return slices.ContainsFunc(c.keys, func(p *kin.Property) bool { return !isSlot(p) && partOf(&p.Field).holdsSecret() })
+}
+
 // classes remembers descriptions for one operation, as classes change at run time.
 type classes map[*kin.Class]*class
 

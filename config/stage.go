@@ -120,19 +120,18 @@ func (c *compiler) targets(s *spec, k *key, paths []string) ([]*kin.Object, erro
 // blame gives an error the position of the object that it names, else that of
 // s, which may be nil.
 func (c *compiler) blame(s *spec, err error) error {
-	p := &Problem{File: c.file, Err: err}
+	path := ""
 	if e, ok := errors.AsType[*kin.Error](err); ok {
 		if named := c.index[e.Path]; named != nil {
 			s = named
 		}
 	} else if s != nil {
-		p.Path = s.path
+		path = s.path
 	}
 	if s == nil || c.partial { // the positions of a shortcut are the last document's
 		return err
 	}
-	p.Line, p.Column = s.pos.line, s.pos.column
-	return p
+	return c.files.problem(s.pos, path, "", err)
 }
 
 // commit turns the specs into the record of what now runs.
@@ -141,8 +140,8 @@ func (c *compiler) commit() *record {
 	if c.partial {
 		r = c.before.patch(c.specs)
 	}
-	r.root, r.source = &c.doc.root, c.doc.source
-	r.source.Text = nil
+	r.root, r.source, r.defining = &c.doc.objects, c.doc.source, c.doc.defining()
+	r.source.Text, r.source.Parts = nil, nil
 	if slices.ContainsFunc(c.specs, func(s *spec) bool { return s.foreign }) {
 		maps.DeleteFunc(r.index, func(_ string, s *spec) bool { return s.foreign })
 		r.root, r.specs = nil, slices.DeleteFunc(slices.Clone(c.specs), func(s *spec) bool { return s.foreign })

@@ -45,7 +45,7 @@ func (m *Manager) Upgrade(ctx context.Context, module Module) (*Plan, error) {
 
 // with returns a copy of r in which successors stand for the objects that they replaced.
 func (r *record) with(successors map[*kin.Object]*kin.Object, cs classes) *record {
-	next := &record{source: r.source, specs: slices.Clone(r.specs), index: maps.Clone(r.index)}
+	next := &record{source: r.source, defining: r.defining, specs: slices.Clone(r.specs), index: maps.Clone(r.index)}
 	for i, s := range next.specs {
 		if o := successors[s.obj]; o != nil {
 			s = new(*s)

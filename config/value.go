@@ -10,16 +10,21 @@ import (
 )
 
 // A part is the place of a value within a property: its type, which is nil
-// where only the data tells, and whether it is secret.
+// where only the data tells, and whether it is secret or required.
 type part struct {
-	t      *visit.Type
-	secret bool
+	t                *visit.Type
+	secret, required bool
 }
 
-func partOf(f *visit.Field) part { return part{f.Type, f.Secret}.required() }
+func partOf(f *visit.Field) part { return part{f.Type, f.Secret, f.Required}.pointee() }
 
-// required looks through pointers.
-func (p part) required() part {
+// needed reports whether a reference must yield something here.
+func (p part) needed() bool { return p.secret || p.required }
+
+func (p part) holdsSecret() bool { return p.secret || p.t != nil && p.t.HasSecret() }
+
+// pointee looks through pointers.
+func (p part) pointee() part {
 	for p.kind() == visit.KindOptional {
 		p.t = p.t.Elem()
 	}
@@ -40,15 +45,15 @@ func (p part) compound() bool {
 
 // within returns the part for an item, or for the member of that name.
 func (p part) within(name string) part {
-	inner := part{secret: p.secret}
+	inner := part{secret: p.secret, required: p.required}
 	if p.kind() == visit.KindStruct {
 		if f := p.t.Field(name); f != nil {
-			inner = part{f.Type, p.secret || f.Secret}
+			inner = part{f.Type, p.secret || f.Secret, f.Required}
 		}
 	} else if p.t != nil {
 		inner.t = p.t.Elem()
 	}
-	return inner.required()
+	return inner.pointee()
 }
 
 // An expander replaces the references in one value.
@@ -63,33 +68,49 @@ type expander struct {
 // expand returns n with its references followed. $keep takes from current,
 // which may be nil. Parts without references share memory with n.
 func (e *expander) expand(n *visit.Node, p part, current *visit.Node) visit.Node {
-	out := *n
-	switch {
-	case referenceIn(n) != nil:
-		return e.reference(n, p, current)
-	case n.Kind == visit.NodeText && p.compound():
-		return n.Typed() // else it would be split at commas, as on a command line
-	case n.Kind == visit.NodeList:
-		out.Items = make([]visit.Node, len(n.Items))
-		for i := range n.Items {
-			out.Items[i] = e.expand(&n.Items[i], p.within(""), e.sameItem(&n.Items[i], i, p.within(""), current))
-		}
-	case n.Kind == visit.NodeMap:
-		out.Members = slices.Clone(n.Members)
-		old := indexOf(current)
-		for i := range out.Members {
-			m := &out.Members[i]
-			if looksLikeReferenceKey(m.Name) {
-				m.Name = m.Name[1:]
-			}
-			m.Value = e.expand(&n.Members[i].Value, p.within(m.Name), old.value(m.Name))
-		}
-	}
+	out, _ := e.rewrite(n, p, current)
 	return out
 }
 
+// rewrite is expand that also reports whether the result differs from n.
+func (e *expander) rewrite(n *visit.Node, p part, current *visit.Node) (out visit.Node, changed bool) {
+	switch out = *n; {
+	case p.isReference(n):
+		return e.reference(n, p, current), true
+	case n.Kind == visit.NodeText && p.compound():
+		return n.Typed(), true // else it would be split at commas, as on a command line
+	}
+	for i := range n.Items {
+		item, differs := e.rewrite(&n.Items[i], p.within(""), e.sameItem(&n.Items[i], i, p.within(""), current))
+		if differs && !changed {
+			out.Items, changed = slices.Clone(n.Items), true
+		}
+		if differs {
+			out.Items[i] = item
+		}
+	}
+	old := indexOf(current)
+	for i, m := range n.Members {
+		if looksLikeReferenceKey(n, &m) {
+			m.Name = m.Name[1:]
+		}
+		value, differs := e.rewrite(&n.Members[i].Value, p.within(m.Name), old.value(m.Name))
+		differs = differs || m.Name != n.Members[i].Name
+		if differs && !changed {
+			out.Members, changed = slices.Clone(n.Members), true
+		}
+		if differs {
+			out.Members[i].Name, out.Members[i].Value = m.Name, value
+		}
+	}
+	return out, changed
+}
+
 func (e *expander) reference(n *visit.Node, p part, current *visit.Node) visit.Node {
-	value, err := e.doc.follow(n, p.kind())
+	if fallback := e.doc.source.fallback(n); fallback != nil {
+		return e.expand(fallback, p, current)
+	}
+	value, err := e.doc.follow(n, p)
 	if keep := n.Get(keyKeep); keep != nil && p.secret {
 		switch {
 		case len(n.Members) > 1 || !keep.Typed().Bool:
@@ -126,17 +147,7 @@ func (e *expander) sameItem(item *visit.Node, i int, p part, current *visit.Node
 
 // mentions reports whether n has a member of that name at any depth.
 func mentions(n *visit.Node, key string) bool {
-	for i := range n.Items {
-		if mentions(&n.Items[i], key) {
-			return true
-		}
-	}
-	for i := range n.Members {
-		if n.Members[i].Name == key || mentions(&n.Members[i].Value, key) {
-			return true
-		}
-	}
-	return false
+	return !each(n, func(n *visit.Node) bool { return n.Get(key) == nil })
 }
 
 // indexOf returns the members of n, which may be nil, for lookup.
@@ -189,37 +200,4 @@ func (w *valueWriter) Size(s *visit.Size) error {
 		return w.Any(&visit.Node{Kind: visit.NodeString, Dialect: visit.Person, Text: text})
 	}
 	return w.Writer.Size(s)
-}
-
-// redact returns value as it may be shown or dumped. Where written, which may
-// be nil, has a reference, so has the result; other secrets become $keep.
-func redact(value *visit.Node, p part, written *visit.Node, src *Source) visit.Node {
-	if written != nil {
-		if ref := referenceIn(written); ref != nil && ref.Name == keyFile {
-			return object(member(keyFile, text(src.locate(ref.Value.Text))))
-		} else if ref != nil && ref.Name == keyEnv {
-			return object(member(keyEnv, text(ref.Value.Text)))
-		}
-	}
-	if p.secret {
-		return object(member(keyKeep, boolean(true)))
-	}
-	out := *value
-	out.Items, out.Members = slices.Clone(value.Items), slices.Clone(value.Members)
-	for i := range out.Items {
-		var item *visit.Node
-		if written != nil && i < len(written.Items) {
-			item = &written.Items[i]
-		}
-		out.Items[i] = redact(&value.Items[i], p.within(""), item, src)
-	}
-	given := indexOf(written)
-	for i, m := range value.Members {
-		name := m.Name
-		if looksLikeReferenceKey(name) {
-			name = "$" + name
-		}
-		out.Members[i] = member(name, redact(&m.Value, p.within(m.Name), given.value(name), src))
-	}
-	return out
 }

@@ -45,14 +45,15 @@ func (r *reader) yaml(text []byte) visit.Node {
 		switch {
 		case top.Tag == "!!null" && top.Value == "": // only a separator or comments
 		case root.Line != 0:
-			r.addf(position{doc.Line, doc.Column}, "", "", "a second YAML document starts here; a file holds one")
+			r.addf(r.place(doc.Line, doc.Column), "", "", "a second YAML document starts here; a file holds one")
 			return root
 		default:
 			root = (&yamlReader{r, map[*yaml.Node]*converted{}}).value(top).node
 		}
 	}
 	if err != nil && err != io.EOF {
-		r.stop(yamlError(err, text))
+		pos, err := yamlError(err, text)
+		r.stop(r.place(pos.line, pos.column), err)
 	}
 	return root
 }
@@ -106,7 +107,7 @@ func lineAt(text []byte, number int) []byte {
 }
 
 func (r *yamlReader) value(y *yaml.Node) (c converted) {
-	pos := position{y.Line, y.Column}
+	pos := r.place(y.Line, y.Column)
 	if len(r.keys) > MaxDepth {
 		r.stop(pos, errDepth)
 	}
@@ -119,10 +120,10 @@ func (r *yamlReader) value(y *yaml.Node) (c converted) {
 	if y.Anchor != "" {
 		r.anchors[y] = nil
 	}
-	c.node = visit.Node{Dialect: visit.Person, Line: y.Line, Column: y.Column}
+	c.node = visit.Node{Dialect: visit.Person, Line: pos.line, Column: pos.column}
 	c.weight = weigh(len(y.Value))
 	if y.Style&yaml.TaggedStyle != 0 && !knownTag(y) {
-		r.flaw(pos, "unknown YAML tag; text that starts with ! needs quotes")
+		r.flaw(pos, errors.New("unknown YAML tag; text that starts with ! needs quotes"))
 	}
 	switch y.Kind {
 	case yaml.ScalarNode:
@@ -157,7 +158,7 @@ func (r *yamlReader) alias(y *yaml.Node, pos position) converted {
 		r.stop(pos, errors.New("this alias refers to a value that contains it"))
 		return converted{}
 	}
-	if r.expand(pos, c.weight); len(r.keys)+c.height > MaxDepth {
+	if r.charge(pos, cost{expanded: c.weight}); len(r.keys)+c.height > MaxDepth {
 		r.stop(pos, errDepth)
 	}
 	here := *c
@@ -194,24 +195,24 @@ func (r *yamlReader) mapping(c *converted, y *yaml.Node) {
 		value := r.part(c, key.Text, y.Content[i+1])
 		switch {
 		case k.Tag == "!!merge" && merged:
-			r.flaw(at(&key), `duplicate key "<<"; merge several mappings with <<: [*a, *b]`)
+			r.flaw(at(&key), errors.New(`duplicate key "<<"; merge several mappings with <<: [*a, *b]`))
 		case k.Tag == "!!merge":
 			if merged, merges = true, value.Items; value.Kind != visit.NodeList {
 				merges = []visit.Node{value}
 			}
 		case key.Kind == visit.NodeList || key.Kind == visit.NodeMap:
-			r.flaw(at(&key), "a key must be a name, not a list or mapping")
+			r.flaw(at(&key), errors.New("a key must be a name, not a list or mapping"))
 		default:
 			if key.Kind == visit.NodeNull {
 				key.Text = k.Value // a key spelt null is a name like any other
 			}
-			r.member(&set, visit.Member{Name: key.Text, Value: value, Line: k.Line, Column: k.Column})
+			r.member(&set, visit.Member{Name: key.Text, Value: value, Line: key.Line, Column: key.Column})
 		}
 	}
 	// A mapping's own keys win, then those of the earliest merge.
 	for _, source := range merges {
 		if source.Kind != visit.NodeMap {
-			r.flaw(at(&source), "<< takes a mapping or a list of mappings")
+			r.flaw(at(&source), errors.New("<< takes a mapping or a list of mappings"))
 		}
 		for _, m := range source.Members {
 			if set.find(m.Name) == nil {

@@ -13,7 +13,7 @@ objects:
   abstract: {type: device} ### 20 /objects/abstract: type: class "device" is abstract
   values:
     type: part
-    lable: x ### 5 /objects/values: class "part" has no key "lable" (did you mean "label"?)
+    lable: x ### 5 /objects/values: class "part" has no key of this name (did you mean "label"?)
     label: [x] ### 12 /objects/values: label: expected a string, got a list
     level: 10 ### 12 /objects/values: level: 10 is out of range: expected 0 to 9
     size: 1,5M ### 11 /objects/values: size: expected a size

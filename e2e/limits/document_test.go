@@ -95,7 +95,7 @@ func TestLargeTrees(t *testing.T) {
 			run(t, accepted, nil, "tree", "--dot")
 			h.qmp(accepted, "kin-search", `"links":true,"offset":40000`)
 			h.qmp(accepted, "kin-describe-object", `"path":"/objects/`, text[len(objects)+2:strings.Index(text, ": {")], `"`)
-			run(t, accepted, strings.NewReader("kin: 1"), "apply", "-")
+			run(t, accepted, strings.NewReader(objects+"  {}"), "apply", "-")
 		})
 	}
 }

@@ -1,0 +1,197 @@
+package config
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"unicode/utf16"
+
+	"github.com/kin/kin/visit"
+)
+
+// A parsedFile is one file of a document. It is immutable and depends on no
+// other file, so documents share it for as long as its bytes stay the same.
+type parsedFile struct {
+	File
+	root  visit.Node
+	flaws Problems
+	cost  cost
+
+	// Its nodes have the lines from base+1 to base+lines; see fileSet.
+	base, lines int
+	references  bool // whether it may have any
+}
+
+// A cost is what counts against the limits of a document.
+type cost struct {
+	values   int // see MaxValues
+	expanded int // see MaxExpansion
+}
+
+func (c cost) plus(d cost) cost { return cost{c.values + d.values, c.expanded + d.expanded} }
+
+// err returns the limit that c is past, or nil.
+func (c cost) err() error {
+	switch {
+	case c.values > MaxValues:
+		return errValues
+	case c.expanded > MaxExpansion:
+		return errExpansion
+	}
+	return nil
+}
+
+// A reader is the state that both syntaxes share as they parse a file.
+type reader struct {
+	report
+	file    *parsedFile
+	others  cost // of the document's earlier files
+	stopped bool
+	keys    []string // that lead to the current value
+}
+
+// parseFile fails, with Problems, on bad syntax or past a limit.
+func parseFile(file File, base int, others cost) (*parsedFile, error) {
+	f := &parsedFile{File: file, base: base}
+	r := &reader{report: report{files: fileSet{f}}, file: f, others: others}
+	text, err := toUTF8(file.Text)
+	switch {
+	case err != nil:
+		r.stop(position{}, err)
+	case strings.EqualFold(filepath.Ext(file.Name), ".json"):
+		f.root = r.json(text)
+	default:
+		f.root = r.jsonOrYAML(text)
+	}
+	if r.stopped {
+		return nil, r.err()
+	}
+	f.flaws = r.problems
+	return f, nil
+}
+
+// toUTF8 decodes text as its byte order mark says, and drops the mark.
+func toUTF8(text []byte) ([]byte, error) {
+	var order binary.ByteOrder
+	switch {
+	case bytes.HasPrefix(text, []byte("\xff\xfe")):
+		order = binary.LittleEndian
+	case bytes.HasPrefix(text, []byte("\xfe\xff")):
+		order = binary.BigEndian
+	default:
+		return bytes.TrimPrefix(text, []byte("\ufeff")), nil
+	}
+	units := make([]uint16, len(text)/2-1)
+	if n, _ := binary.Decode(text[2:], order, units); n != len(text)-2 {
+		return nil, errors.New("the UTF-16 text ends in half a character")
+	}
+	return []byte(string(utf16.Decode(units))), nil
+}
+
+// place returns the position in the document of a line and column of the file.
+func (r *reader) place(line, column int) position {
+	if line == 0 {
+		return position{}
+	}
+	r.file.lines = max(r.file.lines, line)
+	return position{r.file.base + line, column}
+}
+
+// stop records a problem past which nothing can be read.
+func (r *reader) stop(pos position, err error) {
+	if !r.stopped {
+		r.stopped = true
+		r.problems = r.problems[:min(len(r.problems), maxProblems-1)]
+		r.add(pos, "", "", err)
+	}
+}
+
+// namedLevels is how deep keys are known to be names, of a section and of an
+// object. Further in they may be part of a secret.
+const namedLevels = 2
+
+// flaw records a problem that Check is to report with the rest.
+func (r *reader) flaw(pos position, err error) {
+	if !r.full() {
+		r.add(pos, brief("/"+strings.Join(r.keys[:min(len(r.keys), namedLevels)], "/")), "", err)
+	}
+}
+
+func (r *reader) charge(pos position, c cost) {
+	r.file.cost = r.file.cost.plus(c)
+	if err := r.others.plus(r.file.cost).err(); err != nil {
+		r.stop(pos, err)
+	}
+}
+
+func weigh(textLen int) int { return 1 + textLen/64 }
+
+// member adds m to s, unless its name is there already. It makes the path of
+// a $file absolute, so that the node means the same apart from its file.
+func (r *reader) member(s *memberSet, m visit.Member) {
+	if first := s.find(m.Name); first != nil {
+		r.flaw(atKey(&m), duplicateKey{m.Name, first.Line - r.file.base, len(r.keys) < namedLevels})
+		return
+	}
+	if m.Name == keyFile && isText(&m.Value) {
+		m.Value.Text = locate(r.file.Dir, m.Value.Text)
+	}
+	r.file.references = r.file.references || strings.HasPrefix(m.Name, "$")
+	s.add(m)
+}
+
+// A duplicateKey is the error for a key that a mapping has twice.
+type duplicateKey struct {
+	name   string
+	first  int  // its earlier line
+	public bool // the name is known to be no part of a secret
+}
+
+func (e duplicateKey) Error() string {
+	if e.public {
+		return fmt.Sprintf("duplicate key %q (first given on line %d)", brief(e.name), e.first)
+	}
+	return fmt.Sprintf("duplicate key (first given on line %d)", e.first)
+}
+
+// A memberSet builds a map's members and finds them by name.
+type memberSet struct {
+	list  []visit.Member
+	index map[string]int // made once a search would be slow
+}
+
+func (s *memberSet) find(name string) *visit.Member {
+	if s.index != nil {
+		if i, ok := s.index[name]; ok {
+			return &s.list[i]
+		}
+		return nil
+	}
+	for i := range s.list {
+		if s.list[i].Name == name {
+			return &s.list[i]
+		}
+	}
+	return nil
+}
+
+func (s *memberSet) add(m visit.Member) {
+	s.list = append(s.list, m)
+	if s.index == nil && len(s.list) > 16 {
+		s.index = make(map[string]int, cap(s.list))
+	}
+	for i := len(s.index); s.index != nil && i < len(s.list); i++ {
+		s.index[s.list[i].Name] = i
+	}
+}
+
+func (s *memberSet) names(yield func(string) bool) {
+	for i := range s.list {
+		if !yield(s.list[i].Name) {
+			return
+		}
+	}
+}
