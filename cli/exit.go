@@ -32,9 +32,12 @@ func usageErrorf(format string, args ...any) error {
 
 func exitCode(ctx context.Context, err error) int {
 	chosen, ok := errors.AsType[*exitError](err)
+	_, unclean := errors.AsType[stopError](err)
 	switch {
 	case err == nil:
 		return exitOK
+	case unclean:
+		return exitFailed
 	case ctx.Err() != nil && (errors.Is(err, context.Canceled) || errors.Is(err, context.Cause(ctx))):
 		return exitInterrupted
 	case ok:

@@ -57,7 +57,7 @@ func declareModules(cmd *cobra.Command) step {
 		}
 		kin.Provide[config.ModuleLoader](h.root, loader)
 		loader.Serve(h.server, h.root)
-		h.onClosed(func(context.Context) error { return closeLoader() })
+		h.onClosed("closing the modules", func(context.Context) error { return closeLoader() })
 		return nil
 	}
 }

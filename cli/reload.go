@@ -4,10 +4,9 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"reflect"
-	"syscall"
+	"strings"
 	"time"
 
 	"github.com/fsnotify/fsnotify"
@@ -30,27 +29,23 @@ func declareDocument(cmd *cobra.Command) step {
 	watch := cmd.Flags().Bool("watch", false, "apply FILE again when it, or a file it refers to, changes (SIGHUP always does)")
 	return func(ctx context.Context, h *host) error {
 		loader, _ := kin.Service[config.ModuleLoader](h.root)
-		r := &reloader{host: h, manager: config.New(h.root, config.Options{Modules: loader})}
+		r := &reloader{host: h, file: strings.Join(h.args, ""), manager: config.New(h.root, config.Options{Modules: loader})}
 		qmp.ServeConfig(h.server, r.manager)
-		if *watch && (h.file == "" || h.file == "-") {
+		if *watch && (r.file == "" || r.file == "-") {
 			return usageErrorf("--watch needs a FILE")
 		}
-		// Both start before the file is read, so that no edit is missed.
-		hangUp := make(chan os.Signal, 1)
-		signal.Notify(hangUp, syscall.SIGHUP)
-		h.onClosed(func(context.Context) error { signal.Stop(hangUp); return nil })
 		if *watch {
 			var err error
 			if r.watcher, err = fsnotify.NewWatcher(); err != nil {
 				return fmt.Errorf("--watch: %w", err)
 			}
-			h.onStop(func(context.Context) error { return r.watcher.Close() })
-			r.follow(h.file)
+			h.onClosed("--watch", func(context.Context) error { return r.watcher.Close() })
+			r.follow(r.file)
 		}
 		if err := r.load(ctx); err != nil {
 			return err
 		}
-		h.serve(func(ctx context.Context) error { return r.run(ctx, hangUp) })
+		h.serve("a reload", func(ctx context.Context) error { return r.run(ctx, h.hangUp) })
 		return nil
 	}
 }
@@ -58,6 +53,7 @@ func declareDocument(cmd *cobra.Command) step {
 // A reloader applies a host's document again when asked to, or when it changes.
 type reloader struct {
 	*host
+	file    string
 	manager *config.Manager
 	watcher *fsnotify.Watcher // nil without --watch
 

@@ -3,10 +3,13 @@ package cli
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
-	"slices"
+	"os"
+	"os/signal"
 	"strings"
+	"sync"
+	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -31,58 +34,6 @@ func (p *program) declareSteps(cmd *cobra.Command) []step {
 	}
 }
 
-// A host is what the run command builds. Its methods are for steps to call as
-// they start. Steps hand values to later ones by kin.Provide on the root.
-type host struct {
-	cmd    *cobra.Command
-	file   string // the FILE argument, or ""
-	root   *kin.Object
-	server *qmp.Server
-
-	end                   context.CancelFunc
-	beforeTree, afterTree []func(context.Context) error
-}
-
-// onStop registers f to run before the tree is torn down, latest first.
-func (h *host) onStop(f func(context.Context) error) { h.beforeTree = append(h.beforeTree, f) }
-
-// onClosed registers f to run after the tree is torn down, latest first.
-func (h *host) onClosed(f func(context.Context) error) { h.afterTree = append(h.afterTree, f) }
-
-// serve runs f until its turn to stop, as for onStop, when its context ends and
-// it is waited for. If f fails earlier the host stops.
-func (h *host) serve(f func(context.Context) error) {
-	ctx, cancel := context.WithCancel(context.WithoutCancel(h.cmd.Context()))
-	result := make(chan error, 1)
-	go func() {
-		err := f(ctx)
-		if ctx.Err() != nil && errors.Is(err, context.Canceled) {
-			err = nil
-		} else if err != nil {
-			h.end()
-		}
-		result <- err
-	}()
-	h.onStop(func(context.Context) error {
-		cancel()
-		return <-result
-	})
-}
-
-// noticef prints a diagnostic. It is safe for concurrent use.
-func (h *host) noticef(format string, args ...any) {
-	fmt.Fprintln(h.cmd.ErrOrStderr(), escapeLines(fmt.Sprintf(format, args...)))
-}
-
-func (h *host) stop(ctx context.Context) (err error) {
-	defer progress(h.cmd.ErrOrStderr(), "stopping (interrupt again to quit at once)")()
-	closeTree := func(ctx context.Context) error { return kin.Close(ctx, h.root) }
-	for _, f := range slices.Backward(slices.Concat(append(h.afterTree, closeTree), h.beforeTree)) {
-		err = errors.Join(err, f(ctx))
-	}
-	return err
-}
-
 func (p *program) newRunCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run [FILE]",
@@ -95,25 +46,34 @@ SIGINT or SIGTERM. Sockets accept connections once every object is realized.`,
 		Args: arguments("[FILE]"),
 	}
 	steps := p.declareSteps(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+	stopTimeout := cmd.Flags().Duration("stop-timeout", 30*time.Second, "how long the host may take to stop, in all")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		hangUp := make(chan os.Signal, 1)
+		signal.Notify(hangUp, syscall.SIGHUP)
+		defer signal.Stop(hangUp)
+		if *stopTimeout <= 0 {
+			return usageErrorf("--stop-timeout must be a positive duration such as 30s")
+		}
 		if err := kin.Check(); err != nil {
 			return err
 		}
-		ctx, end := context.WithCancel(cmd.Context())
-		defer end()
-		h := &host{cmd: cmd, root: kin.NewRoot(), end: end}
+		h := &host{cmd: cmd, args: args, root: kin.NewRoot(), hangUp: hangUp}
 		h.server = qmp.NewServer(h.root)
-		if len(args) > 0 {
-			h.file = args[0]
-		}
-		defer func() { err = errors.Join(err, h.stop(context.WithoutCancel(ctx))) }()
-		for _, start := range steps {
-			if err := start(ctx, h); err != nil {
-				return err
+		h.running, h.end = context.WithCancel(cmd.Context())
+		defer h.end()
+		h.serve("the start-up", func(ctx context.Context) error {
+			for _, start := range steps {
+				if err := ctx.Err(); err != nil {
+					return err
+				}
+				if err := start(ctx, h); err != nil {
+					return err
+				}
 			}
-		}
-		<-ctx.Done()
-		return nil
+			return nil
+		})
+		<-h.running.Done()
+		return h.stop(*stopTimeout)
 	}
 	return cmd
 }
@@ -177,14 +137,39 @@ func declareSockets(cmd *cobra.Command) step {
 	}
 	return func(_ context.Context, h *host) error {
 		for _, address := range *addresses {
-			l, err := qmp.Listen(address, configs[address])
+			l, err := qmp.Listen(address, h.renewing(address, configs[address]))
 			if err != nil {
 				return err
 			}
-			h.serve(func(ctx context.Context) error { return h.server.Serve(ctx, l) })
+			h.serve("the QMP server at "+address, func(ctx context.Context) error { return h.server.Serve(ctx, l) })
 			scheme, _, _ := strings.Cut(address, ":")
 			h.noticef("serving QMP at %s:%s", scheme, l.Addr())
 		}
 		return nil
 	}
+}
+
+// renewing returns a config that reads the files of the TLS flags again for
+// each client. While they are unusable, as in mid-renewal, it serves the last
+// good ones. First is what the files held at the start, or nil without TLS.
+func (h *host) renewing(address string, first *tls.Config) *tls.Config {
+	if first == nil {
+		return nil
+	}
+	var mu sync.Mutex
+	good, warned := first, false
+	config := first.Clone()
+	config.GetConfigForClient = func(*tls.ClientHelloInfo) (*tls.Config, error) {
+		mu.Lock()
+		defer mu.Unlock()
+		now, err := tlsFor(h.cmd, address)
+		if err == nil {
+			good = now
+		} else if !warned {
+			h.noticef("%s keeps its old certificate: %v", address, err)
+		}
+		warned = err != nil
+		return good, nil
+	}
+	return config
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"os"
 	"os/exec"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -93,11 +94,16 @@ func signalCommand(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(spawned(ts, args[0]).Process.Signal(signals[args[1]]))
 }
 
-// "reap NAME" waits for a spawned program to succeed, or with "!" to fail.
+// "reap NAME [CODE]" waits for a spawned program to succeed, to exit with the
+// code, or with "!" to fail.
 func reapCommand(ts *testscript.TestScript, neg bool, args []string) {
 	p := spawned(ts, args[0])
 	eventually(ts, args[0]+" to exit", p.hasExited)
-	if p.ProcessState.Success() == neg {
+	want := "0"
+	if len(args) > 1 {
+		want = args[1]
+	}
+	if (strconv.Itoa(p.ProcessState.ExitCode()) == want) == neg {
 		ts.Fatalf("%s: %v: %s", args[0], p.ProcessState, ts.ReadFile(args[0]+".err"))
 	}
 }

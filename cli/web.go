@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -63,7 +64,11 @@ func declareWeb(cmd *cobra.Command) step {
 		if err != nil {
 			return fmt.Errorf("--web: %w", err)
 		}
-		h.serve(func(ctx context.Context) error { return in.Serve(ctx, l) })
+		h.serve("the inspector", func(ctx context.Context) error { return in.Serve(ctx, l) })
+		if f.options.Token != "" { // a lasting secret, unlike a random one, so not for the log
+			url, _, _ = strings.Cut(url, "?")
+			url += "?token=$KIN_WEB_TOKEN"
+		}
 		h.noticef("serving the inspector (%s) at %s", f.access(), url)
 		return nil
 	}

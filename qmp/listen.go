@@ -10,12 +10,18 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 )
+
+// maxSocketPath leaves room for the zero that ends the path.
+const maxSocketPath = len(syscall.RawSockaddrUnix{}.Path) - 1
 
 func splitAddress(address string) (network, where string, err error) {
 	switch network, where, _ = strings.Cut(address, ":"); {
 	case where == "":
+	case network == "unix" && len(where) > maxSocketPath:
+		return "", "", fmt.Errorf("the socket path %s has %d bytes, and this system allows %d: choose a shorter or a relative one", where, len(where), maxSocketPath)
 	case network == "unix":
 		return network, where, nil
 	case network == "tcp", network == "tls":

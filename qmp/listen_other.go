@@ -3,6 +3,7 @@
 package qmp
 
 import (
+	"fmt"
 	"net"
 	"os"
 	"path/filepath"
@@ -20,6 +21,9 @@ func listenPrivate(path string) (*net.UnixListener, error) {
 	}
 	defer os.RemoveAll(dir)
 	hidden := filepath.Join(dir, "s")
+	if len(hidden) > maxSocketPath {
+		return nil, fmt.Errorf("the folder of the socket %s has too long a path: choose a shorter or a relative one", path)
+	}
 	l, err := net.ListenUnix("unix", &net.UnixAddr{Net: "unix", Name: hidden})
 	if err != nil {
 		return nil, err

@@ -91,3 +91,20 @@ func TestTCPNeedsMutualTLS(t *testing.T) {
 		}
 	}
 }
+
+func TestLongSocketPath(t *testing.T) {
+	t.Chdir(t.TempDir())
+	l, err := Listen("unix:"+strings.Repeat("s", 100), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	l.Close()
+	address := "unix:" + strings.Repeat("s", 108)
+	_, listenErr := Listen(address, nil)
+	_, dialErr := Dial(t.Context(), address, nil)
+	for _, err := range []error{listenErr, dialErr} {
+		if err == nil || !strings.Contains(err.Error(), "has 108 bytes, and this system allows") {
+			t.Errorf("got %v", err)
+		}
+	}
+}

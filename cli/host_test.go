@@ -1,0 +1,59 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/kin/kin"
+	"github.com/kin/kin/qmp"
+)
+
+// A hostGate waits, at the steps of its life that it is told to, for a file to exist.
+type hostGate struct {
+	kin.Object
+	Start string `kin:"start" doc:"realize waits for this file, or for its context"`
+	Clean string `kin:"clean" doc:"the clean-up waits for this file"`
+}
+
+// passGate prints what it waits for, and reports whether the file came before ctx ended.
+func passGate(ctx context.Context, file string) bool {
+	if file == "" {
+		return true
+	}
+	fmt.Println("waiting for", file)
+	for ctx.Err() == nil {
+		if _, err := os.Stat(file); err == nil {
+			return true
+		}
+		time.Sleep(5 * time.Millisecond)
+	}
+	return false
+}
+
+func init() {
+	kin.Define("host-gate", func(c *kin.Def[hostGate]) {
+		c.UserCreatable()
+		c.OnRealize(func(g *hostGate, ctx context.Context) error {
+			path := kin.Path(g)
+			kin.Defer(g, func() error {
+				passGate(context.Background(), g.Clean)
+				fmt.Println("cleaned", path)
+				return nil
+			})
+			if !passGate(ctx, g.Start) {
+				return ctx.Err()
+			}
+			return nil
+		})
+	})
+	// The hooks of "gated" wait for the files "prepare" and "ready", and heed no context.
+	gate := func(file string) Hook {
+		return func(context.Context, *kin.Object, *qmp.Server) error {
+			passGate(context.Background(), file)
+			return nil
+		}
+	}
+	scriptPrograms["gated"] = func() { Main(Prepare(gate("prepare")), Ready(gate("ready"))) }
+}
