@@ -3,6 +3,8 @@ package kin
 import (
 	"fmt"
 	"slices"
+
+	"github.com/kin/kin/internal/ordered"
 )
 
 // setComputed runs the setters, the only staged sets that can fail.
@@ -37,17 +39,17 @@ func (c *Change) setComputed() (restore func() error, err error) {
 
 // setVars stores all values before any observer hears of one.
 func (c *Change) setVars() {
-	var held []*turnstile
+	var held []*ordered.Turnstile
 	for _, v := range c.values {
 		if v.prop.kind == VarProperty {
 			a := v.prop.at(v.o)
 			t := v.prop.field.bind(a, v.o)
-			t.hold()
+			t.Hold()
 			held = append(held, t)
 			v.prop.field.store(a, v.value)
 		}
 	}
 	for _, t := range held {
-		t.resume()
+		t.Resume()
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"reflect"
 	"slices"
 	"sync/atomic"
+
+	"github.com/kin/kin/internal/lockfree"
 )
 
 // A Class describes a kind of object, or a named interface. It is itself an
@@ -30,7 +32,7 @@ type Class struct {
 
 	peer peer // holds the real objects, if this program is a module; see module_seam.go
 
-	byName nameTable[selector] // a cache of the methods, with inherited ones
+	byName lockfree.Names[selector] // a cache of the methods, with inherited ones
 
 	// Guarded by registry.mu.
 	patches    []*patch
@@ -132,7 +134,7 @@ func (c *Class) Is(other *Class) bool {
 func Is(o Instance, name string) bool { return handle(o).Class().isNamed(name) }
 
 func (c *Class) isNamed(name string) bool {
-	other := registry.names.get(name)
+	other := registry.names.Get(name)
 	// During an upgrade an old class no longer holds its own name.
 	return other != nil && c.Is(other) || other != nil && other.module.loaded &&
 		slices.ContainsFunc(c.ancestry(), func(a *Class) bool { return a.name == name })

@@ -6,11 +6,24 @@ import (
 	"sync"
 )
 
+// A cast is one probe of a cache in the object's class, keyed by the target type.
+// The entry holds the first word of the result: an itab, or nil if the cast
+// fails. Casts to what a class exposes depend on the object, and are never cached
+// there.
+
+// As returns o as a T, which is a pointer to the struct of o's class or of an
+// ancestor, or an interface that o's real type satisfies. It takes constant
+// time. A nil o is no T.
+func As[T any](o *Object) (T, bool) {
+	w := indirectCast(o, (*T)(nil), cachedCast)
+	return *fromWords[T](&w), w.data != nil
+}
+
 // findCast is As when the first slot of the cache does not answer.
 func findCast(o *Object, target key) words {
 	i := o.check()
-	if e := i.casts.find(target); e != nil {
-		return e.castOf(o)
+	if e := i.casts.Find(target); e != nil {
+		return castIn(e, o)
 	}
 	t := typeOfKey(target)
 	if k := t.Kind(); k != reflect.Pointer && k != reflect.Interface {
@@ -19,7 +32,7 @@ func findCast(o *Object, target key) words {
 	if x := i.class.exposureTo(t); x != nil {
 		return x.cast(o, t)
 	}
-	return i.casts.fillCast(target, func() words {
+	return castIn(fillCast(&i.casts, target, func() words {
 		l := i.class.layout
 		for _, ancestor := range l.chain {
 			if t == reflect.PointerTo(ancestor.goType) {
@@ -27,7 +40,7 @@ func findCast(o *Object, target key) words {
 			}
 		}
 		return convertWords(o.pointerTo(l.goType), t)
-	}).castOf(o)
+	}), o)
 }
 
 // An exposure is a value that an object stands in for.

@@ -114,6 +114,7 @@ func (d *Def[T]) Property(props ...PropertyDef) {
 		if err := props[i].build(d.class, &built[i]); err != nil {
 			p.fail(err)
 		} else {
+			built[i].module = p.module
 			p.props = append(p.props, &built[i])
 		}
 	}

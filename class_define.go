@@ -122,7 +122,7 @@ func (c *Class) refresh(p *patch) (err error) {
 			if e := k.reshape(); err == nil {
 				err = e
 			}
-			k.eachIsa(func(i *isa) { i.casts.clear() })
+			k.eachIsa(func(i *isa) { i.casts.Clear() })
 		})
 		shapeEpoch.Add(1)
 	}

@@ -3,13 +3,20 @@ package kin
 import (
 	"context"
 	"fmt"
+	"math"
 	"math/bits"
 	"reflect"
+	"slices"
 	"sync"
 	"sync/atomic"
 
+	"github.com/kin/kin/internal/lockfree"
 	"github.com/kin/kin/internal/track"
 )
+
+// An object is counted by its class before it exists, which keeps the class and
+// its module from going. Then come its defaults, the init hooks, each property's
+// Init, and the post-init hooks.
 
 // New returns an object of the class that [Define] gave to T. It has its
 // defaults, its init hooks have run, and the caller owns its one reference.
@@ -33,7 +40,7 @@ func classFor[T any]() *Class {
 
 // NewByName is [Class.New] for the class of that name, which [Find] looks for.
 func NewByName(name string) (*Object, error) {
-	c := registry.names.get(name)
+	c := registry.names.Get(name)
 	if c == nil {
 		var err error
 		if c, err = Find(context.Background(), name); err != nil {
@@ -45,8 +52,9 @@ func NewByName(name string) (*Object, error) {
 
 // New is like the function [New], for a class known at run time.
 func (c *Class) New() (*Object, error) {
-	if c.check(); c.layout.alloc == nil {
-		return nil, errorf(ErrAbstract, "metaclass %q is abstract", c.name)
+	c.check()
+	if c.layout.alloc == nil {
+		return nil, c.allocatable()
 	}
 	o := c.layout.alloc()
 	if err := c.construct(o); err != nil {
@@ -55,18 +63,27 @@ func (c *Class) New() (*Object, error) {
 	return o, nil
 }
 
+// allocatable says why objects of c's Go type cannot be made at all.
+func (c *Class) allocatable() error {
+	c.check()
+	if c.layout.alloc == nil {
+		return errorf(ErrAbstract, "metaclass %q is abstract", c.name)
+	}
+	return nil
+}
+
 // construct makes an object of zeroed memory of c's Go type.
 func (c *Class) construct(o *Object) error {
 	if err := c.admit(o); err != nil {
 		return err
 	}
 	o.self = o
-	preset(&o.isa, &c.own)
+	lockfree.Preset(&o.isa, &c.own)
 	presetInt(&o.refs, int32(1))
 	if t := track.Current.Load(); t != nil {
 		t.Created(o)
 	}
-	if s := c.shape.Load(); len(s.props.started)+len(s.init)+len(s.postInit) > 0 {
+	if s := c.shape.Load(); len(s.props.started)+len(s.props.hooked)+len(s.init)+len(s.postInit) > 0 {
 		return o.initialize(s)
 	}
 	return nil
@@ -88,8 +105,8 @@ func (o *Object) initialize(s *shape) (err error) {
 		f(o)
 	}
 	for _, p := range s.props.hooked {
-		if err := p.runInit(o); err != nil {
-			return o.propertyError(p.Name, err)
+		if err := o.initProperty(p); err != nil {
+			return err
 		}
 	}
 	for _, f := range s.postInit {
@@ -99,8 +116,8 @@ func (o *Object) initialize(s *shape) (err error) {
 	return nil
 }
 
-// abandon disposes of an object whose initialization failed. Clean-ups run,
-// and the class's own hooks do not.
+// abandon disposes of an object whose initialization failed. Clean-ups run, and
+// the Release of each property whose Init ran; the finalize hooks do not.
 func (o *Object) abandon() {
 	o.flags.Or(flagForced)
 	o.refs.Store(0)
@@ -108,8 +125,11 @@ func (o *Object) abandon() {
 }
 
 // SetClass changes the class of a live object to another of the same Go type.
-// Its own wrappers stay. No hook runs, and values are not checked again.
-func SetClass(obj Instance, c *Class) error {
+// Its own wrappers stay, and values are not checked again. The only hooks that
+// run are the Release of each property that it loses, then the Init of each that
+// it gains. If the setter of one of those refuses its default, the object has
+// the new class all the same.
+func SetClass(obj Instance, c *Class) (err error) {
 	o := handle(obj)
 	if err := o.own(); err != nil {
 		return err
@@ -122,12 +142,25 @@ func SetClass(obj Instance, c *Class) error {
 		return fmt.Errorf("%s: %w", o.label(), err)
 	}
 	registry.mu.Lock()
-	defer registry.mu.Unlock()
 	old := o.isa.Load()
+	had, has := old.class.shape.Load().props, c.shape.Load().props
 	o.setIsa(c, old.layers)
-	old.class.count.Load().add(o, -1)
 	shapeEpoch.Add(1)
-	return nil
+	registry.mu.Unlock()
+	defer old.class.count.Load().add(o, -1) // its module must stay while its hooks run
+
+	for _, p := range slices.Backward(o.owedProperties()) {
+		if p.owner != nil && !has.contains(p) {
+			o.releaseProperty(p)
+		}
+	}
+	owed := o.owedProperties()
+	for _, p := range has.hooked {
+		if !had.contains(p) && !slices.Contains(owed, p.origin) {
+			err = join(err, o.initProperty(p))
+		}
+	}
+	return err
 }
 
 // A counter counts the instances of a class. It is striped by the object's
@@ -142,13 +175,14 @@ type population struct {
 		n atomic.Int64
 		_ [56]byte
 	}
-	dead isa // the failing twin of the class
+	dead isa // what finalized objects dispatch through: every method fails
 }
 
 func (p *population) add(o *Object, delta int64) {
 	p.stripes[o.page()%uintptr(len(p.stripes))].n.Add(delta)
 }
 
+// populate returns the population of c, making it if need be.
 func (c *Class) populate() *population {
 	if p := c.count.Load(); p != nil {
 		return p
@@ -196,8 +230,9 @@ func (c *Class) useCount() int {
 	return n
 }
 
-// admit counts o as an instance. Counting comes before the look at the status,
-// and removal does the reverse, so of the two at least one sees the other.
+// admit counts o as an instance, unless c can have none. It counts before it
+// reads the status, and a removal marks the class as closing before it reads the
+// count. So a concurrent New is either counted by the removal or refused.
 func (c *Class) admit(o *Object) error {
 	p := c.count.Load()
 	if p == nil {
@@ -235,22 +270,39 @@ type indexedShape struct {
 // [Indexed] returns. A class method that picks T and n from its arguments makes
 // a class cluster.
 func NewIndexed[T, E any](n int) *T {
-	if n < 0 {
-		panic("kin: NewIndexed with a negative length")
-	}
-	c := classFor[T]()
-	// Go never frees a type, so there are only four capacities to a doubling.
-	step := 1 << max(0, bits.Len(uint(n))-3)
-	v := reflect.New(indexedType(indexedShape{c.Type(), reflect.TypeFor[E](), (n + step - 1) &^ (step - 1)})).Elem()
-	t := v.Field(0).Addr().Interface().(*T)
-	elems := v.Field(2).Addr().Interface().(*[]E)
-	reflect.ValueOf(elems).Elem().Set(v.Field(3).Slice3(0, n, n))
-	v.Field(1).Set(reflect.ValueOf(elems))
-	objectAt(t).flags.Store(flagIndexed)
-	must(c.construct(objectAt(t)))
-	return t
+	o, err := classFor[T]().NewIndexed(reflect.TypeFor[E](), n)
+	must(err)
+	return instance[T](o)
 }
 
+// NewIndexed is like the function [NewIndexed], for a class and a type of
+// element that are known at run time.
+func (c *Class) NewIndexed(elem reflect.Type, n int) (*Object, error) {
+	if err := c.allocatable(); err != nil {
+		return nil, err
+	}
+	if n < 0 || uint64(n) > maxIndexedBytes/uint64(max(1, elem.Size())) {
+		return nil, fmt.Errorf("class %q: cannot allocate %d elements of %v", c.name, n, elem)
+	}
+	// Go never frees a type, so n is rounded up to one of four capacities a doubling.
+	step := 1 << max(0, bits.Len(uint(n))-3)
+	v := reflect.New(indexedType(indexedShape{c.Type(), elem, (n + step - 1) &^ (step - 1)})).Elem()
+	object, header, slice, array := v.Field(0), v.Field(1), v.Field(2), v.Field(3)
+	slice.Set(array.Slice3(0, n, n))
+	header.Set(slice.Addr())
+	o := object.Addr().Interface().(Instance).object()
+	o.flags.Store(flagIndexed)
+	if err := c.construct(o); err != nil {
+		return nil, err
+	}
+	return o, nil
+}
+
+// maxIndexedBytes keeps the size of an indexed object from overflowing.
+const maxIndexedBytes = min(math.MaxInt/4*3, 1<<40)
+
+// indexedType returns a struct of the object, then a pointer to the slice of its
+// elements, where Indexed finds it, then that slice and its array.
 func indexedType(s indexedShape) reflect.Type {
 	t, ok := indexedTypes.Load(s)
 	if !ok {

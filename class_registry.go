@@ -10,6 +10,7 @@ import (
 	"sync"
 	"unicode"
 
+	"github.com/kin/kin/internal/lockfree"
 	"github.com/kin/kin/internal/ref"
 	"github.com/kin/kin/internal/spell"
 )
@@ -23,15 +24,15 @@ var registry = func() *classRegistry {
 		pending: map[string]*Class{},
 		modules: map[string]*Module{},
 	}
-	r.layoutCache.init()
-	r.classCache.init()
+	r.layoutCache.Init()
+	r.classCache.Init()
 	return r
 }()
 
 type classRegistry struct {
-	names       nameTable[Class] // complete classes
-	layoutCache table            // by Go type
-	classCache  table            // by Go type
+	names       lockfree.Names[Class] // complete classes
+	layoutCache lockfree.Table        // by Go type
+	classCache  lockfree.Table        // by Go type
 
 	mu      sync.Mutex
 	layouts map[reflect.Type]*layout
@@ -60,9 +61,9 @@ func newClass(name string, l *layout, m *Module) *Class {
 	c := &Class{name: name, layout: l, module: m}
 	c.self = &c.Object
 	c.own.init(c)
-	preset(&c.shape, emptyShape)
+	lockfree.Preset(&c.shape, emptyShape)
 	presetInt(&c.refs, int32(immortal))
-	preset(&c.isa, &rootMeta.own)
+	lockfree.Preset(&c.isa, &rootMeta.own)
 	return c
 }
 
@@ -79,7 +80,7 @@ func (c *Class) configure(p *patch) error {
 
 // nameFree needs registry.mu.
 func nameFree(name string) error {
-	if other := cmp.Or(registry.names.get(name), registry.pending[name]); other != nil {
+	if other := cmp.Or(registry.names.Get(name), registry.pending[name]); other != nil {
 		return errorf(ErrExists, "class %q is already defined, by %s", name, other.module.id)
 	}
 	return nil
@@ -215,7 +216,7 @@ func (c *Class) publish() {
 	}
 	c.publishMeta()
 	c.module.classes = append(c.module.classes, c)
-	registry.names.set(c.name, c)
+	registry.names.Set(c.name, c)
 }
 
 // withdraw undoes publish.
@@ -228,8 +229,8 @@ func (c *Class) withdraw() {
 		meta.Parent().subclasses = without(meta.Parent().subclasses, meta)
 	}
 	c.module.classes = without(c.module.classes, c)
-	if registry.names.get(c.name) == c {
-		registry.names.set(c.name, nil)
+	if registry.names.Get(c.name) == c {
+		registry.names.Set(c.name, nil)
 	}
 }
 
@@ -265,7 +266,7 @@ func lookupOr(name string, find func(string) *Class, fail func(string) error) (c
 	return c, err
 }
 
-func classNamed(name string) *Class { return registry.names.get(name) }
+func classNamed(name string) *Class { return registry.names.Get(name) }
 
 func noClass(name string) error {
 	registry.mu.Lock()
@@ -273,13 +274,12 @@ func noClass(name string) error {
 	if c := registry.pending[name]; c != nil {
 		return c.usable()
 	}
-	return errorf(ErrNoClass, "no class %.128q%s", name, spell.Hint(name, registry.names.names()))
+	return errorf(ErrNoClass, "no class %.128q%s", name, spell.Hint(name, registry.names.Keys()))
 }
 
 // Classes returns all classes and named interfaces, ordered by name.
 func Classes() []*Class {
-	classes := mapped(registry.names.all(), func(e *named[Class]) *Class { return e.value })
-	return slices.SortedFunc(classes, func(a, b *Class) int { return cmp.Compare(a.name, b.name) })
+	return slices.SortedFunc(registry.names.Values(), func(a, b *Class) int { return cmp.Compare(a.name, b.name) })
 }
 
 // Check names every class that still waits for its parent, or for the class of

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/kin/kin/internal/lockfree"
 	"github.com/kin/kin/internal/spell"
 )
 
@@ -141,7 +142,7 @@ func (c *Class) checkRequired(s *shape) error {
 
 // A propertySet is the properties of a class. It is immutable.
 type propertySet struct {
-	names nameTable[property]
+	names lockfree.Names[property]
 	order []*property
 
 	// Those with work to do at each step.
@@ -172,7 +173,7 @@ func (s *propertySet) with(patch *patch) (*propertySet, error) {
 		if i := slices.IndexFunc(order, func(p *property) bool { return p.Name == name }); i >= 0 {
 			return i, nil
 		}
-		return 0, errorf(ErrNoProperty, "no property %q%s", name, spell.Hint(name, mapped(slices.Values(order), func(p *property) string { return p.Name })))
+		return 0, errorf(ErrNoProperty, "no property %q%s", name, spell.Hint(name, slices.Values(namesOf(order))))
 	}
 	for _, r := range patch.refinements {
 		i, err := find(r.name)
@@ -188,7 +189,7 @@ func (s *propertySet) with(patch *patch) (*propertySet, error) {
 	}
 	next := new(propertySet)
 	for _, p := range s.started { // the struct needs them even when they have lost their names
-		if p.inStruct && (s.names.get(p.Name) != p || slices.Contains(patch.dropped, p.Name)) {
+		if p.inStruct && (s.names.Get(p.Name) != p || slices.Contains(patch.dropped, p.Name)) {
 			next.started = append(next.started, p)
 		}
 	}
@@ -204,17 +205,16 @@ func (s *propertySet) with(patch *patch) (*propertySet, error) {
 
 func (s *propertySet) fill(order []*property) error {
 	s.order = order
-	s.names.reserve(len(order))
+	s.names.Reserve(len(order))
 	for _, p := range order {
-		slot := s.names.slotFor(p.Name)
-		if other := slot.Load(); other != nil {
-			return errorf(ErrExists, "property %q is already declared by class %q", p.Name, other.value.owner.name)
+		other := s.names.Preload(&p.entry)
+		if other != nil {
+			return errorf(ErrExists, "property %q is already declared by class %q", p.Name, other.owner.name)
 		}
-		preset(slot, &p.entry)
 		if p.inStruct && p.needsStart() {
 			s.started = append(s.started, p)
 		}
-		if p.onInit != nil || p.computed != nil && p.def.IsValid() {
+		if p.onInit != nil || p.onRelease != nil || p.hasSetterDefault() {
 			s.hooked = append(s.hooked, p)
 		}
 		if p.Required || p.kind == PlainProperty && p.constrained() || p.shared != nil {
@@ -225,4 +225,10 @@ func (s *propertySet) fill(order []*property) error {
 		}
 	}
 	return nil
+}
+
+// contains reports whether the set has p, refined or not.
+func (s *propertySet) contains(p *property) bool {
+	other := s.names.Get(p.Name)
+	return other != nil && other.origin == p.origin
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math"
 	"reflect"
 	"runtime"
 	"slices"
@@ -475,4 +476,16 @@ func TestPanickingInitLeavesNoInstance(t *testing.T) {
 	c := freshClass(t, partClass, func(c *Def[part]) { c.OnInit(func(*part) { panic("in init") }) })
 	panics(t, "in init", func() { c.New() })
 	ok(t, c.Dispose())
+}
+
+func TestIndexedStorageOfARunTimeClass(t *testing.T) {
+	c := freshClass[part](t, partClass, nil)
+	o := value(c.NewIndexed(reflect.TypeFor[string](), 9))
+	defer o.Release()
+	is(t, o.Class(), c)
+	is(t, cap(Indexed[string](o)), 9)
+	is(t, Indexed[int](o) == nil, true)
+	refused(t, errOf(c.NewIndexed(reflect.TypeFor[int](), -1)), nil, "cannot allocate")
+	refused(t, errOf(c.NewIndexed(reflect.TypeFor[int](), math.MaxInt)), nil, "cannot allocate")
+	refused(t, errOf(c.Class().NewIndexed(reflect.TypeFor[int](), 1)), ErrAbstract)
 }

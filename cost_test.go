@@ -74,7 +74,7 @@ func TestSendAndCastsInline(t *testing.T) {
 		is(t, found, true)
 		for line := range strings.Lines(code) {
 			_, callee, _ := strings.Cut(line, "\tCALL\t")
-			_, callee, ours := strings.Cut(callee, "/kin.")
+			_, callee, ours := strings.Cut(strings.Replace(callee, "/kin/internal/", "/kin.", 1), "/kin.")
 			if ours && !strings.HasPrefix(callee, "find") && !strings.Contains(callee, "Slow") {
 				t.Errorf("%s calls %s", name, callee)
 			}

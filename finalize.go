@@ -75,9 +75,7 @@ func (o *Object) runFinalizers(s *shape) {
 	for _, f := range slices.Backward(s.finalize) {
 		o.report(o.phaseError("finalize", protect(func() error { f(o); return nil })))
 	}
-	for _, p := range slices.Backward(append(slices.Clip(s.props.released), n.ownProperties()...)) {
-		o.releaseProperty(p)
-	}
+	o.releaseProperties(s)
 }
 
 // report passes on an error that has no caller to return to.

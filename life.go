@@ -153,7 +153,7 @@ func (o *Object) realize(ctx context.Context, predecessor *Object, rest State) e
 	}
 	n.mu.Lock()
 	n.preceding.cleanups, n.preceding.queued = len(n.cleanups), len(n.queued)
-	_, n.preceding.endings = n.endings.span()
+	n.preceding.endings = n.markObservers()
 	n.mu.Unlock()
 	if len(s.stages) > 0 || predecessor != nil && len(s.handOver) > 0 {
 		revert := func() error { return o.unrealize(ctx, Realizing, rest, undoAll) }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"reflect"
+
+	"github.com/kin/kin/internal/lockfree"
 )
 
 // Void is the input or output of a method that has none.
@@ -30,7 +32,7 @@ type Selector interface {
 }
 
 type selector struct {
-	supers   table
+	supers   lockfree.Table
 	forward  code // what the cache holds for a class with no implementation
 	name     string
 	receiver *layout
@@ -73,7 +75,7 @@ func NewMethod[R, In, Out any](name string) *Method[R, In, Out] {
 	must(checkName("method", name))
 	m := new(Method[R, In, Out])
 	m.selector = selector{name: name, receiver: layoutFor[R](), in: reflect.TypeFor[In](), out: reflect.TypeFor[Out](), ops: m}
-	m.supers.init()
+	m.supers.Init()
 	m.forward = erase(func(r *R, ctx context.Context, in In) (Out, error) {
 		out, err := unanswered(ctx, objectAt(r), name, in, 0)
 		return m.result(out, err)

@@ -8,31 +8,33 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+
+	"github.com/kin/kin/internal/lockfree"
 )
 
 // Everything here but the find functions and selectorNamed needs registry.mu.
 
 // find returns the code that a send of s runs.
 func (i *isa) find(s *selector) code {
-	if e := i.methods.at(home(keyOf(s))); e.key == keyOf(s) {
-		return e.code()
+	if e := i.methods.At(lockfree.Home(keyOf(s))); e.Key == keyOf(s) {
+		return codeIn(e)
 	}
-	return i.entryFor(s).code()
+	return codeIn(i.entryFor(s))
 }
 
 // findMethod is Send when the first slot of the cache does not answer.
 //
 //go:noinline
-func findMethod(o *Object, s *selector) *entry { return o.check().entryFor(s) }
+func findMethod(o *Object, s *selector) *lockfree.Entry { return o.check().entryFor(s) }
 
-func (i *isa) entryFor(s *selector) *entry {
-	if e := i.methods.find(keyOf(s)); e != nil {
+func (i *isa) entryFor(s *selector) *lockfree.Entry {
+	if e := i.methods.Find(keyOf(s)); e != nil {
 		return e
 	}
 	if i.dead {
 		return codeEntry(s.ops.failing(func(o *Object) error { return o.finalizedError(s.name) }))
 	}
-	return i.methods.fillCode(keyOf(s), func() code {
+	return fillCode(&i.methods, keyOf(s), func() code {
 		if p := i.class.peer; p != nil {
 			return s.sendTo(p, nil)
 		}
@@ -48,16 +50,16 @@ func (i *isa) entryFor(s *selector) *entry {
 }
 
 // findSuper returns the entry for Super with a receiver of r's type.
-func findSuper(s *selector, r any) *entry {
-	if e := s.supers.find(typeWord(r)); e != nil {
+func findSuper(s *selector, r any) *lockfree.Entry {
+	if e := s.supers.Find(typeWord(r)); e != nil {
 		return e
 	}
 	l := layoutBehind(r)
-	return s.supers.fillCode(typeWord(r), func() code {
+	return fillCode(&s.supers, typeWord(r), func() code {
 		if !l.extends(s.receiver) || l.class == nil || l.class.Parent() == nil {
 			must(fmt.Errorf("Super of %q needs a subclass of %v made by Define, not %v", s.name, s.receiver.goType, l.goType))
 		}
-		if s.supers.used == 0 {
+		if s.supers.Len() == 0 {
 			registry.supers = append(registry.supers, s)
 		}
 		return cmp.Or(l.class.Parent().compose(s), s.nothingInherited())
@@ -149,7 +151,7 @@ const maxUnimplemented = 256
 
 // selectorNamed returns the method of that name that c implements, or nil.
 func (c *Class) selectorNamed(name string) *selector {
-	if s := c.knownAs(c.byName.get(name), name); s != unimplemented {
+	if s := c.knownAs(c.byName.Get(name), name); s != unimplemented {
 		return s
 	}
 	return nil
@@ -177,11 +179,11 @@ func (c *Class) learnName(name string) *selector {
 	registry.mu.Lock()
 	defer registry.mu.Unlock()
 	if s := c.implemented(name); s != nil {
-		c.byName.set(s.name, s)
+		c.byName.Set(s.name, s)
 		return s
 	}
-	if c.byName.used < maxUnimplemented && len(name) <= maxName {
-		c.byName.set(strings.Clone(name), unimplemented)
+	if c.byName.Used() < maxUnimplemented && len(name) <= maxName {
+		c.byName.Set(strings.Clone(name), unimplemented)
 	}
 	return unimplemented
 }
@@ -233,11 +235,11 @@ func (c *Class) removeLayers(layers []*layer) {
 // forget empties the caches that a change to the methods of c has outdated.
 func (c *Class) forget() {
 	c.descend(func(k *Class) {
-		k.eachIsa(func(i *isa) { i.methods.clear() })
-		k.byName.clear()
+		k.eachIsa(func(i *isa) { i.methods.Clear() })
+		k.byName.Clear()
 	})
 	for _, s := range registry.supers {
-		s.supers.clear()
+		s.supers.Clear()
 	}
 	registry.supers = nil
 }

@@ -18,7 +18,7 @@ func Call(ctx context.Context, o Instance, name string, in any) (any, error) {
 
 func deliver(ctx context.Context, o *Object, name string, in any, hops int) (any, error) {
 	i := o.check()
-	if s := i.class.knownAs(i.class.byName.get(name), name); s != unimplemented {
+	if s := i.class.knownAs(i.class.byName.Get(name), name); s != unimplemented {
 		return s.ops.invoke(i.find(s), o, ctx, in)
 	}
 	if i.dead {

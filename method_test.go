@@ -45,7 +45,7 @@ func TestCallByName(t *testing.T) {
 	is(t, value(NewMethod[part, map[string]int, int64]("sum").Send(bg, p, map[string]int{"b": 6})), 6)
 	info, _ := p.Class().Method("sum")
 	_, file, _ := info.Impl.Source()
-	is(t, info.Remote && info.Doc == "adds" && strings.HasSuffix(file, "message_test.go"), true)
+	is(t, info.Remote && info.Doc == "adds" && strings.HasSuffix(file, "method_test.go"), true)
 	d := newOf[dog](t, dogClass)
 	refused(t, errOf(Call(bg, d, "later", nil)), ErrNoMethod, "reserved")
 	refused(t, errOf(fetch.Send(bg, &d.Object, Void{})), ErrNoMethod, `"t-pet" declares`)

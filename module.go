@@ -25,6 +25,7 @@ type Module struct {
 	spec   ModuleSpec
 	status atomic.Int32 // as for a class
 	calls  atomic.Int64
+	owed   owedReleases
 
 	// Guarded by registry.mu.
 	classes    []*Class
@@ -196,8 +197,8 @@ func SetClassLoader(load func(ctx context.Context, class string) error) { classL
 
 // Find is [Lookup], after asking the class loader if the class is missing.
 func Find(ctx context.Context, name string) (*Class, error) {
-	if p := classLoader.Load(); registry.names.get(name) == nil && p != nil && *p != nil {
-		if err := (*p)(ctx, name); err != nil && registry.names.get(name) == nil {
+	if p := classLoader.Load(); registry.names.Get(name) == nil && p != nil && *p != nil {
+		if err := (*p)(ctx, name); err != nil && registry.names.Get(name) == nil {
 			return nil, fmt.Errorf("loading class %.128q: %w", name, err)
 		}
 	}

@@ -34,7 +34,7 @@ func (seam) Details(c *Class) bridge.Details {
 		}
 	}
 	note := func(name string, declared bool) {
-		details, p := d.Properties[name], c.shape.Load().props.names.get(name)
+		details, p := d.Properties[name], c.shape.Load().props.names.Get(name)
 		if p != nil {
 			d.Properties[name] = bridge.PropertyDetails{
 				Declared: details.Declared || declared, Refined: details.Refined || !declared,
@@ -102,14 +102,14 @@ func (seam) Seal(host peer, packages []string) error {
 		s := *c.shape.Load()
 		s.resolve, s.redirect, s.forward, s.exposures = nil, nil, nil, nil
 		c.shape.Store(&s)
-		c.own.methods.clear()
-		c.own.casts.clear()
-		c.byName.clear()
+		c.own.methods.Clear()
+		c.own.casts.Clear()
+		c.byName.Clear()
 		c.peer = host
 		c.status.Store(classSealed)
 	}
 	for _, s := range registry.supers {
-		s.supers.clear()
+		s.supers.Clear()
 	}
 	return nil
 }

@@ -3,6 +3,8 @@ package kin
 import (
 	"context"
 	"reflect"
+
+	"github.com/kin/kin/internal/lockfree"
 )
 
 // This is the seam as a host uses it, to do for a loaded module's code what
@@ -65,7 +67,7 @@ type tapper interface {
 }
 
 func (signalOps[T]) tap(a addr, f func(any)) (func(reflect.Value), func()) {
-	own := &element[func(T)]{value: func(v T) { f(v) }}
+	own := &lockfree.Element[func(T)]{Value: func(v T) { f(v) }}
 	handlers, cancel := fieldAt[Signal[T]](a).connect(own)
 	return func(value reflect.Value) {
 		v, _ := reflect.TypeAssert[T](value) // fails only for a nil interface

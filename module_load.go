@@ -6,10 +6,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/kin/kin/internal/spell"
+	"github.com/kin/kin/internal/version"
 )
 
 // loadLock admits one load at a time.
@@ -40,7 +39,7 @@ type extension struct {
 
 // BeginLoad starts to load a module. It waits for any other load, until ctx ends.
 func BeginLoad(ctx context.Context, spec ModuleSpec) (*Load, error) {
-	if _, ok := parseVersion(spec.Version); !ok || spec.ID == "" {
+	if !version.Valid(spec.Version) || spec.ID == "" {
 		return nil, fmt.Errorf("module %.128q: expected an id and a version such as 1.2.0, got version %.64q", spec.ID, spec.Version)
 	}
 	select {
@@ -71,7 +70,7 @@ func (l *Load) checkModules() (err error) {
 		switch other, least := registry.modules[id], m.spec.Requires[id]; {
 		case other == nil:
 			err = join(err, errorf(ErrNoModule, "it requires module %q%s", id, spell.Hint(id, maps.Keys(registry.modules))))
-		case !satisfies(other.Version(), least):
+		case !version.Satisfies(other.Version(), least):
 			err = join(err, errorf(ErrNoModule, "it requires version %s of module %s, which is at %s", least, id, other.Version()))
 		case !slices.Contains(m.uses, other):
 			m.uses = append(m.uses, other)
@@ -125,7 +124,7 @@ func (l *Load) claim(name string) {
 }
 
 func (l *Load) nameFree(name string) error {
-	if c := registry.names.get(name); c != nil && c.module == l.old {
+	if c := registry.names.Get(name); c != nil && c.module == l.old {
 		return nil
 	}
 	return nameFree(name)
@@ -274,10 +273,10 @@ func (l *Load) publish(classes []*Class) error {
 // setNames gives or takes the names of m's classes. It needs registry.mu.
 func (m *Module) setNames(give bool) {
 	for _, c := range m.classes {
-		if holder := registry.names.get(c.name); give && holder == nil {
-			registry.names.set(c.name, c)
+		if holder := registry.names.Get(c.name); give && holder == nil {
+			registry.names.Set(c.name, c)
 		} else if !give && holder == c {
-			registry.names.set(c.name, nil)
+			registry.names.Set(c.name, nil)
 		}
 	}
 }
@@ -292,30 +291,4 @@ func (l *Load) Abort() {
 	if m := l.module; m.status.CompareAndSwap(classLoading, classGone) {
 		m.runCleanups()
 	}
-}
-
-// parseVersion returns the numbers of a version, and one more that is 1 unless
-// it is a pre-release.
-func parseVersion(s string) (v [4]int, ok bool) {
-	s, _, _ = strings.Cut(strings.TrimPrefix(s, "v"), "+")
-	s, _, pre := strings.Cut(s, "-")
-	if !pre {
-		v[3] = 1
-	}
-	for i, part := range strings.Split(s, ".") {
-		n, err := strconv.ParseUint(part, 10, 31)
-		if err != nil || i > 2 {
-			return v, false
-		}
-		v[i] = int(n)
-	}
-	return v, true
-}
-
-// satisfies reports whether version will do where least is required. Linked-in
-// code that has no version of its own satisfies all.
-func satisfies(version, least string) bool {
-	have, versioned := parseVersion(version)
-	want, ok := parseVersion(least)
-	return least == "" || ok && (!versioned || have[0] == want[0] && slices.Compare(have[:], want[:]) >= 0)
 }

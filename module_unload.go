@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/kin/kin/internal/version"
 )
 
 // Unload removes the module's classes and extensions, and runs its deferred
@@ -18,8 +20,11 @@ func (m *Module) Unload() error {
 	if blockers == nil {
 		return err
 	}
-	names := mapped(slices.Values(locate(blockers)), Blocker.String)
-	return errorf(ErrInUse, "module %s %s is in use: %s", m.id, m.Version(), abridge(slices.Collect(names)))
+	var names []string
+	for _, b := range locate(blockers) {
+		names = append(names, b.String())
+	}
+	return errorf(ErrInUse, "module %s %s is in use: %s", m.id, m.Version(), abridge(names))
 }
 
 // tryUnload leaves it to the caller to locate the blockers, which walks every tree.
@@ -127,7 +132,10 @@ type Blocker struct {
 	Name  string // the class of an instance, the subclass, or the dependent module
 	Path  string // of an instance that is in a tree
 	Count int    // of calls, or of instances that are in no tree; else 1
+
+	// What its instances are recognized by, until they are located.
 	class *Class
+	owes  *property
 }
 
 // A BlockerKind says how a [Blocker] uses a module.
@@ -157,7 +165,8 @@ func (b Blocker) String() string {
 
 // Blockers lists what keeps the module loaded: its instances, by path where
 // they are in a tree, subclasses in other modules, modules that require it, and
-// calls in flight.
+// calls in flight. Its instances include the objects of other classes that have
+// yet to run the Release of a property that it added.
 func (m *Module) Blockers() []Blocker {
 	registry.mu.Lock()
 	blockers := m.blockers()
@@ -167,6 +176,8 @@ func (m *Module) Blockers() []Blocker {
 
 // blockers gives one entry for all the instances of a class. It needs registry.mu.
 func (m *Module) blockers() (blockers []Blocker) {
+	calls := m.calls.Load() // first, as a call may leave an object that owes a Release
+	blockers = m.owed.blockers()
 	for _, c := range m.classes {
 		if n := c.count.sum(); n > 0 {
 			blockers = append(blockers, Blocker{Kind: InstanceBlocker, Name: c.name, Count: n, class: c})
@@ -184,13 +195,13 @@ func (m *Module) blockers() (blockers []Blocker) {
 		heir = m.previous
 	}
 	for _, other := range allModules() {
-		if least, ok := other.spec.Requires[m.id]; ok && other != m && (heir == nil || !satisfies(heir.Version(), least)) &&
+		if least, ok := other.spec.Requires[m.id]; ok && other != m && (heir == nil || !version.Satisfies(heir.Version(), least)) &&
 			(current == m || slices.Contains(other.uses, m)) {
 			blockers = append(blockers, Blocker{Kind: DependentBlocker, Name: other.id, Count: 1})
 		}
 	}
-	if n := m.calls.Load(); n > 0 {
-		blockers = append(blockers, Blocker{Kind: CallBlocker, Count: int(n)})
+	if calls > 0 {
+		blockers = append(blockers, Blocker{Kind: CallBlocker, Count: int(calls)})
 	}
 	return blockers
 }
@@ -213,25 +224,64 @@ func (c *Class) heirs() []*Class {
 
 // locate gives each instance that is in a tree an entry of its own.
 func locate(blockers []Blocker) (located []Blocker) {
-	byClass := map[*Class]*Blocker{}
-	for i, b := range blockers {
+	byClass, byProperty := map[*Class]*Blocker{}, map[*property]*Blocker{}
+	for i := range blockers {
+		b := &blockers[i]
 		if b.class != nil {
-			byClass[b.class], blockers[i].class = &blockers[i], nil
+			byClass[b.class] = b
+		} else if b.owes != nil {
+			byProperty[b.owes] = b
 		}
+		b.class, b.owes = nil, nil
 	}
-	if len(byClass) == 0 {
+	if len(byClass)+len(byProperty) == 0 {
 		return blockers
 	}
 	for _, root := range liveRoots() {
 		for o := range Walk(root) {
-			if b := byClass[o.Class()]; b != nil {
+			matches := []*Blocker{byClass[o.Class()]}
+			for _, p := range o.owedProperties() {
+				matches = append(matches, byProperty[p])
+			}
+			matches = slices.DeleteFunc(matches, func(b *Blocker) bool { return b == nil })
+			for _, b := range matches {
 				b.Count--
-				located = append(located, Blocker{Kind: InstanceBlocker, Name: b.Name, Path: Path(o), Count: 1})
+			}
+			if len(matches) > 0 {
+				located = append(located, Blocker{Kind: InstanceBlocker, Name: o.Class().name, Path: Path(o), Count: 1})
 			}
 		}
 	}
 	slices.SortFunc(located, func(a, b Blocker) int { return cmp.Compare(a.Path, b.Path) })
 	return append(located, slices.DeleteFunc(blockers, func(b Blocker) bool { return b.Count <= 0 })...)
+}
+
+// owedReleases counts, for each property that a module added to another's class,
+// the objects that have yet to run its Release, which is the module's code.
+type owedReleases struct {
+	mu     sync.Mutex // a leaf among the locks
+	counts map[*property]int
+}
+
+func (r *owedReleases) add(p *property, delta int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.counts == nil {
+		r.counts = map[*property]int{}
+	}
+	r.counts[p] += delta
+}
+
+func (r *owedReleases) blockers() (blockers []Blocker) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for p, n := range r.counts {
+		if n > 0 {
+			blockers = append(blockers, Blocker{Kind: InstanceBlocker, Name: p.owner.name, Count: n, owes: p})
+		}
+	}
+	slices.SortFunc(blockers, func(a, b Blocker) int { return cmp.Compare(a.owes.Name, b.owes.Name) })
+	return blockers
 }
 
 var unloadCheck struct {

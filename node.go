@@ -15,10 +15,9 @@ var treeMu sync.Mutex
 // A node holds what only some objects need.
 type node struct {
 	// What every change visits comes first, to share cache lines.
-	place    atomic.Pointer[place]
-	drain    atomic.Pointer[drain]
-	owned    atomic.Bool // its parent holds it as a child
-	listened atomic.Bool
+	place atomic.Pointer[place]
+	drain atomic.Pointer[drain]
+	owned atomic.Bool // its parent holds it as a child
 
 	// Guarded by treeMu.
 	leaving     bool // its change removes it
@@ -39,20 +38,14 @@ type node struct {
 	nextIndex   map[string]int // for names that end in [*]
 	watchers    []*watcher
 
-	values   atomic.Pointer[[]keyed]
-	services atomic.Pointer[[]keyed]
-	storage  atomic.Pointer[map[*property]addr]
-	weak     atomic.Pointer[atomic.Pointer[Object]]
-	props    nameTable[property] // written under treeMu
-	endings  list[func()]
+	values       atomic.Pointer[[]keyed]
+	services     atomic.Pointer[[]keyed]
+	weak         atomic.Pointer[atomic.Pointer[Object]]
+	properties   atomic.Pointer[objectProperties]
+	observations atomic.Pointer[observations]
 
 	mu sync.Mutex
 	life
-	propOrder []*property
-	given     []*property // required ones that were set by name
-	listeners map[string]*list[func()]
-	batches   int
-	batched   []string
 }
 
 // A place is where an object is, is staged to be, or was. It outlasts removal,
@@ -92,7 +85,7 @@ func (e *edit) unlock() {
 
 func (e *edit) finish() {
 	for _, w := range e.watchers {
-		w.kick()
+		w.Kick()
 	}
 	for _, m := range e.members {
 		m.o.changed(m.name)
@@ -104,7 +97,7 @@ func (e *edit) finish() {
 
 func (e *edit) changed(o *Object, name string) {
 	m := member{o, name}
-	if n := len(e.members); o.node.Load().listened.Load() && (n == 0 || e.members[n-1] != m) {
+	if n := len(e.members); o.listened() && (n == 0 || e.members[n-1] != m) {
 		e.members = append(e.members, m)
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"runtime"
 	"strconv"
 	"sync/atomic"
+
+	"github.com/kin/kin/internal/lockfree"
 )
 
 // Object is the root class and the untyped handle of every instance. Embed it,
@@ -47,16 +49,16 @@ func unchecked(i Instance) *Object {
 // An isa is what an object dispatches through: its class's own, the failing
 // twin that finalized objects get, or a hidden subclass with one object's own methods.
 type isa struct {
-	methods table // by selector; first, so that its address is the isa's
-	casts   table // by Go type
+	methods lockfree.Table // by selector; first, so that its address is the isa's
+	casts   lockfree.Table // by Go type
 	class   *Class
 	dead    bool
 	layers  []*layer // of a hidden subclass; immutable
 }
 
 func (i *isa) init(c *Class) {
-	i.methods.init()
-	i.casts.init()
+	i.methods.Init()
+	i.casts.Init()
 	i.class = c
 }
 

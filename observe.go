@@ -7,7 +7,16 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
+
+	"github.com/kin/kin/internal/lockfree"
+	"github.com/kin/kin/internal/ordered"
 )
+
+// A Var is observed through its own feed; see observe_feed.go. Everything else
+// that can be observed by name (computed properties, links, children, key paths)
+// gets a tracker. A tracker listens to each member that its value depends on, and
+// when one may have changed it reads the value anew into a Var of its own.
 
 // An ObserveOption changes how an observation starts or ends.
 type ObserveOption struct {
@@ -32,8 +41,42 @@ func endWith(opts []ObserveOption, cancel func()) func() {
 	return cancel
 }
 
+// ownerIn returns the first object that Until names in opts, or nil.
+func ownerIn(opts []ObserveOption) *Object {
+	for _, opt := range opts {
+		if opt.owner != nil {
+			return opt.owner
+		}
+	}
+	return nil
+}
+
+// observations is the part of a node that observers need, made on first use.
+type observations struct {
+	endings  lockfree.List[func()] // cancel what was observed Until this object
+	listened atomic.Bool           // it has ever had a listener
+
+	mu        sync.Mutex // guards the rest; a leaf among the locks
+	listeners map[string]*lockfree.List[func()]
+	batches   int      // calls of Batch under way
+	batched   []string // the members that changed meanwhile
+}
+
+func (o *Object) ensureObservations() *observations { return ensure(&o.ensureNode().observations) }
+
+// listened reports whether a change in one of o's members may concern a tracker.
+func (o *Object) listened() bool {
+	if n := o.node.Load(); n != nil {
+		obs := n.observations.Load()
+		return obs != nil && obs.listened.Load()
+	}
+	return false
+}
+
+// endWith arranges for cancel to run when o's service ends. It returns a
+// function that cancels sooner.
 func (o *Object) endWith(cancel func()) func() {
-	forget := o.ensureNode().endings.push(cancel)
+	forget := o.ensureObservations().endings.Push(cancel)
 	both := func() { cancel(); forget() }
 	if o.state() > Realized || o.refs.Load() == 0 {
 		both()
@@ -41,12 +84,25 @@ func (o *Object) endWith(cancel func()) func() {
 	return both
 }
 
-// endObservers cancels the observations that the object came to own after a point in its list.
-func (n *node) endObservers(after uint64) {
-	for e, end := n.endings.span(); e != nil; e = e.after(end) {
-		if e.seq > after {
-			n.endings.remove(e)
-			e.value()
+// markObservers returns the present moment, for endObservers.
+func (n *node) markObservers() (now lockfree.Mark) {
+	if obs := n.observations.Load(); obs != nil {
+		_, now = obs.endings.Span()
+	}
+	return now
+}
+
+// endObservers cancels the observations that Until tied to the object after a
+// moment. With 0 it cancels all.
+func (n *node) endObservers(after lockfree.Mark) {
+	obs := n.observations.Load()
+	if obs == nil {
+		return
+	}
+	for e, end := obs.endings.Span(); e != nil; e = e.Next(end) {
+		if e.AddedAfter(after) {
+			obs.endings.Remove(e)
+			e.Value()
 		}
 	}
 }
@@ -65,20 +121,19 @@ func Observe(obj Instance, path string, f func(old, now any), opts ...ObserveOpt
 	case p != nil && p.kind == SignalProperty:
 		return nil, o.propertyError(first, errorf(ErrType, "it is a signal; use Connect"))
 	case p != nil && p.kind == VarProperty && !isPath:
+		p.field.bind(p.at(o), o)
 		return p.field.observe(p.at(o), f, opts), nil
 	}
 	if holder, name := o.followKeyPath(path, nil); holder != nil && isPath && holder.declared(name) == nil && ChildOf(holder, name) == nil {
 		return nil, holder.noProperty(name)
 	}
 	t := &tracker{from: o, path: path}
-	t.source, t.round, t.equal = &t.value, t, equalDeeply
-	// The tracker's first round must not be overtaken by a second.
-	t.pending.Add(1)
+	t.source, t.turn.Source, t.equal = &t.value, t, equalDeeply
+	t.turn.Hold() // so that no round overlaps the first reading
+	defer t.turn.Resume()
 	t.track()
-	stop := t.observe(f, slices.DeleteFunc(slices.Clone(opts), func(opt ObserveOption) bool { return opt.owner != nil }))
-	cancel = endWith(opts, func() { stop(); t.relisten(nil, true) })
-	t.run(1)
-	return cancel, nil
+	s := t.observe(f, slices.DeleteFunc(slices.Clone(opts), func(opt ObserveOption) bool { return opt.owner != nil }))
+	return endWith(opts, func() { s.cancel(); t.relisten(nil, true) }), nil
 }
 
 // Values is [Var.Values] for what [Observe] can follow.
@@ -94,6 +149,7 @@ func Values(ctx context.Context, o Instance, path string) (iter.Seq[any], error)
 	}), nil
 }
 
+// latest yields the values that an observer is told, dropping those that the loop is too slow for.
 func latest[T any](ctx context.Context, observe func(func(_, now T)) (cancel func())) iter.Seq[T] {
 	return func(yield func(T) bool) {
 		values := make(chan T, 1)
@@ -125,24 +181,25 @@ func (o *Object) listen(name string, kick func()) (cancel func()) {
 	if p := o.declared(name); p != nil && p.kind == VarProperty {
 		return p.field.observe(p.at(o), func(_, _ any) { kick() }, nil)
 	}
-	n := o.ensureNode()
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	l := n.listeners[name]
+	obs := o.ensureObservations()
+	obs.mu.Lock()
+	defer obs.mu.Unlock()
+	l := obs.listeners[name]
 	if l == nil {
-		if n.listeners == nil {
-			n.listeners = map[string]*list[func()]{}
+		if obs.listeners == nil {
+			obs.listeners = map[string]*lockfree.List[func()]{}
 		}
-		l = new(list[func()])
-		n.listeners[name] = l
+		l = new(lockfree.List[func()])
+		obs.listeners[name] = l
 	}
-	n.listened.Store(true)
-	remove := l.push(kick)
+	obs.listened.Store(true)
+	remove := l.Push(kick)
 	return func() {
-		n.mu.Lock()
-		defer n.mu.Unlock()
-		if remove(); l.empty() && n.listeners[name] == l {
-			delete(n.listeners, name)
+		obs.mu.Lock()
+		defer obs.mu.Unlock()
+		remove()
+		if l.Empty() && obs.listeners[name] == l {
+			delete(obs.listeners, name)
 		}
 	}
 }
@@ -151,22 +208,23 @@ func (o *Object) listen(name string, kick func()) (cancel func()) {
 // name and the changes in its DependsOn do so by themselves.
 func Changed(o Instance, name string) { handle(o).changed(name) }
 
+// changed tells the listeners to a member, or notes it for the end of a batch.
 func (o *Object) changed(name string) {
-	n := o.node.Load()
-	if n == nil || !n.listened.Load() {
+	if !o.listened() {
 		return
 	}
-	n.mu.Lock()
-	l := n.listeners[name]
-	if l != nil && n.batches > 0 {
-		if !slices.Contains(n.batched, name) {
-			n.batched = append(n.batched, name)
+	obs := o.ensureObservations()
+	obs.mu.Lock()
+	l := obs.listeners[name]
+	if l != nil && obs.batches > 0 {
+		if !slices.Contains(obs.batched, name) {
+			obs.batched = append(obs.batched, name)
 		}
 		l = nil
 	}
-	n.mu.Unlock()
+	obs.mu.Unlock()
 	if l != nil {
-		l.each(func(kick func()) { kick() })
+		l.Each(func(kick func()) { kick() })
 	}
 }
 
@@ -175,27 +233,28 @@ func (o *Object) changed(name string) {
 // place. Readers still see each value as it is set. Batches nest.
 func Batch(obj Instance, f func()) {
 	o := handle(obj)
-	var held []*turnstile
+	var held []*ordered.Turnstile
 	for _, p := range o.allProperties() {
 		if p.kind == VarProperty {
 			t := p.field.bind(p.at(o), o)
-			t.hold()
+			t.Hold()
 			held = append(held, t)
 		}
 	}
-	n := o.ensureNode()
-	n.mu.Lock()
-	n.batches++
-	n.mu.Unlock()
+	obs := o.ensureObservations()
+	obs.mu.Lock()
+	obs.batches++
+	obs.mu.Unlock()
 	defer func() {
 		var names []string
-		n.mu.Lock()
-		if n.batches--; n.batches == 0 {
-			names, n.batched = n.batched, nil
+		obs.mu.Lock()
+		obs.batches--
+		if obs.batches == 0 {
+			names, obs.batched = obs.batched, nil
 		}
-		n.mu.Unlock()
+		obs.mu.Unlock()
 		for _, t := range held {
-			t.resume()
+			t.Resume()
 		}
 		for _, name := range names {
 			o.changed(name)
@@ -208,12 +267,13 @@ func Batch(obj Instance, f func()) {
 // its key path anew, listening to every property on the way.
 type tracker struct {
 	feed[any]
-	from  *Object
-	path  string
-	value Var[any] // what the last round found
+	from   *Object
+	path   string
+	value  Var[any] // what the last round found
+	secret bool     // a member that it has listened to is secret; belongs to the goroutine that delivers
 
-	mu        sync.Mutex
-	listening map[member]func()
+	mu        sync.Mutex        // guards the rest
+	listening map[member]func() // with the function that stops listening
 	closed    bool
 }
 
@@ -223,12 +283,15 @@ type member struct {
 	name string
 }
 
-func (t *tracker) deliver() {
+func (t *tracker) Deliver() {
 	t.track()
-	t.feed.deliver()
+	t.feed.Deliver()
 }
 
-// track listens before it reads, so that it misses no change.
+func (t *tracker) Panicked(p *PanicError) { logObserverPanic(t.from, t.path, t.secret, p) }
+
+// track walks the key path and stores what it finds. It listens to each member
+// before it reads it, so that it misses no change.
 func (t *tracker) track() {
 	seen := map[member]bool{}
 	var listen func(o *Object, name string)
@@ -240,33 +303,41 @@ func (t *tracker) track() {
 		return o, name
 	}
 	listen = func(o *Object, name string) {
-		if m := (member{o, name}); !seen[m] {
-			seen[m] = true
-			t.listenTo(m)
-			if p := o.declared(name); p != nil && p.kind == AliasProperty {
-				follow(o, p.alias)
-			} else if p != nil {
-				for _, path := range p.depends {
-					follow(o, path)
-				}
-			}
+		m := member{o, name}
+		if seen[m] {
+			return
+		}
+		seen[m] = true
+		t.listenTo(m)
+		p := o.declared(name)
+		if p == nil {
+			return
+		}
+		t.secret = t.secret || p.secret()
+		if p.kind == AliasProperty {
+			follow(o, p.alias)
+		}
+		for _, path := range p.depends {
+			follow(o, path)
 		}
 	}
 	var found any
-	if err := protect(func() error { // getters and resolve hooks are user code
+	err := protect(func() error { // getters and resolve hooks are user code
 		if o, name := follow(t.from, t.path); o != nil {
 			if v, err := o.get(name, reflect.TypeFor[any]()); err == nil {
 				found = v.Interface()
 			}
 		}
 		return nil
-	}); err != nil {
-		reportPanic(err)
+	})
+	if err != nil {
+		t.Panicked(err.(*PanicError))
 	}
 	_ = t.value.Set(found) // it has no checks
 	t.relisten(seen, false)
 }
 
+// listenTo listens to m, unless t does already or has been cancelled.
 func (t *tracker) listenTo(m member) {
 	t.mu.Lock()
 	known := t.closed || t.listening[m] != nil
@@ -274,7 +345,7 @@ func (t *tracker) listenTo(m member) {
 	if known {
 		return
 	}
-	cancel := m.o.listen(m.name, t.kick)
+	cancel := m.o.listen(m.name, t.turn.Kick)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.closed {
@@ -287,7 +358,7 @@ func (t *tracker) listenTo(m member) {
 	t.listening[m] = cancel
 }
 
-// relisten stops listening to all but the members to keep.
+// relisten stops listening to all but the members to keep; if closing, for good.
 func (t *tracker) relisten(keep map[member]bool, closing bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

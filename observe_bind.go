@@ -3,17 +3,23 @@ package kin
 import (
 	"context"
 	"sync"
+
+	"github.com/kin/kin/internal/ordered"
 )
+
+// A binding observes its Vars, and at each change runs a round that copies the
+// latest value across. Each store notes how many bindings led to it, so that a
+// ring that never settles is stopped.
 
 // A Binding keeps Vars in step until it is cancelled or fails.
 type Binding struct {
 	ctx    context.Context
 	end    context.CancelCauseFunc
-	settle func() error
-	turnstile
+	settle func() error // one round
+	turn   ordered.Turnstile
 
 	mu      sync.Mutex
-	cancels []func()
+	cancels []func() // of its observations
 }
 
 // maxCauses is how many bindings one set may pass through.
@@ -62,7 +68,7 @@ func follow[T any](b *Binding, v *Var[T]) (cancel func()) {
 		if c := v.own().cause.Load(); c != nil && !v.own().same(c.value, v.Get()) {
 			v.own().cause.CompareAndSwap(c, nil)
 		}
-		b.kick()
+		b.turn.Kick()
 	})
 }
 
@@ -75,7 +81,8 @@ func carry[A, B any](dst *Var[B], src *Var[A], x A, convert func(A) (B, error)) 
 	if depth > maxCauses {
 		return y, errorf(ErrCycle, "bindings did not settle after %d steps", maxCauses)
 	}
-	if y, err = convert(x); err != nil || dst.own().same(dst.Get(), y) {
+	y, err = convert(x)
+	if err != nil || dst.own().same(dst.Get(), y) {
 		return y, err
 	}
 	dst.own().cause.Store(&cause[B]{y, depth})
@@ -84,7 +91,7 @@ func carry[A, B any](dst *Var[B], src *Var[A], x A, convert func(A) (B, error)) 
 
 func newBinding(opts []ObserveOption, settle func() error) *Binding {
 	b := &Binding{settle: settle}
-	b.round = b
+	b.turn.Source = bindingRounds{b}
 	b.ctx, b.end = context.WithCancelCause(context.Background())
 	b.keep(endWith(opts, func() { b.stop(nil) }))
 	return b
@@ -92,9 +99,10 @@ func newBinding(opts []ObserveOption, settle func() error) *Binding {
 
 func (b *Binding) start(cancels ...func()) {
 	b.keep(cancels...)
-	b.kick()
+	b.turn.Kick()
 }
 
+// keep notes functions to call when the binding ends, which it may have already.
 func (b *Binding) keep(cancels ...func()) {
 	b.mu.Lock()
 	b.cancels = append(b.cancels, cancels...)
@@ -104,13 +112,19 @@ func (b *Binding) keep(cancels ...func()) {
 	}
 }
 
-func (b *Binding) deliver() {
-	if b.ctx.Err() == nil {
-		if err := protect(b.settle); err != nil {
-			b.stop(err)
-		}
+// bindingRounds keeps the methods of an [ordered.Source] out of Binding's API.
+type bindingRounds struct{ *Binding }
+
+func (b bindingRounds) Deliver() {
+	if b.ctx.Err() != nil {
+		return
+	}
+	if err := b.settle(); err != nil {
+		b.stop(err)
 	}
 }
+
+func (b bindingRounds) Panicked(p *PanicError) { b.stop(p) }
 
 func (b *Binding) stop(err error) {
 	b.end(err)

@@ -4,11 +4,14 @@ import (
 	"reflect"
 	"sync"
 	"sync/atomic"
+
+	"github.com/kin/kin/internal/lockfree"
 )
 
 // A Signal is a pulse with a value, such as an interrupt. Unlike the changes of
 // a [Var], emissions are never merged, and may overlap if their senders do. As
-// a tagged field it can be reached by name. Its zero value is ready.
+// a tagged field it can be reached by name, and may have a range, an enum and
+// validators. Its zero value is ready.
 type Signal[T any] struct {
 	emitter atomic.Pointer[emitter[T]]
 }
@@ -20,51 +23,64 @@ type emitter[T any] struct {
 }
 
 type handlers[T any] struct {
-	list[func(T)]
+	lockfree.List[func(T)]
 	mu sync.Mutex // orders the choices of emitter
+
+	// Set only if the signal has checks.
+	owner *Object
+	rules *property
 }
 
-// Emit calls the handlers in the order they connected, on this goroutine.
+// Emit calls the handlers in the order they connected, on this goroutine. A
+// value that fails the signal's checks is logged as refused, and reaches no handler.
 func (s *Signal[T]) Emit(v T) {
 	if e := s.emitter.Load(); e != nil {
 		e.emit(v)
 	}
 }
 
-func (h *handlers[T]) emit(v T) { h.emitExcept(nil, v) }
+func (h *handlers[T]) emit(v T) {
+	if h.rules != nil {
+		if err := check(h.rules, v); err != nil {
+			Logger(h.owner).Error("signal refused", "property", h.rules.Name, "err", err)
+			return
+		}
+	}
+	h.emitExcept(nil, v)
+}
 
-func (h *handlers[T]) emitExcept(skip *element[func(T)], v T) {
-	for e, end := h.span(); e != nil; e = e.after(end) {
-		if e != skip && !e.removed.Load() {
-			e.value(v)
+func (h *handlers[T]) emitExcept(skip *lockfree.Element[func(T)], v T) {
+	for e, end := h.Span(); e != nil; e = e.Next(end) {
+		if e != skip && !e.Removed() {
+			e.Value(v)
 		}
 	}
 }
 
-func (s *Signal[T]) connect(e *element[func(T)]) (h *handlers[T], cancel func()) {
+func (s *Signal[T]) connect(e *lockfree.Element[func(T)]) (h *handlers[T], cancel func()) {
 	if s.emitter.Load() == nil {
 		h = new(handlers[T])
 		s.emitter.CompareAndSwap(nil, &emitter[T]{h.emit, h})
 	}
 	h = s.emitter.Load().handlers
-	edit := func(change func(*element[func(T)])) {
+	edit := func(change func(*lockfree.Element[func(T)])) {
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		change(e)
 		next := &emitter[T]{h.emit, h}
-		if first := h.head.Load(); first != nil && first.next.Load() == nil {
-			next.emit = first.value
+		if first, end := h.Span(); first != nil && first.Next(end) == nil && h.rules == nil {
+			next.emit = first.Value
 		}
 		s.emitter.Store(next)
 	}
-	edit(h.add)
-	return h, func() { edit(h.remove) }
+	edit(h.Add)
+	return h, func() { edit(h.Remove) }
 }
 
 // Connect adds a handler. Of the options only [Until] applies. Once cancel
 // returns no new call begins; it may be called twice, and from any handler.
 func (s *Signal[T]) Connect(f func(T), opts ...ObserveOption) (cancel func()) {
-	_, cancel = s.connect(&element[func(T)]{value: f})
+	_, cancel = s.connect(&lockfree.Element[func(T)]{Value: f})
 	return endWith(opts, cancel)
 }
 
@@ -77,17 +93,21 @@ func Connect(obj Instance, name string, f func(any), opts ...ObserveOption) (can
 	return p.field.observe(p.at(o), func(_, v any) { f(v) }, opts), nil
 }
 
-// Emit is [Signal.Emit] by name. The value is converted as in [Set].
+// Emit is [Signal.Emit] by name. The value is converted and checked as in [Set].
 func Emit(obj Instance, name string, value any) error {
 	o, p, err := handle(obj).signal(name)
 	if err != nil {
 		return err
 	}
 	v, err := convert(value, p.Type.Go())
+	err = p.discreet(err)
+	if err == nil {
+		err = p.checkValue(v)
+	}
 	if err == nil {
 		p.field.store(p.at(o), v)
 	}
-	return o.propertyError(name, p.discreet(err))
+	return o.propertyError(name, err)
 }
 
 func (o *Object) signal(name string) (*Object, *property, error) {
@@ -106,9 +126,19 @@ func (*Signal[T]) classify(p *property) (self, value reflect.Type) {
 // signalOps leaves the methods that only a Var has to the nil fieldOps.
 type signalOps[T any] struct{ fieldOps }
 
+func (signalOps[T]) start(a addr, o *Object, p *property) {
+	if p.constrained() {
+		h := &handlers[T]{owner: o, rules: p}
+		fieldAt[Signal[T]](a).emitter.Store(&emitter[T]{h.emit, h})
+	}
+}
+
+// store emits a value that has been checked.
 func (signalOps[T]) store(a addr, v reflect.Value) {
 	x, _ := reflect.TypeAssert[T](v) // fails only for a nil interface
-	fieldAt[Signal[T]](a).Emit(x)
+	if e := fieldAt[Signal[T]](a).emitter.Load(); e != nil {
+		e.handlers.emitExcept(nil, x)
+	}
 }
 
 func (signalOps[T]) observe(a addr, f func(_, v any), opts []ObserveOption) func() {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"reflect"
 	"runtime"
 	"strconv"
 	"strings"
@@ -178,7 +179,7 @@ func TestKeyPathFollowsSwaps(t *testing.T) {
 	ok(t, b.Level.Set(3))
 	ok(t, a.Peer.Set(c))
 	ok(t, b.Level.Set(4))
-	is(t, b.Level.own().observers.empty(), true)
+	is(t, b.Level.own().observers.Empty(), true)
 	ok(t, a.Peer.Set(nil))
 	next := New[part]()
 	ok(t, next.Peer.Set(b))
@@ -187,7 +188,7 @@ func TestKeyPathFollowsSwaps(t *testing.T) {
 	ok(t, change.Commit(bg))
 	is(t, j.take(), "<nil>><nil>, <nil>>1, 1>3, 3>2, 2><nil>, <nil>>4")
 	cancel()
-	is(t, b.Level.own().observers.empty() && len(next.node.Load().listeners) == 0, true)
+	is(t, b.Level.own().observers.Empty() && len(next.ensureObservations().listeners) == 0, true)
 	refused(t, errOf(Observe(root, "a/peer/levle", nil)), ErrNoProperty, "level")
 }
 
@@ -207,7 +208,7 @@ func TestValuesIterates(t *testing.T) {
 		cancel()
 	}
 	is(t, fmt.Sprint(got), "[0 1 2 2]")
-	is(t, p.Level.own().observers.empty(), true)
+	is(t, p.Level.own().observers.Empty(), true)
 }
 
 func TestBindings(t *testing.T) {
@@ -232,7 +233,7 @@ func TestBindings(t *testing.T) {
 		refused(t, join(there.Err(), back.Err()), ErrCycle)
 		there.Cancel()
 		back.Cancel()
-		is(t, n.own().observers.empty() && m.own().observers.empty(), true)
+		is(t, n.own().observers.Empty() && m.own().observers.Empty(), true)
 	})
 }
 
@@ -358,4 +359,96 @@ func TestPanickingResolveHookIsNotRetried(t *testing.T) {
 	if calls > 20 {
 		t.Errorf("retried %d times, recursively", calls)
 	}
+}
+
+func TestObserverPanicsGoToTheTreesLogger(t *testing.T) {
+	root, _ := newTree(t)
+	log := new(journal)
+	Provide(root, slog.New(slog.NewTextHandler(log, nil)))
+	p := addPart(t, root, "p")
+	ok(t, AddProperty(p, Stored[Var[int]]("own")))
+	ok(t, AddProperty(p, Stored[Var[int]]("pin,secret")))
+	ok(t, AddProperty(p, Alias[int]("alias", "pin")))
+	type plain struct {
+		Object
+		Tagged   Var[int] `kin:"tagged"`
+		Untagged Var[int]
+	}
+	if ClassFor(reflect.TypeFor[plain]()) == nil {
+		Define[plain]("t-plain-vars", nil)
+	}
+	q := New[plain]()
+	ok(t, Add(bg, root, "q", q))
+	var loose Var[int]
+	const n = 0x654321
+	typed := func(_, now int) { panic(now) }
+	untyped := func(_, now any) { panic(now) }
+	for _, c := range []struct {
+		cancel  func()
+		change  func() error
+		subject string
+	}{
+		{q.Tagged.Observe(typed), func() error { return q.Tagged.Set(n) }, "path=/q property=tagged panic=6636321"},
+		{q.Untagged.Observe(typed), func() error { return q.Untagged.Set(n) }, "path=/q panic=6636321"},
+		{loose.Observe(typed, Until(p)), func() error { return loose.Set(n) }, "path=/p panic=6636321"},
+		{value(Observe(p, "own", untyped)), func() error { return Set(p, "own", n) }, "path=/p property=own panic=6636321"},
+		{value(Observe(p, "peer", untyped)), func() error { return Set(p, "peer", addPart(t, root, "r")) }, "path=/p property=peer"},
+		{Watch(q, Added, func(Event) { panic(n) }), func() error { return Add(bg, q, "s", New[part]()) }, "path=/q panic=6636321"},
+	} {
+		ok(t, c.change())
+		c.cancel()
+		refused(t, errors.New(log.take()), nil, "observer panicked", c.subject, "observe_test.go")
+	}
+	for i, name := range []string{"pin", "alias"} {
+		cancel := value(Observe(p, name, untyped))
+		ok(t, Set(p, "pin", n+i))
+		cancel()
+		text := log.take()
+		refused(t, errors.New(text), nil, "property="+name, "withheld", "observe_test.go")
+		is(t, strings.Contains(text, "663632") || strings.Contains(text, "0x65432"), false)
+	}
+}
+
+func TestSignalsAndAliasesKeepTheirRules(t *testing.T) {
+	even := func(n int) error {
+		if n%2 != 0 {
+			return errBoom
+		}
+		return nil
+	}
+	root, _ := newTree(t)
+	log := new(journal)
+	Provide(root, slog.New(slog.NewTextHandler(log, nil)))
+	class := freshClass(t, partClass, func(c *Def[part]) {
+		c.Property(
+			Stored[Signal[int]](`beep range:"0..5"`),
+			Alias[int64](`low range:"0..5"`, "level"),
+			Alias[int]("lower", "low"),
+			Alias[int](`quiet range:"0..2"`, "beep"),
+		)
+		Validate(c, "pulse", even)
+		Validate(c, "lower", even)
+	})
+	p, _ := As[*part](value(class.New()))
+	ok(t, Add(bg, root, "p", p))
+	var heard []any
+	value(Connect(p, "beep", func(v any) { heard = append(heard, v) }))
+	p.Pulse.Connect(func(v int) { heard = append(heard, v) })
+
+	refused(t, Set(p, "low", 6), nil, "out of range")
+	refused(t, Set(p, "lower", 6), nil, "out of range")
+	refused(t, Set(p, "lower", 3), errBoom)
+	refused(t, new(Change).Set(p, "low", 6), nil, "out of range")
+	ok(t, Set(p, "lower", 4))
+	is(t, p.Level.Get(), 4)
+	ok(t, Set(p, "level", 7))
+
+	refused(t, Emit(p, "beep", 6), nil, "out of range")
+	refused(t, Emit(p, "quiet", 3), nil, "out of range")
+	refused(t, Emit(p, "pulse", 1), errBoom)
+	p.Pulse.Emit(3)
+	refused(t, errors.New(log.take()), nil, "signal refused", "property=pulse")
+	ok(t, Emit(p, "beep", 5))
+	p.Pulse.Emit(2)
+	is(t, fmt.Sprint(heard), "[5 2]")
 }

@@ -4,7 +4,13 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+
+	"github.com/kin/kin/internal/ordered"
 )
+
+// Events about a subtree are queued for its watchers while treeMu is held, which
+// gives them their order, and delivered after it is let go. A watcher of values
+// observes every live property of each object, from its Added to its Removed.
 
 // An EventKind is a kind of change in a subtree, or with | a set of them.
 type EventKind uint8
@@ -17,7 +23,7 @@ const (
 	ValueChanged                       // of a live property or link
 
 	propertiesChanged // an object gained or lost one of its own
-	watchBegan
+	watchBegan        // for each object that was there before the watch
 )
 
 // An Event is a change that [Watch] reports.
@@ -38,8 +44,8 @@ type Event struct {
 // property in the subtree. Of the options only [Until] applies.
 func Watch(obj Instance, kinds EventKind, f func(Event), opts ...ObserveOption) (cancel func()) {
 	o := handle(obj)
-	w := &watcher{kinds: kinds, f: f, observed: map[*Object][]func(){}}
-	w.round = w
+	w := &watcher{top: o, kinds: kinds, f: f, observed: map[*Object][]func(){}}
+	w.Source = w
 	n := o.ensureNode()
 	e := lockTree()
 	n.watchers = append(n.watchers, w)
@@ -58,15 +64,16 @@ func Watch(obj Instance, kinds EventKind, f func(Event), opts ...ObserveOption) 
 		n.watchers = without(n.watchers, w)
 		treeMu.Unlock()
 		watchers.Add(-1)
-		w.kick()
+		w.Kick()
 	})
 }
 
-// watchers counts the watches in the process, so that without any events cost nothing.
+// watchers counts the watches in the process. While there are none, events cost nothing.
 var watchers atomic.Int32
 
 type watcher struct {
-	turnstile
+	ordered.Turnstile
+	top    *Object
 	kinds  EventKind
 	f      func(Event)
 	closed atomic.Bool
@@ -129,10 +136,13 @@ func (w *watcher) next() (ev Event, ok bool) {
 	return ev, true
 }
 
-func (w *watcher) deliver() {
+func (w *watcher) Panicked(p *PanicError) { logObserverPanic(w.top, "", false, p) }
+
+func (w *watcher) Deliver() {
 	for ev, ok := w.next(); ok; ev, ok = w.next() {
 		if w.kinds&ValueChanged != 0 && ev.Kind != StateChanged {
-			if w.forget(ev.Object); ev.Kind != Removed {
+			w.forget(ev.Object)
+			if ev.Kind != Removed {
 				w.observeValues(ev.Object)
 			}
 		}
@@ -160,7 +170,7 @@ func (w *watcher) observeValues(o *Object) {
 		if p.kind != VarProperty && p.kind != ComputedProperty && !p.slotted() || p.origin == builtin.typeProperty {
 			continue
 		}
-		secret := p.Secret || p.Type != nil && p.Type.HasSecret()
+		secret := p.secret()
 		cancel, err := Observe(o, p.Name, func(old, now any) {
 			if secret {
 				old, now = nil, nil

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"sync"
 
+	"github.com/kin/kin/internal/lockfree"
 	"github.com/kin/kin/internal/spell"
 	"github.com/kin/kin/visit"
 )
@@ -60,33 +61,38 @@ type Property struct {
 	p           *property
 }
 
+// A property is the one description that every kind of access works from. It is
+// immutable once a class or object has it; a subclass refines a copy.
 type property struct {
-	entry named[property]
-	// valueKey is the type that typed access may use directly: the value's, if
-	// a Go copy of it shares nothing.
+	// What typed access by name needs comes first.
+	entry lockfree.Named[property]
+	// valueKey is the type that Get and Set may use directly: that of the value,
+	// if a Go copy of it shares nothing. Otherwise it is nil.
 	valueKey key
 	kind     PropertyKind
 	readOnly bool
 	fixed    bool
+	inStruct bool // else its field, if any, is in objectProperties.storage
 	offset   uintptr
-	inStruct bool // else it is in the node, under origin
+	bounds   *bounds // nil unless a range of numbers is its only check
 
 	*visit.Field
-	origin    *property // itself, before subclasses refined it
-	owner     *Class
+	origin    *property // itself, before any refinement; its identity
+	owner     *Class    // nil if it belongs to one object
+	module    *Module   // the loaded module that added it to another's class, or nil
 	goField   string
-	fieldType reflect.Type
+	fieldType reflect.Type // nil if it is not stored
 
 	merge, weak, list, embedded bool
 
-	def        reflect.Value
+	def        reflect.Value // invalid if it starts as zero
 	validators []func(reflect.Value) error
-	scratch    *sync.Pool // of pointers to values, so that checks do not allocate
+	scratch    *sync.Pool // of pointers to values, so that checks do not allocate; nil without checks
 
 	field  fieldOps // for a Var or Signal
-	shared any      // the control that its Vars start with, or nil
+	shared any      // see fieldOps.share
 
-	target      reflect.Type
+	target      reflect.Type // for a link or child
 	targetClass string
 
 	computed *computed
@@ -100,10 +106,20 @@ type property struct {
 // anyChild stands for every child that no class declares.
 var anyChild = &property{kind: ChildProperty, readOnly: true, Field: new(visit.Field), target: reflect.TypeFor[*Object]()}
 
+// slotted reports whether p's field is a slot: a link, a child, or a list of either.
 func (p *property) slotted() bool {
 	return (p.kind == LinkProperty || p.kind == ChildProperty) && p.fieldType != nil && !p.embedded
 }
 
+// secret reports whether p's value is or holds a secret.
+func (p *property) secret() bool { return p.Secret || p.Type != nil && p.Type.HasSecret() }
+
+// hasSetterDefault reports whether a new object gives p's default to a setter.
+func (p *property) hasSetterDefault() bool {
+	return p.computed != nil && p.computed.store != nil && p.def.IsValid()
+}
+
+// constrained reports whether p has a range, an enum or validators.
 func (p *property) constrained() bool {
 	return p.validators != nil || p.Type != nil && p.Constrained()
 }
@@ -117,14 +133,16 @@ func (p *property) describe() Property {
 	if p.target == nil {
 		return d
 	}
-	if d.TargetClass = registry.names.get(p.targetClass); d.TargetClass == nil {
+	d.TargetClass = registry.names.Get(p.targetClass)
+	if d.TargetClass == nil {
 		d.TargetClass = ClassFor(p.target)
 	}
 	if name := p.target.String(); d.Label == "" {
 		if d.TargetClass != nil {
 			name = cmp.Or(p.targetClass, d.TargetClass.name)
 		}
-		if d.Label = "link<" + name + ">"; p.kind == ChildProperty {
+		d.Label = "link<" + name + ">"
+		if p.kind == ChildProperty {
 			d.Label = "child<" + name + ">"
 		}
 		if p.list {
@@ -182,8 +200,15 @@ func describeAll(props []*property, signals bool) (list []Property) {
 // Property describes a property or signal of the class.
 func (c *Class) Property(name string) (Property, error) {
 	props := c.shape.Load().props
-	if p := props.names.get(name); p != nil {
+	if p := props.names.Get(name); p != nil {
 		return p.describe(), nil
 	}
-	return Property{}, errorf(ErrNoProperty, "class %q has no property %.128q%s", c.name, name, spell.Hint(name, props.names.names()))
+	return Property{}, errorf(ErrNoProperty, "class %q has no property %.128q%s", c.name, name, spell.Hint(name, props.names.Keys()))
+}
+
+func namesOf(props []*property) (names []string) {
+	for _, p := range props {
+		names = append(names, p.Name)
+	}
+	return names
 }

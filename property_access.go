@@ -7,13 +7,17 @@ import (
 	"github.com/kin/kin/visit"
 )
 
+// Get and Set have a quick path for a property of the class whose type is the
+// caller's: one look-up, then the field or accessor itself. All else (aliases,
+// links, conversions, an object's own properties) goes through reflection.
+
 // Get returns a copy of a property's value. V is the property's type, any, or
 // a type that the value converts to without loss. A link or child gives its
 // target, borrowed, as anything that [As] allows, or its path as a string; a
 // list of them gives []*Object or []string.
 func Get[V any](obj Instance, name string) (V, error) {
 	o := unchecked(obj)
-	if p := o.shape().props.names.get(name); p != nil && p.valueKey == typeKey[V]() {
+	if p := o.shape().props.names.Get(name); p != nil && p.valueKey == typeKey[V]() {
 		switch p.kind {
 		case VarProperty:
 			return fieldAt[Var[V]](p.at(o)).Get(), nil
@@ -98,7 +102,7 @@ func pathsOf(objects []*Object) []string {
 // or nil or "" for none; a list of links takes []*Object or []string.
 func Set[V any](obj Instance, name string, v V) error {
 	o := unchecked(obj)
-	p := o.shape().props.names.get(name)
+	p := o.shape().props.names.Get(name)
 	if p == nil || p.valueKey != typeKey[V]() {
 		return o.set(name, v, nil)
 	}
@@ -124,7 +128,7 @@ func Set[V any](obj Instance, name string, v V) error {
 		o.unlockFields()
 	default:
 		if err := p.computed.typed.(accessors[V]).set(o, v); err != nil {
-			return o.propertyError(name, p.discreet(err))
+			return o.propertyError(name, err)
 		}
 	}
 	p.stored(o)

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/kin/kin/internal/lockfree"
 	"github.com/kin/kin/visit"
 )
 
@@ -19,7 +20,10 @@ import (
 //	size,readonly doc:"bytes in use" type:"int"
 type PropertyDef struct {
 	// Init runs when an object gets the property: in New, after the class's
-	// init hooks, or in AddProperty. Release runs when the object loses it.
+	// init hooks, in AddProperty, or in SetClass. Release then runs once: in
+	// RemoveProperty, in SetClass, or when the object is finalized, even if its
+	// class has lost the property by then. An object that is older than a
+	// property of its class runs no Init, and so no Release that follows one.
 	Init, Release func(*Object)
 	// Resolve lets paths pass through the property, to the object it returns.
 	Resolve func(*Object) *Object
@@ -34,6 +38,7 @@ type PropertyDef struct {
 	alias     string
 }
 
+// computed holds the getter and setter of a property, both typed and untyped.
 type computed struct {
 	receiver *layout
 	goType   reflect.Type
@@ -74,8 +79,9 @@ func Computed[T, V any](spec string, get func(*T) (V, error), set func(*T, V) er
 }
 
 // Alias defines another name for the property of type V at a key path, such as
-// "uart0/baud". V is *Object for a link. Give the alias the option fixed if its
-// target cannot be set after realize.
+// "uart0/baud". V is *Object for a link. Its range, enum and validators apply
+// on top of the target's. Give it the option fixed if its target cannot be set
+// after realize.
 func Alias[V any](spec, path string) PropertyDef {
 	return PropertyDef{spec: spec, valueType: reflect.TypeFor[V](), alias: path}
 }
@@ -143,8 +149,8 @@ func fieldProperties(c *Class) (props []*property, err error) {
 // A specialField is a pointer to one of kin's field types.
 type specialField interface {
 	// classify fills in the kind of p and returns the type of its values. It
-	// returns the field's own type too, since
-	// a struct that embeds the field has the method as well.
+	// returns the field's own type too, to expose a struct that has the method
+	// only because it embeds the field.
 	classify(p *property) (self, value reflect.Type)
 }
 
@@ -184,7 +190,8 @@ func (p *property) parse(tag reflect.StructTag, defaultName string, value reflec
 	case p.computed != nil:
 		p.kind, p.readOnly, static = ComputedProperty, p.computed.store == nil, p.computed.goType
 	case p.alias != "":
-		if p.kind = AliasProperty; value == reflect.TypeFor[*Object]() {
+		p.kind = AliasProperty
+		if value == reflect.TypeFor[*Object]() {
 			p.target, value = value, nil
 		}
 	case p.fieldType == nil:
@@ -215,8 +222,11 @@ func (p *property) parse(tag reflect.StructTag, defaultName string, value reflec
 	case value == nil:
 		p.targetClass = tag.Get("class")
 	case p.kind != AliasProperty && p.kind != SignalProperty:
-		if value == static && p.Type.Flat() {
+		if value == static && p.Type.Flat() && !(p.computed != nil && p.secret()) { // see guard
 			p.valueKey = keyOfType(value)
+		}
+		if value == static {
+			p.bounds = boundsOf(p.Field)
 		}
 		if p.HasDefault || p.Type.HasDefaults() {
 			p.def = reflect.New(value).Elem()
@@ -231,7 +241,10 @@ func (p *property) parse(tag reflect.StructTag, defaultName string, value reflec
 
 // finish derives what depends on the default and the checks.
 func (p *property) finish() {
-	p.entry = entryNamed(p.Name, p)
+	p.entry = lockfree.Name(p.Name, p)
+	if p.validators != nil {
+		p.bounds = nil
+	}
 	if p.constrained() {
 		t := p.Type.Go()
 		p.scratch = &sync.Pool{New: func() any { return reflect.New(t).Interface() }}

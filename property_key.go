@@ -3,6 +3,7 @@ package kin
 import (
 	"reflect"
 	"slices"
+	"sync/atomic"
 
 	"github.com/kin/kin/visit"
 )
@@ -33,6 +34,8 @@ func NewKey[V any](policy Policy) *Key[V] {
 	return &Key[V]{policy: policy}
 }
 
+// A keyed is a value under its key. Objects and classes have few, so they keep
+// them in a slice, which is replaced whole and so read without a lock.
 type keyed struct {
 	key   key
 	value addr    // of a V
@@ -87,17 +90,19 @@ func checkedValues(o *Object) []keyed {
 
 // Set associates v with o. It does nothing if o is finalized.
 func (k *Key[V]) Set(o Instance, v V) {
+	holder := handle(o) // which may panic, so before any Retain
 	entry := keyed{key: keyOf(k), value: addrOf(&v)}
 	switch k.policy {
 	case Retained:
-		if entry.held = ObjectOf(v); entry.held != nil {
+		entry.held = ObjectOf(v)
+		if entry.held != nil {
 			entry.held.Retain()
 		}
 	case Copied:
 		codec, _ := visit.TypeOf(reflect.TypeFor[V]()) // NewKey checked it
 		entry.value = addrOf(codec.Clone(reflect.ValueOf(&v).Elem()).Addr().Interface().(*V))
 	}
-	handle(o).setValue(entry)
+	holder.setValue(entry)
 }
 
 // Delete removes the value associated with o.
@@ -108,29 +113,40 @@ func (o *Object) setValue(entry keyed) {
 	dropped := entry
 	if o.tryRetain() {
 		defer o.Release()
-		n := o.ensureNode()
-		n.mu.Lock()
-		values := slices.Clone(o.values())
-		dropped = keyed{}
-		if i := slices.IndexFunc(values, func(e keyed) bool { return e.key == entry.key }); i >= 0 {
-			dropped = values[i]
-			values = slices.Delete(values, i, i+1)
-		}
-		if entry.value != nil {
-			values = append(values, entry)
-		}
-		n.values.Store(&values)
-		n.mu.Unlock()
+		dropped = swapKeyed(&o.ensureNode().values, entry)
 	}
 	if dropped.held != nil {
 		dropped.held.Release()
 	}
 }
 
+// swapKeyed puts entry in the place of the one with its key, and returns that.
+func swapKeyed(values *atomic.Pointer[[]keyed], entry keyed) (old keyed) {
+	for {
+		seen := values.Load()
+		var next []keyed
+		if seen != nil {
+			next = append(make([]keyed, 0, len(*seen)+1), *seen...)
+		}
+		old = keyed{}
+		if i := slices.IndexFunc(next, func(e keyed) bool { return e.key == entry.key }); i >= 0 {
+			old = next[i]
+			next = slices.Delete(next, i, i+1)
+		}
+		if entry.value != nil {
+			next = append(next, entry)
+		}
+		if values.CompareAndSwap(seen, &next) {
+			return old
+		}
+	}
+}
+
 // dropValues forgets the associated values, and returns the references that
 // they held.
 func (n *node) dropValues() (held []*Object) {
-	if p := n.values.Swap(nil); p != nil {
+	p := n.values.Swap(nil)
+	if p != nil {
 		for _, e := range *p {
 			if e.held != nil {
 				held = append(held, e.held)

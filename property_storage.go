@@ -1,20 +1,25 @@
 package kin
 
 import (
-	"cmp"
 	"maps"
 	"reflect"
-	"slices"
+
+	"github.com/kin/kin/internal/ordered"
 )
+
+// A stored property lives in a field of the object's struct or, if it was not
+// declared by one, in a field of its own that is allocated on first use. This
+// file finds that field, starts it with its default, and loads and stores values
+// whose type is known only at run time.
 
 // fieldOps reaches a Var or Signal whose type parameter is not known.
 type fieldOps interface {
-	share(p *property) any // the control that a property's Vars start with, or nil
-	start(a addr, p *property)
+	share(p *property) any // what start copies into each of p's Vars, or nil
+	start(a addr, o *Object, p *property)
 	load(a addr) reflect.Value
-	store(a addr, v reflect.Value)           // with no checks
-	swapper(a addr) func(reflect.Value) bool // stores, unless a set has come between
-	bind(a addr, o *Object) *turnstile
+	store(a addr, v reflect.Value)             // with no checks
+	swapper(a addr) func(reflect.Value) bool   // returns a store that fails if another set came between
+	bind(a addr, o *Object) *ordered.Turnstile // tells a Var its object
 	observe(a addr, f func(old, now any), opts []ObserveOption) (cancel func())
 }
 
@@ -27,35 +32,37 @@ func (p *property) at(o *Object) addr {
 }
 
 func (p *property) storedAt(o *Object) addr {
-	n := o.ensureNode()
-	if m := n.storage.Load(); m != nil {
+	own := o.ensureProperties()
+	if m := own.storage.Load(); m != nil {
 		if a := (*m)[p.origin]; a != nil {
 			return a
 		}
 	}
 	a := allocate(p.fieldType)
 	p.startAt(o, a)
-	return n.changeStorage(p.origin, a)
+	return own.changeStorage(p.origin, a)
 }
 
 // changeStorage gives p the field a unless it has one, or if a is nil takes
 // p's away. It returns p's field.
-func (n *node) changeStorage(p *property, a addr) addr {
-	n.mu.Lock()
-	defer n.mu.Unlock()
+func (own *objectProperties) changeStorage(p *property, a addr) addr {
+	own.mu.Lock()
+	defer own.mu.Unlock()
 	m := map[*property]addr{}
-	if old := n.storage.Load(); old != nil {
+	if old := own.storage.Load(); old != nil {
 		m = maps.Clone(*old)
 	}
-	if m[p] = cmp.Or(m[p], a); a == nil {
+	if a == nil {
 		delete(m, p)
+	} else if m[p] == nil {
+		m[p] = a
 	}
-	n.storage.Store(&m)
+	own.storage.Store(&m)
 	return m[p]
 }
 
 func (p *property) needsStart() bool {
-	return p.def.IsValid() || p.shared != nil || p.embedded || p.slotted()
+	return p.def.IsValid() || p.shared != nil || p.embedded || p.slotted() || p.kind == SignalProperty && p.constrained()
 }
 
 // start prepares a field of a new object.
@@ -81,13 +88,14 @@ func (p *property) start(o *Object) error {
 	return nil
 }
 
+// startAt prepares the field a, which is not an embedded child.
 func (p *property) startAt(o *Object, a addr) {
 	switch {
 	case p.slotted():
 		s := fieldAt[slot](a)
 		s.owner, s.prop = o, p.origin
-	case p.kind == VarProperty:
-		p.field.start(a, p)
+	case p.field != nil:
+		p.field.start(a, o, p)
 	case p.def.IsValid():
 		valueAt(a, p.fieldType).Set(p.copyOf(p.def))
 	}
@@ -96,23 +104,12 @@ func (p *property) startAt(o *Object, a addr) {
 func (p *property) embeddedClass() (*Class, error) {
 	c := definedFor(p.fieldType)
 	if p.targetClass != "" {
-		c = registry.names.get(p.targetClass)
+		c = registry.names.Get(p.targetClass)
 	}
 	if c == nil || c.Type() != p.fieldType {
 		return nil, errorf(ErrNoClass, "no class %s is defined for %v", p.targetClass, p.fieldType)
 	}
 	return c, nil
-}
-
-// runInit does the part of a property's start that is user code.
-func (p *property) runInit(o *Object) error {
-	if p.onInit != nil {
-		p.onInit(o)
-	}
-	if p.computed != nil && p.computed.store != nil && p.def.IsValid() {
-		return p.computed.store(o, p.initial())
-	}
-	return nil
 }
 
 func (p *property) copyOf(v reflect.Value) reflect.Value {
@@ -122,6 +119,7 @@ func (p *property) copyOf(v reflect.Value) reflect.Value {
 	return p.Type.Clone(v)
 }
 
+// initial returns a copy of the default, or the zero value.
 func (p *property) initial() reflect.Value {
 	if p.def.IsValid() {
 		return p.Type.Clone(p.def)
@@ -136,7 +134,8 @@ func (p *property) load(o *Object) (v reflect.Value, err error) {
 		v = reflect.New(p.fieldType).Elem()
 		field := valueAt(p.at(o), p.fieldType)
 		locked := o.lockFields()
-		if v.Set(field); locked {
+		v.Set(field)
+		if locked {
 			o.unlockFields()
 		}
 	case VarProperty:
@@ -145,14 +144,15 @@ func (p *property) load(o *Object) (v reflect.Value, err error) {
 		if o.isa.Load().dead {
 			return v, ErrFinalized
 		}
-		if v, err = p.computed.load(o); err != nil {
+		if v, err = p.callGetter(o); err != nil {
 			return v, err
 		}
 	default:
 		return v, errorf(ErrType, "a %v has no value", p.kind)
 	}
 	if v.Type() != p.Type.Go() { // typed by Of
-		return convert(v.Interface(), p.Type.Go())
+		v, err = convert(v.Interface(), p.Type.Go())
+		return v, p.discreet(err)
 	}
 	return p.copyOf(v), nil
 }
@@ -170,8 +170,8 @@ func (p *property) store(o *Object, v reflect.Value) error {
 	case VarProperty:
 		p.field.store(p.at(o), v)
 	default:
-		if err := p.computed.store(o, v); err != nil {
-			return p.discreet(err)
+		if err := p.callSetter(o, v); err != nil {
+			return err
 		}
 	}
 	p.stored(o)
@@ -181,12 +181,7 @@ func (p *property) store(o *Object, v reflect.Value) error {
 // stored does what follows any set by name.
 func (p *property) stored(o *Object) {
 	if p.Required && !o.has(flagFrozen) {
-		n := o.ensureNode()
-		n.mu.Lock()
-		if !slices.Contains(n.given, p.origin) {
-			n.given = append(n.given, p.origin)
-		}
-		n.mu.Unlock()
+		o.ensureProperties().noteGiven(p)
 	}
 	if p.kind != VarProperty {
 		o.changed(p.Name)

@@ -296,3 +296,138 @@ func TestDefaultIsDecodedOutsideTheLock(t *testing.T) {
 	v := newOf[vault](t, c)
 	is(t, v.Text == "x" && v.Pin.Get() == 7, true)
 }
+
+func TestUserCodeCannotLeakASecret(t *testing.T) {
+	const pin = 0x654321
+	fail := func(n int) error {
+		if n == pin {
+			panic(fmt.Errorf("bad %d", n))
+		}
+		return fmt.Errorf("%w: %d", errBoom, n)
+	}
+	held := pin
+	o := newOf[Container](t, freshClass(t, value(Lookup("container")), func(c *Def[Container]) {
+		get := func(*Container) (int, error) { return 0, fail(held) }
+		set := func(_ *Container, n int) error { return fail(n) }
+		c.Property(Stored[Var[int]]("live,secret"), Stored[int]("plain,secret"), Computed("made,secret", get, set),
+			Computed("open", get, set), Alias[int]("hidden,secret", "open"))
+		Validate(c, "live", fail)
+		Validate(c, "plain", fail)
+	}))
+	for held = pin; held <= pin+1; held++ {
+		for _, err := range []error{
+			Set(o, "live", held), Set(o, "plain", held), Set(o, "made", held), Set(o, "hidden", held),
+			Set(o, "live", int64(held)), value(FieldOf[Var[int]](o, "live")).Set(held),
+			errOf(Get[int](o, "made")), errOf(Get[any](o, "made")), errOf(Get[int](o, "hidden")),
+		} {
+			p, panicked := errors.AsType[*PanicError](err)
+			is(t, panicked, held == pin)
+			is(t, errors.Is(err, errBoom), held != pin)
+			var text string
+			for ; err != nil; err = errors.Unwrap(err) {
+				text += err.Error()
+			}
+			if panicked {
+				text += string(p.Stack)
+				is(t, strings.Contains(text, "property_test.go"), true)
+			}
+			if strings.Contains(text, "663632") || strings.Contains(text, "0x65432") {
+				t.Errorf("the secret shows in %s", text)
+			}
+		}
+	}
+}
+
+// checkBounds compares the quick test of a range with the full check.
+func checkBounds[N int8 | int16 | int32 | int64 | uint8 | uint32 | uint64 | float32 | float64](t *testing.T, ranges []string, values ...N) {
+	t.Helper()
+	for n := -130; n <= 130; n++ {
+		values = append(values, N(n), N(n)/4)
+	}
+	for _, r := range ranges {
+		o := New[Container]()
+		ok(t, AddProperty(o, Stored[Var[N]](`n range:"`+r+`"`)))
+		p, v := o.declared("n"), value(FieldOf[Var[N]](o, "n"))
+		for _, n := range values {
+			want := p.Check(reflect.ValueOf(n)) == nil
+			if p.bounds.contain(toBits(n)) != want || (v.Set(n) == nil) != want || want && v.Get() != n {
+				t.Fatalf("%T %v in %s: want %v", n, n, r, want)
+			}
+		}
+		o.Release()
+	}
+}
+
+func TestBoundsAgreeWithTheRange(t *testing.T) {
+	unsigned := []string{"1..", "..7", "3..100", "0..0"}
+	signed := append([]string{"-5..5", "-9..-2", "..-1", "-3..", "0..", "..0"}, unsigned...)
+	checkBounds[int8](t, signed)
+	checkBounds[int16](t, signed, math.MinInt16, math.MaxInt16)
+	checkBounds[int32](t, signed, math.MinInt32, math.MaxInt32)
+	checkBounds[int64](t, signed, math.MinInt64, math.MaxInt64)
+	checkBounds[uint8](t, unsigned)
+	checkBounds[uint32](t, unsigned, math.MaxUint32)
+	checkBounds[uint64](t, unsigned, math.MaxUint64)
+	nan, inf, minusZero := math.NaN(), math.Inf(1), math.Copysign(0, -1)
+	checkBounds(t, append(signed, "-0.25..0.5"), nan, -nan, inf, -inf, minusZero)
+	checkBounds(t, signed, float32(nan), float32(inf), float32(-inf), float32(minusZero))
+}
+
+func TestReleaseFollowsInit(t *testing.T) {
+	j := new(journal)
+	hooked := func(name string) PropertyDef {
+		p := Stored[int](name + ` default:"7"`)
+		p.Init = func(*Object) { j.note("init %s", name) }
+		p.Release = func(o *Object) { j.note("release %s=%d", name, *value(FieldOf[int](o, name))) }
+		return p
+	}
+	base := freshClass(t, value(Lookup("container")), func(c *Def[Container]) { c.Property(hooked("base")) })
+	left := freshClass(t, base, func(c *Def[Container]) { c.Property(hooked("left")) })
+	right := freshClass(t, base, func(c *Def[Container]) { c.Property(hooked("right")) })
+	o := value(left.New())
+	is(t, j.take(), "init base, init left")
+	ok(t, SetClass(o, right))
+	is(t, j.take(), "release left=7, init right")
+	ok(t, AddProperty(o, hooked("own")))
+	ok(t, RemoveProperty(o, "own"))
+	is(t, j.take(), "init own, release own=7")
+
+	ok(t, right.RemoveProperty("right"))
+	late := hooked("late")
+	late.Init = nil
+	value(Extend(right, func(c *Def[Container]) { c.Property(hooked("missed"), late) }))
+	o.Release()
+	is(t, j.take(), "release late=7, release right=7, release base=7")
+
+	broken := hooked("broken")
+	broken.Init = func(*Object) { panic(errBoom) }
+	panics(t, "boom", func() { freshClass(t, base, func(c *Def[Container]) { c.Property(broken) }).New() })
+	is(t, j.take(), "init base, release base=7")
+	o = New[Container]().object()
+	panics(t, "boom", func() { AddProperty(o, broken) })
+	refused(t, errOf(PropertyOf(o, "broken")), ErrNoProperty)
+	o.Release()
+	is(t, j.take(), "")
+}
+
+func TestKeyHoldsNothingWhenSetPanics(t *testing.T) {
+	held := newOf[part](t, partClass)
+	panics(t, "zero object", func() { NewKey[*part](Retained).Set(new(part), held) })
+	is(t, RetainCount(held), 1)
+}
+
+func BenchmarkRangedSet(b *testing.B) {
+	o := New[Container]()
+	ok(b, AddProperty(o, Stored[Var[time.Duration]](`d range:"0s..1h"`)))
+	v := value(FieldOf[Var[time.Duration]](o, "d"))
+	for i := range b.N {
+		v.Set(time.Duration(i))
+	}
+}
+
+func BenchmarkObserveAndCancel(b *testing.B) {
+	var v Var[int]
+	for range b.N {
+		v.Observe(func(_, _ int) {})()
+	}
+}

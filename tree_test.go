@@ -13,7 +13,7 @@ import (
 )
 
 func outline(o Instance) string {
-	return strings.Join(slices.Collect(mapped(Walk(o), func(o *Object) string { return Path(o) })), " ")
+	return strings.Join(pathsOf(slices.Collect(Walk(o))), " ")
 }
 
 func TestPaths(t *testing.T) {

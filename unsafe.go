@@ -5,6 +5,8 @@ import (
 	"reflect"
 	"sync/atomic"
 	"unsafe"
+
+	"github.com/kin/kin/internal/lockfree"
 )
 
 // This file and unsafe_table.go hold all of the package's unsafe code. It
@@ -23,7 +25,7 @@ import (
 type addr unsafe.Pointer
 
 // A key identifies a selector, a Key or a Go type.
-type key unsafe.Pointer
+type key = lockfree.Key
 
 // A code is a Func without its type.
 type code unsafe.Pointer
@@ -58,9 +60,7 @@ func allocate(t reflect.Type) addr { return addr(reflect.New(t).UnsafePointer())
 // page identifies the allocator's page of o, which one processor fills at a time.
 func (o *Object) page() uintptr { return uintptr(unsafe.Pointer(o)) >> 13 }
 
-// preset and presetInt store without a fence, into memory not yet shared.
-func preset[T any](p *atomic.Pointer[T], v *T) { *(**T)(unsafe.Pointer(p)) = v }
-
+// presetInt is [lockfree.Preset] for integers.
 func presetInt[A atomic.Int32 | atomic.Uint64, N int32 | uint64](p *A, n N) {
 	*(*N)(unsafe.Pointer(p)) = n
 }
@@ -92,33 +92,19 @@ func fromBits[T any](b uint64) (t T) {
 	return t
 }
 
-// Get returns the current value.
-func (v *Var[T]) Get() T {
-	if unsafe.Sizeof(*new(T)) >= unsafe.Sizeof(uintptr(0)) {
-		if c := v.control.Load(); c != nil {
-			if p := c.box.Load(); p != nil {
-				return *p
-			}
-		}
-	}
-	return fromBits[T](v.bits.Load())
-}
-
 func erase[R, In, Out any](f Func[R, In, Out]) code { return *(*code)(unsafe.Pointer(&f)) }
 
 func typed[R, In, Out any](c code) Func[R, In, Out] {
 	return *(*Func[R, In, Out])(unsafe.Pointer(&c))
 }
 
-// As returns o as a T, which is a pointer to the struct of o's class or of an
-// ancestor, or an interface that o's real type satisfies. It takes constant
-// time. A nil o is no T.
-func As[T any](o *Object) (T, bool) {
-	w := indirectCast(o, (*T)(nil), cachedCast)
-	if unsafe.Sizeof(*new(T)) > unsafe.Sizeof(w) {
+
+// fromWords returns w as a pointer or interface type T.
+func fromWords[T any](w *words) *T {
+	if unsafe.Sizeof(*new(T)) > unsafe.Sizeof(*w) {
 		panic("kin: As needs a pointer or interface type")
 	}
-	return *(*T)(unsafe.Add(unsafe.Pointer(&w), unsafe.Sizeof(w)-unsafe.Sizeof(*new(T)))), w.data != nil
+	return (*T)(unsafe.Add(unsafe.Pointer(w), unsafe.Sizeof(*w)-unsafe.Sizeof(*new(T))))
 }
 
 // The inliner charges far less for calling a parameter than for calling a
@@ -150,6 +136,22 @@ func convertWords(x reflect.Value, t reflect.Type) words {
 
 // pointerTo returns o as a pointer to its Go type t.
 func (o *Object) pointerTo(t reflect.Type) reflect.Value { return reflect.NewAt(t, unsafe.Pointer(o)) }
+
+// contains reports whether a points into the struct of o.
+func (o *Object) contains(a addr) bool {
+	return uintptr(a)-uintptr(unsafe.Pointer(o)) < o.Class().Type().Size()
+}
+
+// bitsOf is toBits for a number whose type is known at run time.
+func bitsOf(v reflect.Value) (b uint64) {
+	if v.Type().Size() == 4 {
+		var narrow uint32
+		valueAt(addrOf(&narrow), v.Type()).Set(v)
+		return uint64(narrow)
+	}
+	valueAt(addrOf(&b), v.Type()).Set(v)
+	return b
+}
 
 // isSmall reports, at compile time, whether a T is too small to hold a pointer.
 func isSmall[T any]() bool { return unsafe.Sizeof(*new(T)) < unsafe.Sizeof(uintptr(0)) }

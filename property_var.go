@@ -3,11 +3,12 @@ package kin
 import (
 	"context"
 	"iter"
-	"log/slog"
 	"reflect"
-	"runtime/debug"
 	"sync/atomic"
+	"unsafe"
 
+	"github.com/kin/kin/internal/lockfree"
+	"github.com/kin/kin/internal/ordered"
 	"github.com/kin/kin/internal/ref"
 	"github.com/kin/kin/visit"
 )
@@ -21,15 +22,28 @@ type Var[T any] struct {
 	control atomic.Pointer[varControl[T]]
 }
 
-// A varControl is the rest of a Var. The Vars of one property share one until
-// they need their own.
+// A varControl is the rest of a Var. A Var has none until it needs one. The Vars
+// of a property with checks or a boxed default share one, which is never
+// written, until they are observed or box a value of their own.
 type varControl[T any] struct {
-	of    *Var[T]   // nil while shared
-	rules *property // nil if it has none
-	box   atomic.Pointer[T]
-	owner atomic.Pointer[Object]
-	cause atomic.Pointer[cause[T]]
+	of    *Var[T]                  // nil while shared
+	rules *property                // whose checks apply; nil if there are none
+	box   atomic.Pointer[T]        // the value, if it does not fit a word
+	owner atomic.Pointer[Object]   // for messages; nil until it is known
+	cause atomic.Pointer[cause[T]] // the last store by a binding
 	feed[T]
+}
+
+// Get returns the current value.
+func (v *Var[T]) Get() T {
+	if unsafe.Sizeof(*new(T)) >= unsafe.Sizeof(uintptr(0)) { // !isSmall, spelled out so that Get inlines
+		if c := v.control.Load(); c != nil {
+			if p := c.box.Load(); p != nil {
+				return *p
+			}
+		}
+	}
+	return fromBits[T](v.bits.Load())
 }
 
 // Set checks x against the property's range, enum and validators, stores it,
@@ -51,19 +65,26 @@ func (c *varControl[T]) check(x T) error {
 	return &Error{Path: path, Property: c.rules.Name, Err: err}
 }
 
+// store is Set, with the checks only if the caller has not made them.
 func (v *Var[T]) store(x T, check bool) error {
-	if c := v.control.Load(); c != nil && c.rules != nil && check {
-		if err := c.check(x); err != nil {
-			return err
+	word := isSmall[T]()
+	if c := v.control.Load(); c != nil && c.rules != nil {
+		if b := c.rules.bounds; b != nil && b.contain(toBits(x)) {
+			word = true // only numbers have bounds
+		} else if check {
+			if err := c.check(x); err != nil {
+				return err
+			}
 		}
 	}
-	if isSmall[T]() || fitsWord[T]() {
+	if word || fitsWord[T]() {
 		v.bits.Store(toBits(x))
 	} else {
 		v.own().box.Store(new(x))
 	}
+	// The control is loaded again, as an observer may have come before the store.
 	if c := v.control.Load(); v.observed(c) {
-		c.kick()
+		c.turn.Kick()
 	}
 	return nil
 }
@@ -71,10 +92,11 @@ func (v *Var[T]) store(x T, check bool) error {
 func (v *Var[T]) observed(c *varControl[T]) bool {
 	if c == nil {
 		return false
-	} else if c.of != v && c.of != nil {
+	}
+	if c.of != v && c.of != nil {
 		panic(copiedVar)
 	}
-	return !c.observers.empty()
+	return !c.observers.Empty()
 }
 
 const copiedVar = "kin: copied Var"
@@ -124,7 +146,7 @@ func (v *Var[T]) swap(seen reading[T], x T) (ok bool) {
 		ok = v.own().box.CompareAndSwap(seen.box, new(x))
 	}
 	if c := v.control.Load(); ok && v.observed(c) {
-		c.kick()
+		c.turn.Kick()
 	}
 	return ok
 }
@@ -132,10 +154,24 @@ func (v *Var[T]) swap(seen reading[T], x T) (ok bool) {
 // Observe calls f with each change. Calls for one Var never overlap, each old
 // is the previous now, and the last now is the final value. They run in Set,
 // unless a delivery is under way: then that one takes the change over, perhaps
-// merged with others. A panic in f is logged. Once cancel returns no new call
-// begins; it may be called twice, and from any observer.
+// merged with others. A panic in f goes to the [Logger] of the Var's object. Once
+// cancel returns no new call begins; it may be called twice, and from any observer.
 func (v *Var[T]) Observe(f func(old, now T), opts ...ObserveOption) (cancel func()) {
-	return v.own().observe(f, opts)
+	return cancellable(v, f, opts, (*Var[T]).subscribe)
+}
+
+// cancellable takes subscribe as a parameter so that Observe inlines (see
+// unsafe.go), which lets cancel live on the caller's stack.
+func cancellable[T any](v *Var[T], f func(old, now T), opts []ObserveOption, subscribe func(*Var[T], func(old, now T), []ObserveOption) canceller) func() {
+	return subscribe(v, f, opts).cancel
+}
+
+func (v *Var[T]) subscribe(f func(old, now T), opts []ObserveOption) canceller {
+	c := v.own()
+	if owner := ownerIn(opts); owner != nil {
+		f = c.reportingTo(owner, f)
+	}
+	return c.observe(f, opts)
 }
 
 // Values yields the current value and then each new one, until ctx ends. A slow
@@ -152,10 +188,11 @@ func (v *Var[T]) own() *varControl[T] {
 	return v.makeOwn()
 }
 
+// makeOwn replaces a missing or shared control with a copy.
 func (v *Var[T]) makeOwn() *varControl[T] {
 	shared := v.control.Load()
 	c := &varControl[T]{of: v}
-	c.source, c.round = v, &c.feed
+	c.source, c.turn.Source = v, c
 	if !fitsWord[T]() {
 		c.equal = equalValues[T]
 	}
@@ -167,7 +204,7 @@ func (v *Var[T]) makeOwn() *varControl[T] {
 		panic(copiedVar)
 	default:
 		c.rules = shared.rules
-		preset(&c.box, shared.box.Load())
+		lockfree.Preset(&c.box, shared.box.Load())
 	}
 	v.control.CompareAndSwap(shared, c)
 	return v.control.Load()
@@ -200,6 +237,7 @@ func (*Var[T]) classify(p *property) (self, value reflect.Type) {
 	return reflect.TypeFor[Var[T]](), reflect.TypeFor[T]()
 }
 
+// varOps is the fieldOps of a Var[T].
 type varOps[T any] struct{}
 
 // A varStart is what a property's Vars hold at first.
@@ -227,11 +265,11 @@ func (varOps[T]) share(p *property) any {
 	return s
 }
 
-func (varOps[T]) start(a addr, p *property) {
+func (varOps[T]) start(a addr, _ *Object, p *property) {
 	if s, ok := p.shared.(*varStart[T]); ok {
 		v := fieldAt[Var[T]](a)
 		presetInt(&v.bits, s.bits)
-		preset(&v.control, s.control)
+		lockfree.Preset(&v.control, s.control)
 	}
 }
 
@@ -253,10 +291,10 @@ func (varOps[T]) swapper(a addr) func(reflect.Value) bool {
 	}
 }
 
-func (varOps[T]) bind(a addr, o *Object) *turnstile {
+func (varOps[T]) bind(a addr, o *Object) *ordered.Turnstile {
 	c := fieldAt[Var[T]](a).own()
 	c.owner.Store(o)
-	return &c.turnstile
+	return &c.turn
 }
 
 func (varOps[T]) observe(a addr, f func(old, now any), opts []ObserveOption) func() {
@@ -273,116 +311,4 @@ func init() {
 		}
 		return nil, false
 	}
-}
-
-// maxRounds is how many rounds a setter delivers before a new goroutine takes over.
-const maxRounds = 8
-
-// A turnstile lets one goroutine at a time deliver a source's changes. Whoever
-// finds a delivery under way leaves the work to it, so nobody waits.
-type turnstile struct {
-	pending atomic.Int32 // kicks that no round has accounted for
-	holds   atomic.Int32 // batches under way
-	round   interface{ deliver() }
-}
-
-// kick asks for a round after this moment.
-func (t *turnstile) kick() {
-	if t.pending.Add(1) == 1 {
-		t.run(1)
-	}
-}
-
-// run delivers until no kick is left. The caller was elected and has seen n.
-func (t *turnstile) run(n int32) {
-	finished := false
-	defer func() {
-		if finished {
-			return
-		}
-		// An observer is told of a value once, so the next round passes it by.
-		if v := recover(); v != nil {
-			reportPanic(v)
-			t.run(n)
-		} else {
-			go t.run(n) // it ended its goroutine
-		}
-	}()
-	for range maxRounds {
-		if t.holds.Load() == 0 {
-			t.round.deliver()
-		}
-		if n = t.pending.Add(-n); n == 0 {
-			finished = true
-			return
-		}
-	}
-	finished = true
-	go t.run(n)
-}
-
-func reportPanic(v any) {
-	slog.Error("kin: observer panicked", "panic", v, "stack", string(debug.Stack()))
-}
-
-func (t *turnstile) hold() { t.holds.Add(1) }
-
-func (t *turnstile) resume() {
-	if t.holds.Add(-1) == 0 {
-		t.kick()
-	}
-}
-
-// A feed tells observers of the changes to one value, in order.
-type feed[T any] struct {
-	turnstile
-	observers list[observer[T]]
-	source    *Var[T]
-	equal     func(a, b T) bool // nil if T fits a word
-}
-
-// An observer's last and fresh belong to the goroutine that delivers.
-type observer[T any] struct {
-	f     func(old, now T)
-	last  T
-	fresh bool // it is owed the current value
-}
-
-func (f *feed[T]) same(a, b T) bool { return sameBy(a, b, f.equal) }
-
-// sameBy takes equal as a parameter so that it inlines; see unsafe.go.
-func sameBy[T any](a, b T, equal func(a, b T) bool) bool {
-	if equal == nil {
-		return toBits(a) == toBits(b)
-	}
-	return equal(a, b)
-}
-
-func (f *feed[T]) deliver() {
-	e, end := f.observers.span() // before the value, so that no observer is newer than it
-	now := f.source.Get()
-	for ; e != nil; e = e.after(end) {
-		o := &e.value
-		old, fresh := o.last, o.fresh
-		if o.last, o.fresh = now, false; fresh {
-			old = now
-		}
-		if (fresh || !sameBy(old, now, f.equal)) && !e.removed.Load() {
-			o.f(old, now)
-		}
-	}
-}
-
-func (f *feed[T]) observe(fn func(old, now T), opts []ObserveOption) (cancel func()) {
-	first, fresh := f.source.Get(), false
-	for _, opt := range opts {
-		fresh = fresh || opt.initial
-	}
-	e := &element[observer[T]]{value: observer[T]{fn, first, fresh}}
-	f.observers.add(e)
-	cancel = endWith(opts, func() { f.observers.remove(e) })
-	if fresh || !f.same(first, f.source.Get()) { // a setter may have missed the new observer
-		f.kick()
-	}
-	return cancel
 }
