@@ -90,9 +90,17 @@ func TestRouting(t *testing.T) {
 		{id: ab, prefix: /a/b/, handler: {type: respond, status: 201, body: long}},
 		{id: again, prefix: /a, handler: {type: respond, body: shadowed}},
 		{id: closed, prefix: /closed/, filters: [{type: rate-limiter, rate: 0}], handler: {type: respond}},
-		{id: api, prefix: /api/, strip-prefix: true, handler: {type: reverse-proxy, upstreams: ["%s/v1"]}}]}`, upstream.URL)
+		{id: cafe, prefix: /café/, strip-prefix: true, handler: {type: reverse-proxy, upstreams: [%q]}},
+		{id: api, prefix: /api/, strip-prefix: true, handler: {type: reverse-proxy, upstreams: ["%[1]s/v1"]}}]}`, upstream.URL)
 	g.expect("router", "/a/b", "200 short", "/a/b/c", "201 long", "/", "404", "/closed/x", "429",
 		"/a/../closed/x?q", "307 /closed/x?q", "//evil.example/", "307 /evil.example/", "/api/x?y=1", "200 /v1/x?y=1 for 192.0.2.1")
+	g.expect("router",
+		"/api/https%3A%2F%2Fexample.org", "200 /v1/https%3A%2F%2Fexample.org ",
+		"/api/a%2f%2fb%2f..%2fc", "200 /v1/a%2f%2fb%2f..%2fc ",
+		"/api/a|b%2F%2Fc", "200 /v1/a%7Cb%2F%2Fc ",
+		"/%61pi/x", "200 /v1/x ", "/caf%c3%a9/%c3%a9", "200 /%c3%a9 ", "/caf%C3%A9/x", "200 /x ",
+		"/a/../api/x%2Fy?q", "307 /api/x%2Fy?q", "/a/%2e%2E/closed/x", "307 /closed/x",
+		"/a/..%2Fclosed/x", "400", "/a/%2Fb/c", "400", "/api/..%2Fapi/x", "400", "/closed%2Fx", "429")
 	upstream.Close()
 	g.expect("router", "/api/x", "502")
 }
@@ -147,6 +155,14 @@ func TestStaticFiles(t *testing.T) {
 	g := newGateway(t)
 	g.apply("files: {type: static-files, root: %q}", filepath.Join(dir, "www"))
 	g.expect("files", "/", "200 www/index.html", "/sub/a.txt", "200 www/sub/a.txt", "/sub/", "404", "/.env", "404", "/link", "404", "/../private", "404")
+	files, _ := kin.As[http.Handler](g.object("files"))
+	for method, want := range map[string]int{"HEAD": 200, "DELETE": 405, "PUT": 405, "POST": 405} {
+		w := httptest.NewRecorder()
+		files.ServeHTTP(w, httptest.NewRequest(method, "/sub/a.txt", nil))
+		if w.Code != want || want == 405 && w.Header().Get("Allow") != "GET, HEAD" {
+			t.Errorf("%s: got %d %v, want %d", method, w.Code, w.Header(), want)
+		}
+	}
 }
 
 func TestListenerKeepsItsPort(t *testing.T) {

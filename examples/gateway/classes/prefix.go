@@ -1,10 +1,6 @@
 package classes
 
-import (
-	"path"
-	"slices"
-	"strings"
-)
+import "slices"
 
 // A prefixTable finds the longest of its prefixes that starts a path, with
 // one map lookup for each distinct length.
@@ -34,20 +30,4 @@ func (t *prefixTable[T]) match(path string) (v T, ok bool) {
 		}
 	}
 	return v, ok
-}
-
-// cleanPath removes dot segments and doubled slashes, with which a request
-// could match one route and reach what another route's filters guard.
-func cleanPath(p string) string {
-	if p == "" {
-		return "/"
-	}
-	if !strings.Contains(p, "//") && !strings.Contains(p, "/.") {
-		return p
-	}
-	clean := path.Clean(p)
-	if strings.HasSuffix(p, "/") && clean != "/" {
-		clean += "/"
-	}
-	return clean
 }

@@ -72,6 +72,7 @@ func (p *Proxy) connect(context.Context) error {
 		BufferPool: &buffers,
 		ErrorLog:   slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 		Rewrite: func(r *httputil.ProxyRequest) {
+			r.Out.URL.RawPath = escapedPath(r.In.URL)
 			r.SetURL(urls[p.turn.Add(1)%uint32(len(urls))])
 			r.SetXForwarded()
 		},

@@ -40,7 +40,7 @@ func (rt *Route) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	if rt.Strip {
-		handler = http.StripPrefix(strings.TrimSuffix(rt.Prefix, "/"), handler)
+		handler = stripPrefix(strings.TrimSuffix(rt.Prefix, "/"), handler)
 	}
 	if filters.Len() == 0 {
 		handler.ServeHTTP(w, r)
@@ -55,7 +55,7 @@ func (rt *Route) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // serveFiltered has written nothing if it fails.
 func serveFiltered(w http.ResponseWriter, r *http.Request, filters kin.Snapshot[*filter.Filter], handler http.Handler) error {
 	ctx, rewrite := r.Context(), false
-	request := filter.Request{Method: r.Method, Host: r.Host, Path: r.URL.Path, Query: r.URL.RawQuery, Client: r.RemoteAddr, Header: r.Header}
+	request := filter.Request{Method: r.Method, Host: r.Host, Path: cleanPath(r.URL.Path), Query: r.URL.RawQuery, Client: r.RemoteAddr, Header: r.Header}
 	for i := range filters.Len() {
 		f := filters.At(i)
 		rewrite = rewrite || filter.OnResponse.Lookup(f) != nil

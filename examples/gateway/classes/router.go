@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"path"
 	"strings"
 	"sync/atomic"
 
@@ -53,16 +54,33 @@ func (rt *Router) index(routes kin.Snapshot[*Route]) *routeTable {
 	return t
 }
 
+// leadsOut reports whether a path would leave its route if a server behind it
+// took escaped slashes for real ones, as with "/public/..%2Fprivate".
+func (t *routeTable) leadsOut(route *Route, decoded string) bool {
+	clean := cleanPath(decoded)
+	if clean == decoded {
+		return false
+	}
+	other, _ := t.match(clean)
+	rest := path.Clean("./" + decoded[len(route.Prefix):])
+	return other != route || strings.HasPrefix(rest+"/", "../")
+}
+
 func (rt *Router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if clean := cleanPath(r.URL.Path); clean != r.URL.Path {
-		http.Redirect(w, r, (&url.URL{Path: clean, RawQuery: r.URL.RawQuery}).String(), http.StatusTemporaryRedirect)
+	escaped := escapedPath(r.URL)
+	if clean := cleanEscapedPath(escaped); clean != escaped {
+		http.Redirect(w, r, clean+(&url.URL{RawQuery: r.URL.RawQuery}).String(), http.StatusTemporaryRedirect)
 		return
 	}
 	for {
-		routes := rt.Routes.Get()
-		route, ok := rt.index(routes).match(r.URL.Path)
+		table := rt.index(rt.Routes.Get())
+		route, ok := table.match(r.URL.Path)
 		if !ok {
 			fail(w, http.StatusNotFound)
+			return
+		}
+		if table.leadsOut(route, r.URL.Path) {
+			fail(w, http.StatusBadRequest)
 			return
 		}
 		if kin.TryRetain(route) {

@@ -38,7 +38,14 @@ func (s *StaticFiles) open(context.Context) error {
 	return root.Close()
 }
 
-func (s *StaticFiles) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.handler.ServeHTTP(w, r) }
+func (s *StaticFiles) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.Method != http.MethodGet && r.Method != http.MethodHead {
+		w.Header().Set("Allow", "GET, HEAD")
+		fail(w, http.StatusMethodNotAllowed)
+		return
+	}
+	s.handler.ServeHTTP(w, r)
+}
 
 // A publicFS is the part of a directory that may be served. It finds the
 // directory anew for each file, so that a deployment can swap it.

@@ -14,7 +14,7 @@ type Filter struct{ kin.Object }
 type Request struct {
 	Method string
 	Host   string
-	Path   string
+	Path   string // decoded, and without dot segments or doubled slashes
 	Query  string // without the question mark
 	Client string // host:port
 	Header map[string][]string
