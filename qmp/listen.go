@@ -3,15 +3,13 @@ package qmp
 import (
 	"crypto/tls"
 	"crypto/x509"
-	"errors"
 	"fmt"
-	"io/fs"
 	"net"
 	"os"
 	"strings"
-	"sync"
 	"syscall"
-	"time"
+
+	"github.com/kin/kin/internal/unixfile"
 )
 
 // maxSocketPath leaves room for the zero that ends the path.
@@ -73,7 +71,7 @@ func listenUnix(path string) (net.Listener, error) {
 	if path[0] == '@' || path[0] == 0 {
 		return nil, fmt.Errorf("%q would be an abstract socket, which any user can reach", path)
 	}
-	if err := removeStale(path); err != nil {
+	if err := unixfile.RemoveStale("unix", path); err != nil {
 		return nil, err
 	}
 	l, err := listenPrivate(path)
@@ -81,48 +79,24 @@ func listenUnix(path string) (net.Listener, error) {
 		return nil, err
 	}
 	l.SetUnlinkOnClose(false)
-	file, err := os.Lstat(path)
+	remove, err := unixfile.Remover(path)
 	if err != nil {
 		l.Close()
 		return nil, err
 	}
-	return &unixListener{Listener: l, path: path, file: file}, nil
-}
-
-func removeStale(path string) error {
-	file, err := os.Lstat(path)
-	if err != nil {
-		return nil // binding will tell
-	}
-	if file.Mode()&fs.ModeSocket == 0 {
-		return fmt.Errorf("%s exists and is not a socket", path)
-	}
-	conn, err := net.DialTimeout("unix", path, time.Second)
-	switch {
-	case err == nil:
-		conn.Close()
-		return fmt.Errorf("%s is in use by another server", path)
-	case errors.Is(err, errRefused):
-		return os.Remove(path)
-	}
-	return fmt.Errorf("%s may be in use by another server: %w", path, err)
+	return &unixListener{Listener: l, path: path, remove: remove}, nil
 }
 
 // A unixListener removes its socket, unless another has taken its place.
 type unixListener struct {
 	net.Listener
 	path   string
-	file   fs.FileInfo
-	remove sync.Once
+	remove func()
 }
 
 func (l *unixListener) Addr() net.Addr { return &net.UnixAddr{Net: "unix", Name: l.path} }
 
 func (l *unixListener) Close() error {
-	l.remove.Do(func() {
-		if now, err := os.Lstat(l.path); err == nil && os.SameFile(now, l.file) {
-			os.Remove(l.path)
-		}
-	})
+	l.remove()
 	return l.Listener.Close()
 }

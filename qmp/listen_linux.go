@@ -7,8 +7,6 @@ import (
 	"syscall"
 )
 
-const errRefused = syscall.ECONNREFUSED
-
 // listenPrivate sets the mode before binding: Linux gives the file the mode
 // of the socket. The umask would do too, but belongs to the whole process.
 func listenPrivate(path string) (*net.UnixListener, error) {

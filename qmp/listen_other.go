@@ -7,10 +7,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"syscall"
 )
-
-const errRefused = syscall.ECONNREFUSED
 
 // listenPrivate binds in a private directory, and moves the socket into place
 // once its mode is set.

@@ -1,11 +1,6 @@
 package qmp
 
-import (
-	"net"
-	"syscall"
-)
-
-const errRefused = syscall.Errno(10061) // WSAECONNREFUSED
+import "net"
 
 // listenPrivate leaves access to the directory's rights, as Windows has no modes.
 func listenPrivate(path string) (*net.UnixListener, error) {
