@@ -27,6 +27,7 @@ type stream struct {
 // next poll starts it again.
 func (s session) follow(ctx context.Context) error {
 	j := &s.inspector.journal
+	j.began.CompareAndSwap(0, time.Now().UnixMilli())
 	resumed := j.lastPoll.Swap(time.Now().UnixNano()) != 0
 	if !s.feeding.TryLock() {
 		return nil

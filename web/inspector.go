@@ -15,11 +15,12 @@ import (
 	"sync"
 	"time"
 
+	"github.com/kin/kin/config"
 	"github.com/kin/kin/internal/qom"
 	"github.com/kin/kin/qmp"
 )
 
-// patience bounds connecting, and every request but a method call.
+// patience bounds connecting, and every request that is not slow.
 const patience = 10 * time.Second
 
 // Options loosen an inspector's defaults.
@@ -37,7 +38,7 @@ type Options struct {
 
 // An Inspector serves the page and its data. It is safe for concurrent use.
 // It connects at the first request, and again after losing the connection. To a
-// kin program it makes further connections for changes and for method calls.
+// kin program it makes further connections for changes, searches and writes.
 type Inspector struct {
 	options Options
 	connect func(context.Context) (*qmp.Client, error)
@@ -85,6 +86,21 @@ type target struct {
 	name    string // such as "QEMU 7.2.22"
 	isKin   bool
 	feeding sync.Mutex // held while the journal is fed from it
+	applies *qom.Cached[config.Status]
+}
+
+func newTarget(client *qmp.Client) *target {
+	v := client.Version()
+	return &target{
+		Source: qom.Conn{Client: client}.Source(), client: client, name: qom.ServerName(v), isKin: qom.IsKin(v),
+		applies: qom.NewCached(pollWait, func(ctx context.Context) (config.Status, error) {
+			status, err := qmp.ConfigStatus.Call(ctx, client, qmp.Empty{})
+			if errors.Is(err, qmp.CommandNotFound) {
+				return status, nil
+			}
+			return status, err
+		}),
+	}
 }
 
 var errUnreachable = errors.New("cannot reach the program")
@@ -104,10 +120,8 @@ func (in *Inspector) target(ctx context.Context) (*target, error) {
 	if err != nil {
 		return nil, err
 	}
-	v := client.Version()
-	t := &target{Source: qom.Conn{Client: client}.Source(), client: client, name: qom.ServerName(v), isKin: qom.IsKin(v)}
-	in.current = t
-	return t, nil
+	in.current = newTarget(client)
+	return in.current, nil
 }
 
 func (in *Inspector) dial(ctx context.Context) (*qmp.Client, error) {

@@ -1,12 +1,14 @@
 package web
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/kin/kin/config"
 	"github.com/kin/kin/qmp"
 	"github.com/kin/kin/visit"
 	"github.com/kin/kin/visit/jsonvisit"
@@ -33,6 +35,7 @@ type record struct {
 // A journal holds the latest changes, for all pages together.
 type journal struct {
 	id       string       // tells a page that the process is a new one
+	began    atomic.Int64 // Unix milliseconds, at the first poll
 	lastPoll atomic.Int64 // Unix nanoseconds; 0 before the first
 
 	mu        sync.Mutex
@@ -88,7 +91,9 @@ type pollReply struct {
 	Journal   string
 	Seq       int64
 	Structure int64
+	Began     int64 // when the journal did, in Unix milliseconds
 	Records   []record
+	Rejected  *config.Rejection // the latest apply that did not take effect
 }
 
 // poll returns the records after a.Since, waiting a moment if there are none.
@@ -107,14 +112,20 @@ func (s session) poll(ctx context.Context, a pollArgs) (pollReply, error) {
 	} else {
 		a.Since = 0
 	}
-	// A server that has stalled keeps its connection, so only asking tells.
-	if _, err := qmp.QueryVersion.Call(ctx, s.client, qmp.Empty{}); err != nil {
+	// This also tells if the server has stalled, which leaves its connection open.
+	status, err := s.applies.Get(ctx)
+	if err = cmp.Or(err, s.client.Err()); err != nil {
 		return pollReply{}, err
+	}
+	var rejected *config.Rejection
+	if n := len(status.Rejections); n > 0 {
+		rejected = &status.Rejections[n-1]
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	return pollReply{
 		Server: s.name, Kin: s.isKin, Write: s.inspector.options.Write, Journal: j.id, Seq: j.seq, Structure: j.structure,
+		Began: j.began.Load(), Rejected: rejected,
 		Records: slices.DeleteFunc(slices.Clone(j.records), func(r record) bool { return r.Seq <= a.Since }),
 	}, nil
 }

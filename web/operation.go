@@ -16,7 +16,7 @@ import (
 
 const (
 	maxRequest   = 4 << 20
-	callPatience = 5 * time.Minute
+	slowPatience = 5 * time.Minute
 )
 
 // An operation is something that the page asks for, with JSON each way. These
@@ -32,14 +32,17 @@ var operations = map[string]operation{
 	"rows":     reading(session.rows),
 	"children": reading(session.childPage),
 	"search":   reading(session.Search),
-	"object":   reading(session.Object),
+	"find":     slow(session.Search), // for a search of values
+	"graph":    slow(session.graph),
+	"object":   reading(session.object),
 	"classes":  reading(session.Classes),
 	"class":    reading(session.Class),
 	"modules":  reading(relay(listModules)),
 	"applies":  reading(relay(qmp.ConfigStatus)),
-	"set":      writing(patience, session.Set),
-	"unset":    writing(patience, relay(qmp.Unset)),
-	"call":     writing(callPatience, session.call),
+	"document": slow(relay(qmp.DumpDocument)),
+	"set":      writing(session.set),
+	"unset":    writing(session.unset),
+	"call":     writing(relay(qmp.CallMethod)),
 }
 
 // listModules is package wasm's, which to import would link a WebAssembly
@@ -72,8 +75,31 @@ func reading[In, Out any](f func(session, context.Context, In) (Out, error)) ope
 	}}
 }
 
-func writing[In, Out any](timeout time.Duration, f func(session, context.Context, In) (Out, error)) operation {
-	return operation{writes: true, timeout: timeout, run: reading(f).run}
+// slow is reading for what may take long. A client's commands run in order, so
+// it gets a connection of its own, and holds up no page. Closing that cancels
+// it. QEMU serves one client a socket, and must share.
+func slow[In, Out any](f func(session, context.Context, In) (Out, error)) operation {
+	op := reading(func(s session, ctx context.Context, args In) (Out, error) {
+		if s.isKin {
+			client, err := s.inspector.dial(ctx)
+			if err != nil {
+				return *new(Out), err
+			}
+			defer client.Close()
+			defer context.AfterFunc(s.inspector.life, func() { client.Close() })()
+			s.target = newTarget(client)
+		}
+		return f(s, ctx, args)
+	})
+	op.timeout = slowPatience
+	return op
+}
+
+// writing is slow, since it runs the program's own code.
+func writing[In, Out any](f func(session, context.Context, In) (Out, error)) operation {
+	op := slow(f)
+	op.writes = true
+	return op
 }
 
 func relay[In, Out any](c qmp.Command[In, Out]) func(session, context.Context, In) (Out, error) {
@@ -86,21 +112,6 @@ func (s session) childPage(ctx context.Context, args qmp.ChildrenArgs) (qmp.Page
 		return qmp.Page{}, err
 	}
 	return pages[0], nil
-}
-
-// call has a connection of its own, because a client's commands run in order
-// and a slow method would hold up every page.
-func (s session) call(ctx context.Context, args qmp.CallArgs) (visit.Node, error) {
-	if !s.isKin {
-		return visit.Node{}, fmt.Errorf("%s has no remote methods: %w", s.name, qmp.CommandNotFound)
-	}
-	client, err := s.inspector.dial(ctx)
-	if err != nil {
-		return visit.Node{}, err
-	}
-	defer client.Close()
-	defer context.AfterFunc(s.inspector.life, func() { client.Close() })()
-	return qmp.CallMethod.Call(ctx, client, args)
 }
 
 func (in *Inspector) serveOperation(w http.ResponseWriter, r *http.Request, op operation) {
@@ -139,6 +150,8 @@ func fail(w http.ResponseWriter, err error) {
 		status, err = http.StatusRequestEntityTooLarge, fmt.Errorf("a request is at most %d MiB", maxRequest>>20)
 	case errors.Is(err, errBadRequest):
 		status = http.StatusBadRequest
+	case errors.Is(err, errChanged):
+		status = http.StatusConflict
 	case errors.Is(err, qmp.CommandNotFound):
 		status = http.StatusNotImplemented
 	case errors.Is(err, errUnreachable), errors.Is(err, qmp.ErrClosed):

@@ -41,7 +41,7 @@ func (in *Inspector) Listen(address string) (l net.Listener, url string, err err
 // Serve answers on l until ctx ends, when it returns nil, or l fails. Either
 // way it closes l, the connections and the inspector.
 func (in *Inspector) Serve(ctx context.Context, l net.Listener) error {
-	server := &http.Server{Handler: in, ReadTimeout: patience, WriteTimeout: callPatience + patience, IdleTimeout: time.Minute, MaxHeaderBytes: 64 << 10}
+	server := &http.Server{Handler: in, ReadTimeout: patience, WriteTimeout: slowPatience + patience, IdleTimeout: time.Minute, MaxHeaderBytes: 64 << 10}
 	defer in.Close()
 	defer server.Close()
 	defer context.AfterFunc(ctx, func() { server.Close() })()

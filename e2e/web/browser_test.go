@@ -124,9 +124,10 @@ func (p *page) count(selector string) int {
 	return eval[int](p, `document.querySelectorAll(%s).length`, selector)
 }
 
-func (p *page) click(selector string) {
+// middle returns where an element is. The page fills in as answers come, so it
+// waits until the element stays put.
+func (p *page) middle(selector string) (x, y float64) {
 	p.t.Helper()
-	// The page fills in as answers come, so wait until the element stays put.
 	var at [2]float64
 	eventually(p.t, selector+" to settle", func() bool {
 		before := at
@@ -138,7 +139,45 @@ func (p *page) click(selector string) {
 		})(document.querySelector(%s))`, selector)
 		return at == before && at != [2]float64{}
 	})
-	p.do(chromedp.MouseClickXY(at[0], at[1]))
+	return at[0], at[1]
+}
+
+func (p *page) click(selector string) {
+	p.t.Helper()
+	p.do(chromedp.MouseClickXY(p.middle(selector)))
+}
+
+// doubleClick lets the page answer the first click, as between tells, before the second.
+func (p *page) doubleClick(selector string, between func()) {
+	p.t.Helper()
+	x, y := p.middle(selector)
+	p.do(chromedp.MouseClickXY(x, y))
+	between()
+	p.do(chromedp.MouseClickXY(x, y, chromedp.ClickCount(2)))
+}
+
+func (p *page) gone(selector string) {
+	p.t.Helper()
+	p.until(`!document.querySelector(%s)`, selector)
+}
+
+// texts returns the sorted texts of the elements.
+func (p *page) texts(selector string) []string {
+	p.t.Helper()
+	return eval[[]string](p, `[...document.querySelectorAll(%s)].map(e => e.textContent).sort()`, selector)
+}
+
+// scroll scrolls an element, and waits until the page has heard of it.
+func (p *page) scroll(selector string, top int) {
+	p.t.Helper()
+	p.until(`(e => e && (e.scrollTop = +%[2]s, e.scrollTop === +%[2]s))(document.querySelector(%[1]s))`, selector, fmt.Sprint(top))
+	p.until(`(window.drawn = false, requestAnimationFrame(() => requestAnimationFrame(() => window.drawn = true)))`)
+	p.until(`window.drawn`)
+}
+
+func (p *page) seeScrolled(selector string, top int) {
+	p.t.Helper()
+	p.until(`document.querySelector(%s)?.scrollTop === +%s`, selector, fmt.Sprint(top))
 }
 
 // press sends each key's text with its going down, as a keyboard does, so that
@@ -172,8 +211,9 @@ func (p *page) visit(fragment string) {
 }
 
 // field selects the control of a property.
-func field(name string) string { return row(name) + " :is(input, textarea, select)" }
-func row(name string) string   { return fmt.Sprintf(".property[data-name=%q]", name) }
+func field(name string) string  { return row(name) + " :is(input, textarea, select)" }
+func method(name string) string { return fmt.Sprintf(".method[data-name=%q]", name) }
+func row(name string) string    { return fmt.Sprintf(".property[data-name=%q]", name) }
 
 func eventually(t testing.TB, what string, done func() bool) {
 	t.Helper()

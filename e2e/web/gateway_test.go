@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	cdpbrowser "github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
@@ -27,8 +28,12 @@ type gateway struct {
 func startGateway(t testing.TB, args ...string) *gateway {
 	text, err := os.ReadFile("../../examples/gateway/gateway.yaml")
 	must(t, err)
+	return startGatewayOn(t, string(text), args...)
+}
+
+func startGatewayOn(t testing.TB, document string, args ...string) *gateway {
 	g := &gateway{program: hosttest.Build(t, "examples/gateway"), dir: t.TempDir()}
-	g.document = regexp.MustCompile(`addr: "[^"]*"`).ReplaceAllString(string(text), `addr: "127.0.0.1:0"`)
+	g.document = regexp.MustCompile(`addr: "[^"]*"`).ReplaceAllString(document, `addr: "127.0.0.1:0"`)
 	must(t, os.WriteFile(filepath.Join(g.dir, "gateway.yaml"), []byte(g.document), 0o600))
 
 	cmd := g.command(append([]string{"run", "gateway.yaml", "--qmp", "unix:s", "--web", "0", "--web-write"}, args...)...)
@@ -104,6 +109,42 @@ func TestGateway(t *testing.T) {
 		}
 	})
 
+	t.Run("a required property returns to the document's value", func(t *testing.T) {
+		p := open(t, g.inspector+"#object/objects/limit")
+		p.fill(field("rate"), "7"+kb.Enter)
+		p.gone(".edited")
+		p.click(row("rate") + " .unset")
+		p.seeValue(field("rate"), "100")
+		p.fill(field("burst"), "-1"+kb.Enter)
+		p.see(row("burst")+" .error", "0 to 4294967295")
+		p.press(kb.Escape)
+
+		p.visit("#object/objects/router/routes[api]")
+		p.see(row("handler")+" .reading", "routes[api]/handler") // an inline child has no editor
+	})
+
+	t.Run("values are searched", func(t *testing.T) {
+		p := open(t, g.inspector)
+		p.fill("#search", "route /API/")
+		p.see("#tally", "1 match")
+		p.see("#tree .match", "prefix /api/")
+		p.press(kb.Enter)
+		p.see("h1", "routes[api]")
+	})
+
+	t.Run("the document downloads", func(t *testing.T) {
+		p, dir := open(t, g.inspector+"#changes"), t.TempDir()
+		_, err := chromedp.CallBrowser(p.ctx, cdpbrowser.SetDownloadBehavior, cdpbrowser.SetDownloadBehaviorParams{Behavior: "allow", DownloadPath: dir})
+		must(t, err)
+		want, err := g.command("dump").Output()
+		must(t, err)
+		p.click(".download button")
+		eventually(t, "the file", func() bool {
+			got, _ := os.ReadFile(filepath.Join(dir, "kin.yaml"))
+			return string(got) == string(want)
+		})
+	})
+
 	t.Run("applies", func(t *testing.T) {
 		p := open(t, g.inspector+"#changes")
 		p.see(".apply", "/objects/router")
@@ -114,8 +155,20 @@ func TestGateway(t *testing.T) {
 			t.Fatal("a bad document was applied")
 		}
 		p.see(".apply .error", "rate-limitr")
+		p.visit("#classes")
+		p.see("h1", "Classes")
+		if g.apply(t, "rate: 100", "rate: -5") == nil {
+			t.Fatal("a bad document was applied")
+		}
+		must(t, g.apply(t))
+		p.see("#notices", "-5 is out of range")
+		p.click("#notices a")
+		p.see(".apply .totals", "1 update")
+		p.see(".rejected", "rate-limitr")
+		p.see(".rejected", "-5 is out of range")
+		p.gone(".notice")
 		metrics := fetch(t, strings.Replace(g.inspector, "?", "metrics?", 1))
-		for _, line := range []string{`kin_applies_total{outcome="applied"} 2`, `kin_applies_total{outcome="refused"} 1`, `kin_instances{class="router"} 1`} {
+		for _, line := range []string{`kin_applies_total{outcome="applied"} 3`, `kin_applies_total{outcome="refused"} 2`, `kin_instances{class="router"} 1`} {
 			if !strings.Contains(metrics, line+"\n") {
 				t.Errorf("no %s in\n%s", line, metrics)
 			}

@@ -1,12 +1,9 @@
 package web
 
 import (
-	"context"
-	"errors"
 	"math"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -14,7 +11,6 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/kin/kin"
-	"github.com/kin/kin/qmp"
 	"github.com/kin/kin/web"
 )
 
@@ -38,7 +34,7 @@ func TestEditors(t *testing.T) {
 
 	p.click(field("enabled"))
 	eventually(t, "the switch", h.a.Enabled.Get)
-	p.press(kb.Tab, kb.Tab, "f") // past Unset, to the next property
+	p.press(kb.Tab, kb.Tab, "f", kb.Enter) // past Unset, to the next property
 	eventually(t, "the choice", func() bool { return h.a.Mode.Get() == "fast" })
 
 	p.fill(field("level"), "11"+kb.Enter)
@@ -95,6 +91,10 @@ func TestMethodForm(t *testing.T) {
 	p.see(".call output .error", "division by zero")
 	p.fill(".call [data-name=divisor] input", "8"+kb.Enter)
 	p.see(".call output .value", "32")
+
+	p.visit("#class/gadget")
+	p.click(method("census") + " button")
+	p.see(method("census")+" output", "all of gadget")
 }
 
 func TestLinksLeadBothWays(t *testing.T) {
@@ -124,7 +124,9 @@ func TestReadOnlyShowsMarkupAsText(t *testing.T) {
 	const name = `<b>"50% #1?`
 	must(t, kin.Add(t.Context(), h.rack, name, kin.New[leaf]()))
 	p := open(t, mount(t, h.server.Connect, web.Options{})+"#object/rack/a")
+	p.do(chromedp.EmulateViewport(400, 800))
 	p.see("#mode", "read-only")
+	p.see(".note", "--web-write")
 	must(t, h.a.Label.Set(markup))
 	p.see(row("label"), markup)
 	if n := p.count("main :is(form, input, img, b)"); n != 0 {
@@ -187,37 +189,14 @@ func TestTreeAndCountsFollowTheHost(t *testing.T) {
 
 func TestReconnects(t *testing.T) {
 	h := newHost(t)
-	var (
-		mu      sync.Mutex
-		clients []*qmp.Client
-		down    bool
-	)
-	p := open(t, mount(t, func(ctx context.Context) (*qmp.Client, error) {
-		mu.Lock()
-		defer mu.Unlock()
-		if down {
-			return nil, errors.New("the host is down")
-		}
-		client, err := h.server.Connect(ctx)
-		if err == nil {
-			clients = append(clients, client)
-		}
-		return client, err
-	}, web.Options{})+"#object/rack/a")
-	setDown := func(now bool) {
-		mu.Lock()
-		defer mu.Unlock()
-		down = now
-		for _, client := range clients {
-			client.Close()
-		}
-	}
+	l := &line{server: h.server}
+	p := open(t, mount(t, l.connect, web.Options{})+"#object/rack/a")
 	p.see(row("level"), "3")
-	setDown(true)
+	l.setDown(true)
 	p.see("#trouble", "the host is down")
 	must(t, h.a.Label.Set("set meanwhile"))
 	h.grow(t, "/rack", 1)
-	setDown(false)
+	l.setDown(false)
 	p.see(row("label"), "set meanwhile")
 	p.see("#tree", "leaf0")
 	p.until(`document.getElementById('trouble').hidden`)

@@ -37,11 +37,23 @@ func TestQEMU(t *testing.T) {
 	p.see("h1", "pcie.0")
 	p.see(".links", "/machine/q35/mch parent_bus")
 
+	p.visit("#object/machine/q35/mch/parent_bus") // through a link
+	p.see("h1", "pcie.0")
+	p.visit("#object/machine/q35")
+	p.see(row("realized")+" .reading", "true")
+	p.until(`import('./api.js').then(m => m.ask('set', {path: '/machine/q35', property: 'realized', text: 'off'})).catch(e => window.refusal = e.message)`)
+	p.until(`window.refusal?.includes('can abort')`)
+
 	p.visit("#object/objects/io")
 	p.fill(field("poll-max-ns"), "0x20000000000001"+kb.Enter)
 	p.seeValue(field("poll-max-ns"), "9007199254740993")
 	p.fill(field("poll-max-ns"), "-1"+kb.Enter)
 	p.see(row("poll-max-ns")+" .error", "range")
+	p.press(kb.Escape, "/", "9007199254740993")
+	p.see("#tree .match", "poll-max-ns")
+	p.fill("#search", "hunter2")
+	p.see("#tally", "0 matches")
+	p.press(kb.Escape)
 
 	p.visit("#object/objects/key")
 	p.see(row("data"), "secret")
@@ -56,6 +68,8 @@ func TestQEMU(t *testing.T) {
 	p.see(`.classes [data-name="q35-pcihost"] .strong`, "1")
 	p.visit("#class/pci-device")
 	p.see(".links", "/machine/q35/mch")
+	p.visit("#class/user-creatable")
+	p.see(".chips", "iothread")
 	p.visit("#modules")
 	p.see(".note", "does not report modules")
 	p.visit("#changes")

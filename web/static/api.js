@@ -13,17 +13,21 @@ export class Refusal extends Error {
     this.status = status;
     this.lacking = status === 501; // the server has no such command
     this.unreachable = status === 0 || status === 401 || status === 502;
+    this.unanswered = status === 0 || status >= 502; // the program may have done it all the same
   }
 }
 
-export async function ask(operation, args = {}) {
+// unbounded is the signal for a slow operation, to which only the Go side sets a limit.
+export const unbounded = null;
+
+export async function ask(operation, args = {}, signal = AbortSignal.timeout(15000)) {
   let response, text;
   try {
     response = await fetch(operation, {
       method: 'POST',
       headers: token ? { Authorization: `Bearer ${token}` } : {},
       body: JSON.stringify(args),
-      signal: operation === 'call' ? null : AbortSignal.timeout(15000),
+      signal,
     });
     text = await response.text();
   } catch {

@@ -1,11 +1,11 @@
 // The view of the last apply and of recent changes.
 
-import { ifOffered } from './api.js';
-import { badge, card, clock, count, h, note, objectLink, plural, put, show } from './dom.js';
+import { ask, ifOffered, unbounded } from './api.js';
+import { arrange, badge, card, clock, count, h, note, objectLink, plural, show } from './dom.js';
 import { live } from './live.js';
 import { spell, viewValue } from './value.js';
 
-const tones = { add: 'good', added: 'good', remove: 'bad', removed: 'bad', replace: 'warn', gap: 'warn', update: 'accent', value: 'accent' };
+const tones = { add: 'good', added: 'good', remove: 'bad', removed: 'bad', replace: 'warn', gap: 'warn', restart: 'bad', update: 'accent', value: 'accent' };
 
 function step(s, applied) {
   const exists = s.action !== (applied ? 'remove' : 'add');
@@ -14,6 +14,33 @@ function step(s, applied) {
   const values = s.action === 'keep' ? [side(s.old), ', set by hand; otherwise ', side(s.new)] : [side(s.old), ' → ', side(s.new)];
   return h('div.change', badge(s.action, tones[s.action]), h('div',
     subject, h('span.type', ` ${s.property ?? s.type ?? ''} `), (s.old || s.new) && values, s.reason && h('p.about', s.reason)));
+}
+
+function stepTotals(totals) {
+  const badges = Object.entries(totals).map(([action, n]) => badge(`${count(n)} ${action}`, tones[action]));
+  return badges.length > 0 && h('p.totals', badges);
+}
+
+// rejections leaves out the last apply, which has a card of its own.
+function rejections(status) {
+  const earlier = (status?.rejections ?? []).filter(r => r.time !== status['last-time']).reverse();
+  return earlier.length > 0 && card('Rejected earlier', 'newest first',
+    earlier.map(r => h('div.change', h('time', clock(r.time)), h('div.error', r.error))));
+}
+
+function downloader() {
+  const error = h('span.error', { role: 'alert' });
+  async function onclick() {
+    try {
+      const url = URL.createObjectURL(new Blob([await ask('document', {}, unbounded)], { type: 'application/yaml' }));
+      h('a', { href: url, download: 'kin.yaml' }).click();
+      setTimeout(() => URL.revokeObjectURL(url), 60000);
+      error.textContent = '';
+    } catch (refusal) {
+      error.textContent = refusal.message;
+    }
+  }
+  return h('p.download', error, h('button.plain', { onclick, title: 'The running tree, as kin dump gives it: without secrets' }, 'Download the document'));
 }
 
 function lastApply(status) {
@@ -26,15 +53,17 @@ function lastApply(status) {
     .filter(([n]) => n > 0).map(([n, name]) => `${count(n)} ${name}`);
   return card(['Last apply', outcome], `${clock(time)} · revision ${status.revision} · so far ${totals.join(', ')}`,
     error && h('p.empty.error', error),
-    h('div.steps', steps.map(s => step(s, plan.applied))),
+    stepTotals(status['last-totals'] ?? {}),
+    h('div.steps', { 'data-scroll': 'steps' }, steps.map(s => step(s, plan.applied))),
     steps.length === 0 && !error && h('p.empty', 'It changed nothing.'),
-    total > steps.length && h('p.empty', `and ${plural(total - steps.length, 'more step')}`));
+    total > steps.length && h('p.empty', `and ${plural(total - steps.length, 'more step')}, which the program does not keep`));
 }
 
 function detail(r) {
   const value = r['too-long'] ? h('span.none', 'a long value') : r.value === undefined ? h('span.none', 'no value to show') : viewValue(r.value);
   switch (r.kind) {
     case 'gap': return h('span.none', r.dropped ? `${spell(r.dropped)} changes came too fast to follow` : 'changes may have been missed here');
+    case 'restart': return h('span.none', 'the program, or the inspector, was started again: what changed meanwhile is not known');
     case 'event': return [h('span.name', r.name), ' ', JSON.stringify(r.value) !== '{}' && value];
     case 'value': return [objectLink(r.path), h('span.type', ` ${r.name} `), value];
     case 'state': return [objectLink(r.path), h('span.type', ` ${r.state}`)];
@@ -46,17 +75,21 @@ const recordRow = r =>
   h('div.change', h('time', clock(r.at)), badge(r.kind, tones[r.kind]), h('div', detail(r), r.count > 1 && h('span.tally', `×${count(r.count)}`)));
 
 export function changesView() {
-  const [apply, journal] = [h('div.apply'), h('div.journal')];
+  const [apply, rejected, journal, download] = [h('div.apply'), h('div.rejected'), h('div.journal'), downloader()];
+  const start = h('p.empty', `The inspector began to watch at ${clock(live.began)}, and knows of no change before that.`);
   let rows = new Map();
+  download.hidden = true;
   async function refresh() {
     // The states that come with an addition or a removal are not worth lines.
     const moved = new Set(live.records.filter(r => r.type).map(r => r.path));
     const records = live.records.filter(r => r.kind !== 'state' || !moved.has(r.path));
-    if (rows.size === 0 || rows.keys().next().value !== records[0]) {
-      rows = new Map(records.map(r => [r, rows.get(r) ?? recordRow(r)]));
-      put(journal, rows.size > 0 ? [...rows.values()] : h('p.empty', 'Nothing has changed since the inspector was opened.'));
-    }
-    show(apply, await ifOffered('applies'), lastApply);
+    rows = new Map(records.map(r => [r, rows.get(r) ?? recordRow(r)]));
+    arrange(journal, rows.size > 0 ? [...rows.values()] : [start]);
+    const status = await ifOffered('applies');
+    download.hidden = !status;
+    show(apply, status, lastApply);
+    show(rejected, status, rejections);
   }
-  return { title: 'Changes', nodes: [h('div.head', h('h1', 'Changes')), apply, card('Recent changes', 'newest first', journal)], refresh };
+  const head = h('div.head.split', h('h1', 'Changes'), download);
+  return { title: 'Changes', nodes: [head, apply, rejected, card('Recent changes', 'newest first', journal)], refresh };
 }

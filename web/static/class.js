@@ -6,11 +6,10 @@ import { census, peak, plot, sample, since } from './counts.js';
 import { card, classLink, clock, count, dot, h, join, note, objectLink, plural, show } from './dom.js';
 import { live } from './live.js';
 import { methodCards } from './methods.js';
+import { offsetOf, paged, pager, pageSize } from './pager.js';
 import { propertyRow } from './properties.js';
 import { href } from './route.js';
 import { unwrap } from './value.js';
-
-const listed = 30;
 
 function heading(c) {
   return [
@@ -21,6 +20,9 @@ function heading(c) {
   ];
 }
 
+const relatives = (title, names) => names.length > 0 && card(title, count(names.length),
+  paged(h('div.chips'), title, names, name => h('a.chip', { href: href('class', name) }, dot(name), name)));
+
 function members(c) {
   const choices = p => unwrap(p).enum && h('p.about', `one of ${unwrap(p).enum.join(', ')}`);
   return [
@@ -28,31 +30,38 @@ function members(c) {
     methodCards(c),
     c.fields?.length > 0 && card('Fields', 'offset and size in bytes', c.fields.map(f => h('div.field',
       h('span.number', count(f.offset)), h('span.number', count(f.size)), h('span.name', f.name), h('span.value', { title: f.encoding }, f.type), classLink(f.declarer)))),
-    c.subclasses.length > 0 && card('Subclasses', count(c.subclasses.length),
-      h('div.chips', c.subclasses.slice(0, 1000).map(name => h('a.chip', { href: href('class', name) }, dot(name), name)))),
-    !live.kin && note(`${live.server} lists a class’s properties only by making an instance, so they are left out here. Its objects show them.`),
+    relatives('Subclasses', c.subclasses),
+    relatives('Implemented by', c.implementers ?? []),
+    !live.kin && !c.interface && note(`${live.server} lists a class’s properties only by making an instance, so they are left out here. Its objects show them.`),
   ];
 }
 
-function instances({ entries, total }) {
+function instances({ entries, total }, turned) {
   return total > 0 && card('In this tree', count(total), h('div.links', h('div',
     entries.map(e => h('p', objectLink(e.path), h('span.type', ` ${e.type}`))),
-    total > entries.length && h('p.none', `and ${plural(total - entries.length, 'other')}`))));
+    pager('instances', total, turned))));
 }
 
 export function classView(name) {
   const [head, history, body, found] = [h('div.head'), h('div'), h('div'), h('div')];
   let drawnAt;
+  async function listInstances() {
+    const read = offset => ask('search', { type: name, offset, limit: pageSize });
+    const offset = offsetOf('instances');
+    let page = await read(offset);
+    if (offset !== offsetOf('instances', page.total)) page = await read(offsetOf('instances', page.total)); // the list has shrunk
+    show(found, page, () => instances(page, () => listInstances().catch(() => {}))); // the next refresh reports it
+  }
   async function refresh() {
     if (!drawnAt) await sample();
     const time = census.time;
     if (drawnAt === time) return;
-    const [{ instances: now, ...c }, page] = await Promise.all([ask('class', { typename: name }), ask('search', { type: name, limit: listed })]);
+    const { instances: now, ...c } = await ask('class', { typename: name });
     show(head, c, heading);
     show(history, time, () => !c.abstract && !c.interface && card(plural(now, 'instance'), `peak ${count(peak(name))}`,
       h('div.history', plot(name), h('p.about', h('span', clock(since())), h('span', clock(time))))));
-    show(body, c, members);
-    show(found, page, instances);
+    show(body, { ...c, write: live.write }, members);
+    await listInstances();
     drawnAt = time;
   }
   return { title: name, nodes: [head, history, body, found], refresh };

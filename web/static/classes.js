@@ -1,12 +1,13 @@
 // The view of the class hierarchy.
 
-import { census, growth, peak, plot, sample } from './counts.js';
+import { census, growth, peak, plot, sample, seriesOf } from './counts.js';
 import { badge, count, dot, h, note, plural, show } from './dom.js';
 import { List } from './list.js';
 import { live } from './live.js';
+import { place } from './place.js';
 import { href } from './route.js';
 
-const filters = { text: '', inUse: true }; // outlives the view
+const filters = place('classes', { text: '', inUse: true });
 
 // hierarchy lists, parents first, the wanted classes and their ancestors.
 function hierarchy(classes, wanted) {
@@ -47,15 +48,17 @@ export function classesView() {
   let drawnAt;
   const tally = h('span.none');
   const lacks = h('div');
-  const list = new List(h('div.classes'), {
+  const list = new List(h('div.classes', { 'data-scroll': 'classes' }), {
     fetch: (offset, limit) => ({ entries: rows.slice(offset, offset + limit), total: rows.length }),
-    state: c => ({ ...c, time: growth(c.name) !== 0 || peak(c.name) !== c.instances ? census.time : 0 }),
+    state: c => ({ ...c, time: seriesOf(c.name).length > 1 ? census.time : 0 }),
+    key: c => c.name,
     row,
   });
   function filter(change) {
     const { text, inUse } = Object.assign(filters, change);
     rows = hierarchy(census.classes, c => (text ? c.name.toLowerCase().includes(text.toLowerCase()) : !inUse || peak(c.name) > 0));
     tally.textContent = `${count(rows.length)} of ${plural(census.classes.length, 'class', 'classes')}`;
+    list.resize(rows.length); // at once, so that it can be scrolled back to where it was
     list.reload();
   }
   async function refresh() {

@@ -26,7 +26,8 @@ function toggle() {
 
 function choice(names) {
   const input = h('select', names.map(name => h('option', { value: name }, name)));
-  return { ...wrap(input), immediate: true, show(value) { input.value = String(value); } };
+  // It is not immediate, or each arrow key would put another value into effect.
+  return { ...wrap(input), show(value) { input.value = String(value); } };
 }
 
 // A textarea turns carriage returns into line feeds and hides control
@@ -110,9 +111,9 @@ export function toJSON(field, text) {
   return kind === 'size' || kind === 'duration' ? trimmed : text;
 }
 
-// submitOnEnter makes Enter submit from a textarea too. Shift+Enter breaks the line.
+// submitOnEnter makes Enter submit from a textarea or a menu too. Shift+Enter breaks the line.
 export function submitOnEnter(event) {
-  if (event.key === 'Enter' && !event.shiftKey && !event.isComposing && event.target.matches('textarea')) {
+  if (event.key === 'Enter' && !event.shiftKey && !event.isComposing && event.target.matches('textarea, select')) {
     event.preventDefault();
     event.currentTarget.requestSubmit();
   }

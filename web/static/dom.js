@@ -1,5 +1,6 @@
 // Building elements. A string only ever becomes a text node or an attribute.
 
+import { restoreScroll } from './place.js';
 import { href } from './route.js';
 
 function fill(el, classes, parts) {
@@ -23,6 +24,17 @@ export function put(el, ...children) {
   return el;
 }
 
+// arrange makes nodes the children of el, and moves none that it need not.
+export function arrange(el, nodes) {
+  const kept = new Set(nodes);
+  for (const child of [...el.children]) if (!kept.has(child)) child.remove();
+  let next = el.firstElementChild;
+  for (const node of nodes) {
+    if (node === next) next = next.nextElementSibling;
+    else el.insertBefore(node, next);
+  }
+}
+
 // h('a.chip', {href}, 'text') makes an element. The attributes are optional.
 export function h(selector, ...parts) {
   const [tag, ...classes] = selector.split('.');
@@ -37,12 +49,16 @@ export function svg(selector, ...parts) {
 const shown = new WeakMap();
 
 // show fills el by build(data), unless it shows that data already. So a refresh
-// that finds nothing new disturbs no focus, selection or scrolling.
+// that finds nothing new disturbs nothing. One that does keeps the scrolling,
+// and the focus if that is on something with a label.
 export function show(el, data, build) {
   const key = JSON.stringify(data ?? null);
   if (shown.get(el) === key) return;
   shown.set(el, key);
+  const focus = el.contains(document.activeElement) && document.activeElement.ariaLabel;
   put(el, build(data));
+  restoreScroll(el.querySelectorAll('[data-scroll]'));
+  if (focus) el.querySelector(`[aria-label="${CSS.escape(focus)}"]`)?.focus({ preventScroll: true });
 }
 
 // hue gives each class a colour that is the same wherever it appears.

@@ -1,77 +1,60 @@
-// The view of a subtree as a graph.
+// The views of a subtree, and of all that one object leads to, as graphs.
 
-import { ask } from './api.js';
+import { ask, unbounded } from './api.js';
 import { diagram } from './diagram.js';
 import { card, count, crumbs, h, note, plural, show } from './dom.js';
 import { live } from './live.js';
-import { parentOf } from './route.js';
+import { pageSize } from './pager.js';
+import { here } from './place.js';
+import { href } from './route.js';
 
-const maxRead = 2000; // objects, and as many again that have links
-const maxNodes = 150;
-const maxEdges = 400;
-const foldAbove = 30; // objects
-
-// fold maps each path to the node that stands for it. In a large graph, three
-// or more objects of one class under one node share a node.
-function fold(objects) {
-  const nodeOf = new Map();
-  const depth = e => e.path.split('/').length;
-  for (const [, level] of [...Map.groupBy(objects, depth)].sort(([a], [b]) => a - b)) {
-    const groups = Map.groupBy(level, e => `${nodeOf.get(parentOf(e.path))?.path ?? parentOf(e.path)}\0${e.type}`);
-    for (const group of groups.values()) {
-      const [{ path, type }] = group;
-      const shared = objects.length > foldAbove && group.length >= 3 && { path, type, many: group.length };
-      for (const e of group) nodeOf.set(e.path, shared || { path: e.path, type });
-    }
-  }
-  return nodeOf;
+function tooMany({ total, parts }) {
+  return card(plural(total, 'object'), null, h('p.empty', 'That is too many for one graph. Choose a part, or follow the links of one object.'),
+    h('div.chips', parts.map(e => h('a.chip', { href: href('graph', e.path) }, e.name, e.children > 0 && h('span.tally', count(e.children))))));
 }
 
-function graphOf(all, linking) {
-  // Containers only group: lines from them would bury the links.
-  const objects = [...new Map([...all.entries, ...linking.entries].map(e => [e.path, e])).values()].filter(e => e.type !== 'container');
-  const nodeOf = fold(objects);
-  const everyNode = [...new Set(objects.map(e => nodeOf.get(e.path)))];
-  const nodes = everyNode.slice(0, maxNodes);
-  const drawn = new Set(nodes);
-  const edges = new Map();
-  function connect(from, to, property) {
-    if (!drawn.has(nodeOf.get(from))) return;
-    const edge = { from: nodeOf.get(from).path, to: nodeOf.get(to)?.path ?? to, property };
-    edges.set(JSON.stringify(edge), edge);
-  }
-  for (const node of nodes) if (node.path !== '/') connect(parentOf(node.path), node.path);
-  for (const link of linking.entries.flatMap(e => e.links ?? [])) connect(link.from, link.to, link.property);
-  return {
-    nodes, edges: [...edges.values()].slice(0, maxEdges), total: all.total,
-    partial: all.total > maxRead || everyNode.length > maxNodes || edges.size > maxEdges,
-  };
-}
-
-function draw({ nodes, edges, total, partial }) {
-  const picture = nodes.length > 0 ? diagram(nodes, edges) : h('p.empty', 'There are only containers here.');
-  const fit = h('label.key', h('input.switch', { type: 'checkbox', oninput: e => picture.classList.toggle('fitted', e.target.checked) }), 'fit');
-  return [
-    partial && note(`Only part of these ${count(total)} objects is drawn. For a smaller graph, choose “graph from here” on an object.`),
-    card(plural(total, 'object'), [h('span.key.child', 'owns'), h('span.key.link', 'links to'), fit], picture),
-  ];
-}
-
-export function graphView(path) {
+// graphView shows the subtree at path or, with follow, also what its links lead to.
+export function graphView(path, follow = false) {
+  const state = here;
+  state.single ??= []; // the objects that the reader has taken out of their boxes
   const body = h('div.graph');
+  const problem = h('p.error', { role: 'alert' });
   let seen;
-  async function refresh() {
-    // These read the whole subtree, so they wait for a change unless none are reported.
-    if (live.kin && live.shape === seen) return;
-    const { shape } = live;
-    const [all, linking] = await Promise.all([
-      ask('search', { path, limit: maxRead }),
-      ask('search', { path, links: true, limit: maxRead }),
-    ]);
-    show(body, graphOf(all, linking), draw);
+  let newest = 0;
+
+  async function read() {
+    const [turn, { shape }] = [++newest, live];
+    const graph = await ask('graph', { path, follow, single: state.single }, unbounded);
+    if (graph['too-many']) graph.parts = (await ask('children', { path, limit: pageSize })).entries;
+    if (turn !== newest) return;
+    show(body, { ...graph, opened: state.single.length > 0 }, graph['too-many'] ? tooMany : draw);
     // A graph that overflows opens at its first column, wherever that lies.
-    if (seen === undefined) body.querySelector('.node[transform^="translate(0,"]')?.scrollIntoView({ block: 'center' });
+    if (seen === undefined && !state.scroll.diagram) body.querySelector('.node[transform^="translate(0,"]')?.scrollIntoView({ block: 'center' });
     seen = shape;
   }
-  return { title: `Graph of ${path}`, nodes: [h('div.head', crumbs('graph', path), h('h1', 'Graph')), body], refresh };
+  function setSingle(paths) {
+    state.single = paths;
+    problem.textContent = '';
+    read().catch(error => { problem.textContent = error.message; });
+  }
+  function draw({ boxes, lines, total, undrawn, opened }) {
+    const open = box => setSingle([...state.single, ...box.members]);
+    const picture = boxes.length > 0 ? diagram(boxes, lines, { open, focus: follow && path }) : h('p.empty', 'There are only containers here.');
+    const fit = on => picture.classList.toggle('fitted', (state.fitted = on));
+    fit(state.fitted ?? false);
+    return [
+      (undrawn > 0 || boxes.some(box => box.undrawn > 0)) && note(
+        `There is no room for ${undrawn > 0 ? plural(undrawn, 'object') : 'some lines'}. A box marked ⋯ has lines that are left out. `,
+        'For a smaller graph, choose “graph from here” or “follow links” on an object.'),
+      card(plural(total, 'object'), [
+        opened && h('button.quiet.refold', { onclick: () => setSingle([]) }, 'close boxes'),
+        h('span.key.child', 'owns'), h('span.key.link', 'links to'),
+        h('label.key', h('input.switch', { type: 'checkbox', checked: state.fitted, oninput: e => fit(e.target.checked) }), 'fit'),
+      ], picture),
+    ];
+  }
+  // It reads the whole subtree, so it waits for a change unless none are reported.
+  const refresh = async () => (live.kin && live.shape === seen) || read();
+  const head = h('div.head', crumbs(follow ? 'follow' : 'graph', path), h('h1', follow ? 'Where it leads' : 'Graph'));
+  return { title: `Graph of ${path}`, nodes: [head, problem, body], refresh };
 }

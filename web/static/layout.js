@@ -1,7 +1,8 @@
 // Lays a directed graph out in columns, from left to right.
 
-export const box = { width: 152, height: 44 };
-const gap = { x: 76, y: 16 };
+export const boxHeight = 44;
+const gap = { x: 64, y: 16 };
+const labelMargin = 32;
 const laneHeight = 4; // of an edge that passes through a column
 
 // rank gives each node a column to the right of its sources, and marks as back
@@ -58,17 +59,31 @@ function settle(column, side) {
   }
 }
 
-// layOut gives each node x, its left, and y, its middle. It gives each edge a
-// route: the slots that it joins, from left to right. It returns the size.
+// spread makes each column as wide as its widest node, and the gap after it as
+// wide as the labels in it. It returns the whole width.
+function spread(columns, edges) {
+  const labels = Map.groupBy(edges, e => e.route[0].column);
+  let x = 0;
+  columns.forEach((column, i) => {
+    const width = Math.max(...column.map(slot => slot.width ?? 0));
+    for (const slot of column) Object.assign(slot, { x, width });
+    x += width + Math.max(0, ...(labels.get(i) ?? []).map(e => Math.max(gap.x, e.width + labelMargin)));
+  });
+  return x;
+}
+
+// layOut takes nodes and edges that have the least width that they need. It gives
+// each node x, its left, and y, its middle. It gives each edge a route: the slots
+// that it joins, from left to right. It returns the size.
 export function layOut(nodes, edges) {
   rank(nodes, edges);
   const columns = [];
   function place(slot, height) {
     const column = (columns[slot.column] ??= []);
-    column.push(Object.assign(slot, { height, before: [], after: [], x: slot.column * (box.width + gap.x), y: column.length * (box.height + gap.y) }));
+    column.push(Object.assign(slot, { height, before: [], after: [], y: column.length * (boxHeight + gap.y) }));
     return slot;
   }
-  for (const node of nodes) place(node, box.height);
+  for (const node of nodes) place(node, boxHeight);
   for (const e of edges) {
     const [left, right] = e.back ? [e.to, e.from] : [e.from, e.to];
     e.route = [left];
@@ -87,7 +102,7 @@ export function layOut(nodes, edges) {
   const top = slots.reduce((y, slot) => Math.min(y, slot.y - slot.height / 2), Infinity);
   for (const slot of slots) slot.y -= top;
   return {
-    width: columns.length * (box.width + gap.x) - gap.x,
+    width: spread(columns, edges),
     height: slots.reduce((y, slot) => Math.max(y, slot.y + slot.height / 2), 0),
   };
 }

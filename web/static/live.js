@@ -5,13 +5,16 @@ import { ask, sleep } from './api.js';
 const keptRecords = 500;
 
 // live fires "pulse" about once a second and soon after any change, "structure"
-// when objects or links may have changed, and "status" when trouble begins or ends.
+// when objects or links may have changed, "status" when trouble begins or ends, and
+// "restart" when another process answers.
 export const live = Object.assign(new EventTarget(), {
   server: '',
   kin: true,
   write: false,
   trouble: null,
   records: [], // newest first
+  began: 0, // when the recording of changes did
+  rejected: null, // the latest apply that did not take effect
   shape: 0, // grows when an object or a link may have changed
 });
 
@@ -25,10 +28,15 @@ async function untilVisible() {
 
 function absorb(reply, previous) {
   const recovered = live.trouble || reply.journal !== previous.journal;
-  if (reply.journal !== previous.journal) live.records = [];
+  if (previous.journal && reply.journal !== previous.journal) {
+    // The new journal numbers its records afresh, so they supersede none of the old.
+    live.records = [{ kind: 'restart', at: reply.began }, ...live.records.map(r => ({ ...r, first: undefined }))];
+    fire('restart');
+  }
+  live.began ||= reply.began;
   const superseded = new Set(reply.records.map(r => r.first));
   live.records = [...reply.records.reverse(), ...live.records.filter(r => !superseded.has(r.first))].slice(0, keptRecords);
-  Object.assign(live, { server: reply.server, kin: reply.kin, write: reply.write, trouble: null });
+  Object.assign(live, { server: reply.server, kin: reply.kin, write: reply.write, rejected: reply.rejected ?? null, trouble: null });
   if (recovered) fire('status');
   // QEMU does not say when its tree changes.
   if (recovered || !live.kin || reply.structure !== previous.structure) {

@@ -9,13 +9,16 @@ import { h, put } from './dom.js';
 import { graphView } from './graph.js';
 import { follow, live } from './live.js';
 import { modulesView } from './modules.js';
+import { showNotices } from './notices.js';
 import { objectView } from './object.js';
+import { enterView, restoreScroll } from './place.js';
 import { currentRoute, href } from './route.js';
 import { select, startTree } from './tree.js';
 
 // A view is {title, nodes, refresh()}.
 const views = new Map(Object.entries({
-  object: objectView, graph: graphView, classes: classesView, class: classView, modules: modulesView, changes: changesView,
+  object: objectView, graph: graphView, follow: path => graphView(path, true),
+  classes: classesView, class: classView, modules: modulesView, changes: changesView,
 }));
 
 const byID = id => document.getElementById(id);
@@ -25,6 +28,7 @@ let refresh = () => {};
 
 function navigate() {
   const { view: name, subject } = currentRoute();
+  enterView();
   const view = views.get(name)?.(subject) ?? { title: name, nodes: [], refresh: () => Promise.reject(new Error(`There is no view “${name}”.`)) };
   const problem = h('p.problem', { role: 'alert' });
   const page = h('div.page', problem, view.nodes);
@@ -33,9 +37,11 @@ function navigate() {
     try {
       await view.refresh();
       problem.textContent = '';
+      if (page.isConnected) restoreScroll([main, ...page.querySelectorAll('[data-scroll]')]);
     } catch (error) {
       if (!error.unreachable) problem.textContent = error.message;
     }
+    showNotices();
   }, 4);
   put(main, page).scrollTop = 0;
   document.title = `${view.title} · kin`;
@@ -56,6 +62,7 @@ function showStatus() {
   byID('status').textContent = trouble ? 'reconnecting' : live.kin ? 'live' : server;
   byID('status').title = server;
   Object.assign(byID('mode'), { hidden: !server, textContent: write ? 'writable' : 'read-only', className: write ? 'badge warn' : 'badge' });
+  byID('mode').title = write ? 'Edits and calls change the running program' : 'Started without --web-write or --write';
   if (trouble?.status === 401) showTrouble('The token is no longer accepted. Open the URL that the program printed when it last started.');
   else showTrouble(trouble ? `What you see may be out of date: ${trouble.message}. Trying again…` : '');
 }
@@ -66,23 +73,41 @@ function switchTheme() {
   localStorage.setItem('kin-theme', (root.style.colorScheme = dark ? 'light' : 'dark'));
 }
 
+function editFirstField() {
+  const field = main.querySelector('input, textarea, select') ?? main;
+  field.focus();
+  field.select?.();
+}
+
 const shortcuts = new Map([
   ['/', () => byID('search').select()],
   ['t', () => byID('tree').focus()],
-  ['e', () => (main.querySelector('input, textarea, select') ?? main).focus()],
+  ['e', editFirstField],
   ['d', switchTheme],
   ['?', () => byID('keys').togglePopover()],
   ...tabs.map((tab, i) => [String(i + 1), () => tab.click()]),
 ]);
 
 function onKey(event) {
+  // What is typed after Esc is meant for the page, and must not land in a value.
+  if (event.key === 'Escape' && main.contains(event.target)) main.focus({ preventScroll: true });
   const typing = event.target.matches('input:not([type=checkbox]), textarea, select');
   if (typing || event.altKey || event.ctrlKey || event.metaKey || !shortcuts.has(event.key)) return;
   event.preventDefault();
   shortcuts.get(event.key)();
 }
 
+// A double click, or Enter held down, is one act: the rest could hit something else.
+function dropRepeat(event) {
+  const repeated = event.type === 'click' ? event.detail > 1 && event.target.closest('form :is(button, a, .switch), .node') : event.repeat && event.key === 'Enter' && !event.shiftKey;
+  if (!repeated) return;
+  event.preventDefault();
+  event.stopPropagation();
+}
+
 function start() {
+  main.addEventListener('click', dropRepeat, true);
+  main.addEventListener('keydown', dropRepeat, true);
   document.documentElement.style.colorScheme = localStorage.getItem('kin-theme') ?? '';
   byID('theme').addEventListener('click', switchTheme);
   addEventListener('keydown', onKey);

@@ -1,17 +1,36 @@
 // The view of modules, and of what keeps each from unloading.
 
 import { ifOffered } from './api.js';
-import { badge, card, count, dot, h, note, objectLink, show } from './dom.js';
+import { badge, card, classLink, count, dot, h, note, objectLink, plural, show } from './dom.js';
 import { live } from './live.js';
+import { paged } from './pager.js';
 import { href } from './route.js';
 import { inUnits } from './value.js';
 
 const tones = { loaded: 'good', draining: 'warn', failed: 'bad' };
 
+function reason(p) {
+  switch (p.kind) {
+    case 'subclass': return [classLink(p.name), ', of another module, derives from one of its classes or adopts one of its interfaces'];
+    case 'dependent': return `the module ${p.name} requires it`;
+    case 'call': return `${plural(p.count, 'call')} in flight`;
+    default: return p.path ? [objectLink(p.path), h('span.type', ` ${p.name}`)] : [`${count(p.count)} of `, classLink(p.name), ' in no tree, but still held'];
+  }
+}
+
+const pin = p => h('p', badge(p.kind), ' ', reason(p));
+
+// The program lists only the first instances. Their classes list them all.
+function otherInstances(m) {
+  return m.classes.map(c => {
+    const listed = m.pins.filter(p => p.kind === 'instance' && p.name === c.name).reduce((n, p) => n + p.count, 0);
+    return c.instances > listed && h('p', h('a', { href: href('class', c.name) }, `and ${count(c.instances - listed)} more of ${c.name} →`));
+  });
+}
+
 function moduleCard(m) {
   const fact = (name, ...value) => value[0] && [h('dt', name), h('dd', value)];
   const pins = m.pins ?? [];
-  const pin = p => h('p', badge(p.kind), ' ', p.path ? [objectLink(p.path), h('span.type', ` ${p.name}`)] : p.name);
   return card([m.id, h('span.type', m.version)], badge(m.state, tones[m.state]), h('dl.facts',
     fact('Error', m.error && h('span.error', m.error)),
     fact('File', m.file && h('span.value', m.file)),
@@ -20,7 +39,7 @@ function moduleCard(m) {
     fact('Requires', m.requires?.join(', ') || null),
     fact('Classes', m.classes?.length > 0 && h('div.chips', m.classes.map(c =>
       h('a.chip', { href: href('class', c.name) }, dot(c.name), c.name, c.instances > 0 && h('span.tally', count(c.instances)))))),
-    m.state !== 'linked' && fact('Pinned by', pins.length > 0 ? pins.map(pin) : h('span.none', 'nothing: it can be unloaded'))));
+    m.state !== 'linked' && fact('Pinned by', pins.length > 0 ? [paged(h('div'), `pins of ${m.id} ${m.version}`, pins, pin), otherInstances(m)] : h('span.none', 'nothing: it can be unloaded'))));
 }
 
 function draw(modules) {

@@ -5,7 +5,8 @@ import { diagram } from './diagram.js';
 import { badge, card, classLink, count, crumbs, dot, h, join, note, objectLink, plural, show } from './dom.js';
 import { live } from './live.js';
 import { methodCards } from './methods.js';
-import { propertyTable } from './properties.js';
+import { paged } from './pager.js';
+import { isEditable, propertyTable } from './properties.js';
 import { href, nameOf, parentOf } from './route.js';
 
 const drawn = 6; // of each sort of neighbour
@@ -30,15 +31,24 @@ async function typeAt(path) {
   return entries[0]?.type;
 }
 
-function neighbourhood({ path, objects, edges, to, from }) {
-  const list = (title, links, line) => links.length > 0 && h('div', h('h3', title),
-    links.slice(0, listed).map(link => h('p', line(link))),
-    links.length > listed && h('p.none', `and ${plural(links.length - listed, 'other')}`));
-  return card('Links', h('a', { href: href('graph', path) }, 'graph from here →'),
-    diagram(objects, edges, path),
+function neighbourhood({ path, objects, edges, to, from, children }) {
+  const list = (title, links, line) => links.length > 0 && h('div', h('h3', title), paged(h('div'), title, links, link => h('p', line(link))));
+  const views = [h('a', { href: href('follow', path) }, 'follow links →'), h('a', { href: href('graph', path) }, 'graph from here →')];
+  return card('Links', views,
+    diagram(objects, edges, { focus: path }),
+    Math.max(to.length, from.length, children) > drawn && h('p.empty', `Only the first ${drawn} children, links from it and links to it are drawn.`),
     to.length + from.length > 0 && h('div.links',
       list('Linked from', from, link => [objectLink(link.from), h('span.type', ` ${link.property}`)]),
       list('Links to', to, link => [h('span.type', `${link.property} `), objectLink(link.to)])));
+}
+
+function limitations({ kin, write, editable }) {
+  return [
+    !write && editable && note('Nothing can be edited here, because the inspector was started read-only. ',
+      'To edit, start it with --web-write (for run), --write (for web) or Options.Write (in Go).'),
+    !kin && note(`${live.server} reports no changes of values, so they are read each second. It has no methods, and does not say which `,
+      'properties can be set. Setting “realized” can abort it, and is not offered.'),
+  ];
 }
 
 function childCard({ entries, total }) {
@@ -49,15 +59,22 @@ function childCard({ entries, total }) {
 
 export function objectView(path) {
   const [head, methods, links, children, lacks] = [h('div.head'), h('div'), h('div'), h('div'), h('div')];
-  const table = propertyTable(path, () => refresh().catch(() => {}));
+  const table = propertyTable(() => refresh().catch(() => {}));
   const properties = card('Properties', null, table.el);
   properties.hidden = true;
-  let newest = 0;
+  let [newest, tabled] = [0, 0]; // turns of refresh
   let types, typesAt; // of the neighbours by path, and live.shape when they were read
 
   async function refresh() {
     const turn = ++newest;
     const o = await ask('object', { path });
+    if (turn < tabled) return; // a write has asked again since, and been answered first
+    tabled = turn;
+    const { name, type, state, ancestry, interfaces, doc } = o;
+    show(head, { name, path: o.path, type, state, ancestry, interfaces, doc }, heading);
+    const own = o.properties.filter(p => p.name !== 'type'); // the heading gives it
+    properties.hidden = own.length === 0;
+    table.update(o.path, own);
     const page = await ask('children', { path: o.path, limit: listed });
     const edges = edgesAround(o, page.entries);
     if (typesAt !== live.shape) [types, typesAt] = [new Map(), live.shape];
@@ -65,18 +82,12 @@ export function objectView(path) {
     const objects = await Promise.all([...new Set([o.path, ...edges.flatMap(e => [e.from, e.to])])].map(async at =>
       ({ path: at, type: types.get(at) ?? (await typeAt(at)) })));
     for (const e of objects) types.set(e.path, e.type);
-    if (turn !== newest) return; // a write has asked again since
-    const { name, type, state, ancestry, interfaces, doc } = o;
+    if (turn !== newest) return;
     const [to, from] = [o.links ?? [], o['linked-from']];
-    show(head, { name, path: o.path, type, state, ancestry, interfaces, doc }, heading);
-    const own = o.properties.filter(p => p.name !== 'type'); // the heading gives it
-    properties.hidden = own.length === 0;
-    table.update(own);
     show(methods, { methods: o.methods, signals: o.signals, path: o.path, write: live.write }, methodCards);
-    show(links, { path: o.path, objects, edges, to, from }, data => to.length + from.length + page.total > 0 && neighbourhood(data));
+    show(links, { path: o.path, objects, edges, to, from, children: page.total }, data => to.length + from.length + page.total > 0 && neighbourhood(data));
     show(children, page, childCard);
-    show(lacks, live.kin, kin => !kin && note(
-      `${live.server} reports no changes of values, so they are read each second. It has no methods, and does not say which properties can be set.`));
+    show(lacks, { kin: live.kin, write: live.write, editable: o.properties.some(isEditable) }, limitations);
   }
-  return { title: path, nodes: [head, properties, links, methods, children, lacks], refresh };
+  return { title: path, nodes: [head, properties, lacks, links, methods, children], refresh };
 }

@@ -1,6 +1,6 @@
 // The fragment of the URL says what is shown: #object/a/b, #class/name, #changes.
 
-const takesPath = view => view === 'object' || view === 'graph';
+const takesPath = view => ['object', 'graph', 'follow'].includes(view);
 
 export function href(view, subject) {
   const encoded = encodeURIComponent(subject).replace(/%(2F|5B|5D)/g, decodeURIComponent);

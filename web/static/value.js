@@ -1,9 +1,9 @@
 // Showing values, and describing their types.
 
 import { h, objectLink, plural } from './dom.js';
+import { paged } from './pager.js';
 
 const longText = 2000;
-const longList = 50;
 
 // Characters that would not show, or would reorder the text around them.
 const unseen = /[\0-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]/g;
@@ -48,14 +48,19 @@ export function viewValue(value, field = {}) {
   if (kind === 'ref') return value ? objectLink(value) : h('span.none', 'no target');
   if (elem?.kind === 'ref' && Array.isArray(value)) {
     if (value.length === 0) return h('span.none', 'no targets');
-    return h('span.stack', value.slice(0, longList).map(path => objectLink(path)),
-      value.length > longList && h('span.none', `and ${plural(value.length - longList, 'other')}`));
+    return paged(h('span.stack'), field.name ?? 'targets', value, path => objectLink(path));
   }
   if (value === '') return h('span.none', 'empty');
   if (typeof value === 'string') return abridged('span.value.string', hasUnseen(value) ? spell(value) : value);
   if (isCompound(value)) return abridged('span.value', spell(value));
   const second = gloss(field, value);
   return [h('span.value.scalar', spell(value)), second !== '' && h('span.gloss', second)];
+}
+
+export function viewProperty(p) {
+  if (p.secret) return h('span.none', 'hidden');
+  if (p.error) return h('span.none', `unreadable: ${p.error}`);
+  return viewValue(p.value ?? null, p);
 }
 
 // constraints words a field's default and range.
