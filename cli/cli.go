@@ -17,6 +17,7 @@ import (
 
 	"github.com/kin/kin"
 	"github.com/kin/kin/qmp"
+	"github.com/kin/kin/source"
 )
 
 // An Option adapts the command line to a program.
@@ -40,7 +41,19 @@ func Prepare(h Hook) Option { return func(p *program) { p.prepare = append(p.pre
 // accept connections. The host goes on serving after h returns.
 func Ready(h Hook) Option { return func(p *program) { p.ready = append(p.ready, h) } }
 
+// Source lets the run and fleet commands take a URL with the given scheme,
+// such as "etcd", which open turns into a source of documents.
+func Source(scheme string, open source.Opener) Option {
+	return func(p *program) {
+		if p.sources == nil {
+			p.sources = map[string]source.Opener{}
+		}
+		p.sources[scheme] = open
+	}
+}
+
 type program struct {
+	sources        map[string]source.Opener // by scheme
 	noArguments    func(context.Context) error
 	prepare, ready []Hook
 }

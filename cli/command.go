@@ -31,6 +31,7 @@ func (p *program) commands() []group {
 			newClassesCommand(),
 			newDescribeCommand(),
 			newDumpCommand(),
+			p.newFleetCommand(),
 			newGetCommand(),
 			newTreeCommand(),
 			newWatchCommand(),

@@ -1,182 +1,160 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
-	"reflect"
+	"io/fs"
 	"strings"
-	"time"
 
-	"github.com/fsnotify/fsnotify"
 	"github.com/spf13/cobra"
 
 	"github.com/kin/kin"
 	"github.com/kin/kin/config"
 	"github.com/kin/kin/qmp"
+	"github.com/kin/kin/source"
 )
 
-const (
-	// settleTime is how long files must rest before they are read, since
-	// editors save in several steps.
-	settleTime = 100 * time.Millisecond
-	// maxPlanLines is the most steps of a reload that are printed.
-	maxPlanLines = 50
-)
+// maxPlanLines is the most steps of a reload that are printed.
+const maxPlanLines = 50
 
-func declareDocument(cmd *cobra.Command) step {
-	watch := cmd.Flags().Bool("watch", false, "apply FILE again when it, or a file it refers to, changes (SIGHUP always does)")
+func (p *program) declareDocument(cmd *cobra.Command) step {
+	flags := p.addSourceFlags(cmd)
 	return func(ctx context.Context, h *host) error {
 		loader, _ := kin.Service[config.ModuleLoader](h.root)
-		r := &reloader{host: h, file: strings.Join(h.args, ""), manager: config.New(h.root, config.Options{Modules: loader})}
+		r := &reloader{host: h, name: strings.Join(h.args, " "), manager: config.New(h.root, config.Options{Modules: loader})}
 		qmp.ServeConfig(h.server, r.manager)
-		if *watch && (r.file == "" || r.file == "-") {
-			return usageErrorf("--watch needs a FILE")
-		}
-		if *watch {
-			var err error
-			if r.watcher, err = fsnotify.NewWatcher(); err != nil {
-				return fmt.Errorf("--watch: %w", err)
-			}
-			h.onClosed("--watch", func(context.Context) error { return r.watcher.Close() })
-			r.follow(r.file)
-		}
-		if err := r.load(ctx); err != nil {
+		var err error
+		if r.origin, err = flags.open(h); err != nil {
 			return err
 		}
-		h.serve("a reload", func(ctx context.Context) error { return r.run(ctx, h.hangUp) })
+		if len(h.args) > 0 {
+			err = r.start(ctx)
+		}
+		if err != nil {
+			return errors.Join(err, r.source.Close())
+		}
+		h.serve("a reload", r.run)
 		return nil
 	}
 }
 
-// A reloader applies a host's document again when asked to, or when it changes.
+// A reloader applies a host's document: at the start, at SIGHUP, and when its source changes.
 type reloader struct {
 	*host
-	file    string
+	origin
+	name    string // of the source, for messages
 	manager *config.Manager
-	watcher *fsnotify.Watcher // nil without --watch
-
-	files      map[string]os.FileInfo // those watched, as last seen; nil if missing
-	last       config.Source          // as last read
-	lastFailed string                 // why it could not be read
+	status  source.Status
 }
 
-// load applies the file for the first time, if there is one.
-func (r *reloader) load(ctx context.Context) error {
-	if r.file == "" {
-		return nil
+// start applies the document for the first time or, failing that, the cached one.
+func (r *reloader) start(ctx context.Context) error {
+	hide := progress(r.cmd.ErrOrStderr(), "applying "+r.name)
+	revision, err := r.source.Read(ctx)
+	if err == nil {
+		_, err = r.apply(ctx, revision)
 	}
-	doc, err := readDocument(r.cmd, r.file)
-	if err != nil {
+	hide()
+	if r.cache == nil || ctx.Err() != nil || err == nil && revision.Number != 0 {
 		return err
 	}
-	r.remember(doc)
-	defer progress(r.cmd.ErrOrStderr(), "applying "+r.file)()
-	_, err = r.manager.Apply(ctx, doc)
-	return err
+	cached, cacheErr := r.cache.load()
+	if errors.Is(cacheErr, fs.ErrNotExist) {
+		return err
+	}
+	err = cmp.Or(err, fmt.Errorf("%s holds no document", r.name))
+	if cacheErr == nil {
+		_, cacheErr = r.apply(ctx, cached)
+	}
+	if cacheErr != nil {
+		return fmt.Errorf("%w\nand the cache %s is of no use: %w", err, r.cache.file, cacheErr)
+	}
+	r.noticef("%v\nstarted from revision %d in %s", err, cached.Number, r.cache.file)
+	r.status.Refused, r.status.Error = revision.Number, err.Error()
+	r.source.Report(r.status)
+	return nil
 }
 
-// follow watches the directories of a file and of what it links to, since
-// editors and deployment tools replace files rather than write to them.
-func (r *reloader) follow(file string) {
-	if r.watcher == nil {
-		return
-	}
-	if r.files == nil {
-		r.files = map[string]os.FileInfo{}
-	}
-	if _, known := r.files[file]; !known {
-		r.files[file] = nil
-	}
-	if err := r.watcher.Add(filepath.Dir(file)); err != nil {
-		r.noticef("cannot watch %s: %v", file, err)
-	}
-	if target, err := filepath.EvalSymlinks(file); err == nil {
-		r.watcher.Add(filepath.Dir(target))
-	}
-}
-
-// touched reports whether a watched file looks different since the last call.
-// Events alone do not tell: a log in the same directory makes them without end.
-func (r *reloader) touched(event string) (touched bool) {
-	for file, was := range r.files {
-		now, _ := os.Stat(file)
-		r.files[file] = now
-		touched = touched || filepath.Clean(file) == filepath.Clean(event) || (was == nil) != (now == nil) ||
-			now != nil && (!os.SameFile(was, now) || was.Size() != now.Size() || !was.ModTime().Equal(now.ModTime()))
-	}
-	return touched
-}
-
-func (r *reloader) remember(doc *config.Document) {
-	r.last, r.lastFailed = doc.Source(), ""
-	for _, file := range append(doc.Files(), r.file) {
-		r.follow(file)
-	}
-}
-
-func (r *reloader) run(ctx context.Context, hangUp <-chan os.Signal) error {
-	var events <-chan fsnotify.Event
-	var failures <-chan error
-	var settled <-chan time.Time
-	if r.watcher != nil {
-		events, failures, settled = r.watcher.Events, r.watcher.Errors, time.After(settleTime)
-	}
+// run reloads until ctx ends, and then closes the source.
+func (r *reloader) run(ctx context.Context) error {
 	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-hangUp:
-			r.reload(ctx, true)
-		case event := <-events:
-			if r.touched(event.Name) {
-				settled = time.After(settleTime)
-			}
-		case err := <-failures:
-			r.noticef("watching %s: %v", r.file, err)
-			settled = time.After(settleTime)
-		case <-settled:
-			r.reload(ctx, false)
+		revision, err := r.next(ctx)
+		switch {
+		case ctx.Err() != nil:
+			return r.source.Close()
+		case err != nil:
+			r.noticef("cannot reload: %v", err)
+		default:
+			r.reload(ctx, revision)
 		}
 	}
 }
 
-// reload applies the file if it has changed, or if asked is true.
-func (r *reloader) reload(ctx context.Context, asked bool) {
-	if info, err := os.Stat(r.file); r.file == "" || r.file == "-" || err == nil && !info.Mode().IsRegular() {
-		r.noticef("nothing to reload: the tree did not come from a file")
-		return
-	}
-	doc, err := config.ReadFile(r.file)
-	if err != nil {
-		if asked || err.Error() != r.lastFailed {
-			r.manager.Refuse(err)
-			r.refused(err)
+// next waits for a change of a source that is followed, or for SIGHUP.
+func (r *reloader) next(ctx context.Context) (source.Revision, error) {
+	waiting, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var revision source.Revision
+	change := startTask("", func() (err error) {
+		if !r.follow {
+			<-waiting.Done()
+			return waiting.Err()
 		}
-		r.last, r.lastFailed = config.Source{}, err.Error()
-		return
+		revision, err = r.source.Next(waiting)
+		return err
+	})
+	select {
+	case <-change.done:
+	case <-r.hangUp:
+		cancel()
+		<-change.done
+		if change.err != nil { // otherwise a change came at the same moment, and is fresh
+			return r.source.Read(ctx)
+		}
 	}
-	unchanged := reflect.DeepEqual(doc.Source(), r.last)
-	if r.remember(doc); unchanged && !asked {
-		return
+	return revision, change.err
+}
+
+// reload applies a revision, and tells the operator the outcome.
+func (r *reloader) reload(ctx context.Context, revision source.Revision) {
+	name := r.name
+	if revision.Number != 0 {
+		name = fmt.Sprintf("revision %d of %s", revision.Number, name)
 	}
-	if len(r.last.Text) == 0 && !asked { // as after "generate > FILE", until generate writes
-		r.noticef("%s is empty; send SIGHUP if you mean to remove its objects", r.file)
-		return
+	plan, err := r.apply(ctx, revision)
+	switch {
+	case err == nil:
+		shown := config.Plan{Steps: plan.Steps[:min(len(plan.Steps), maxPlanLines)]}
+		r.noticef("%sreloaded %s: %s", &shown, name, summarize(plan))
+	case ctx.Err() != nil:
+		r.noticef("%v\n%s was not applied, as the host is stopping", err, name)
+	default:
+		r.noticef("%v\n%s was not applied; the tree keeps running", err, name)
 	}
-	plan, err := r.manager.Apply(ctx, doc)
+}
+
+// apply applies a revision, and tells the source the outcome. It fails only if
+// the revision did not take effect.
+func (r *reloader) apply(ctx context.Context, revision source.Revision) (plan *config.Plan, err error) {
+	if err = revision.Err; err != nil {
+		r.manager.Refuse(err)
+	} else {
+		plan, err = r.manager.Apply(ctx, revision.Document)
+	}
 	if plan == nil || !plan.Applied {
-		r.refused(err)
-		return
+		r.status.Refused, r.status.Error = revision.Number, err.Error()
+		r.source.Report(r.status)
+		return nil, err
+	}
+	if r.cache != nil && revision.Number != 0 {
+		err = errors.Join(err, r.cache.save(revision))
 	}
 	if err != nil {
 		r.noticef("warning: %v", err)
 	}
-	shown := config.Plan{Steps: plan.Steps[:min(len(plan.Steps), maxPlanLines)]}
-	r.noticef("%sreloaded %s: %s", &shown, r.file, summarize(plan))
-}
-
-func (r *reloader) refused(err error) {
-	r.noticef("%v\n%s was not applied; the tree keeps running", err, r.file)
+	r.status = source.Status{Revision: revision.Number, Digest: digest(revision.Document)}
+	r.source.Report(r.status)
+	return plan, nil
 }

@@ -26,7 +26,7 @@ func (p *program) declareSteps(cmd *cobra.Command) []step {
 	return []step{
 		declareModules(cmd),
 		hookStep(p.prepare),
-		declareDocument(cmd),
+		p.declareDocument(cmd),
 		declareObjects(cmd),
 		declareSockets(cmd),
 		declareWeb(cmd),
@@ -36,14 +36,17 @@ func (p *program) declareSteps(cmd *cobra.Command) []step {
 
 func (p *program) newRunCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "run [FILE]",
+		Use:   "run [FILE...]",
 		Short: "Build a tree and serve it",
 		Long: `Build a tree from the document FILE and the --object flags, and serve it until
-SIGINT or SIGTERM. Sockets accept connections once every object is realized.`,
+SIGINT or SIGTERM. Sockets accept connections once every object is realized.` + filesHelp,
 		Example: `  kin run --qmp unix:kin.sock
   kin run app.yaml --object logfile,id=log,path=app.log --qmp unix:kin.sock
   kin run --qmp tls:127.0.0.1:4444 --tls-cert host.pem --tls-key host.key --tls-ca ca.pem`,
-		Args: arguments("[FILE]"),
+	}
+	if len(p.sources) > 0 {
+		cmd.Use = "run [FILE... | URL]"
+		cmd.Long += "\nA URL, such as etcd://HOST:PORT/PREFIX, is followed as it changes."
 	}
 	steps := p.declareSteps(cmd)
 	stopTimeout := cmd.Flags().Duration("stop-timeout", 30*time.Second, "how long the host may take to stop, in all")
