@@ -161,10 +161,21 @@ func (p *page) gone(selector string) {
 	p.until(`!document.querySelector(%s)`, selector)
 }
 
-// texts returns the sorted texts of the elements.
-func (p *page) texts(selector string) []string {
+// seeTexts waits until the elements have exactly these texts, in any order.
+func (p *page) seeTexts(selector string, want ...string) {
 	p.t.Helper()
-	return eval[[]string](p, `[...document.querySelectorAll(%s)].map(e => e.textContent).sort()`, selector)
+	slices.Sort(want)
+	var got []string
+	defer func() {
+		if p.t.Failed() {
+			p.t.Logf("they are %q", got)
+		}
+	}()
+	eventually(p.t, fmt.Sprintf("%s to be %q", selector, want), func() bool {
+		got = eval[[]string](p, `[...document.querySelectorAll(%s)].map(e => e.textContent)`, selector)
+		slices.Sort(got)
+		return slices.Equal(got, want)
+	})
 }
 
 // scroll scrolls an element, and waits until the page has heard of it.

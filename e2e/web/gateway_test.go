@@ -2,6 +2,7 @@ package web
 
 import (
 	"bufio"
+	"fmt"
 	"io"
 	"net/http"
 	"os"
@@ -196,6 +197,17 @@ func TestModulesShowWhatPinsThem(t *testing.T) {
 	p.see(".modules .card:first-child", "it can be unloaded")
 	run(g.command("add", "shout,id=loud"))
 	p.see(".modules .card:first-child", "Pinned byinstance /objects/loud")
+	var many strings.Builder
+	for i := range 120 {
+		fmt.Fprintf(&many, "  s%d: {type: shout}\n", i)
+	}
+	must(t, g.apply(t, "objects:\n", "objects:\n"+many.String()))
+	p.see(".modules .pager", "1–50 of 100")
+	p.click(`.modules p > a[href="#class/shout"]`) // the way to the rest
+	p.click(`[aria-label="last page of instances"]`)
+	p.see(".pager", "101–121 of 121")
+	must(t, g.apply(t))
+	p.visit("#modules")
 	p.click(`.modules a[href="#object/objects/loud"]`)
 	p.see(".lineage", "shout ‹ filter")
 }

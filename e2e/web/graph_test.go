@@ -2,7 +2,6 @@ package web
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
@@ -22,21 +21,6 @@ func threeListeners(routes ...int) string {
 		}
 	}
 	return b.String()
-}
-
-func (p *page) seeTexts(selector string, want ...string) {
-	p.t.Helper()
-	slices.Sort(want)
-	var got []string
-	defer func() {
-		if p.t.Failed() {
-			p.t.Logf("they are %q", got)
-		}
-	}()
-	eventually(p.t, fmt.Sprintf("%s to be %q", selector, want), func() bool {
-		got = p.texts(selector)
-		return slices.Equal(got, want)
-	})
 }
 
 func TestTheGraphIsTrue(t *testing.T) {
@@ -68,7 +52,7 @@ func TestTheGraphIsTrue(t *testing.T) {
 
 	// Every result shows the end of its parent's name, which is where they differ.
 	p.press("/", "public respond region-12")
-	p.see("#tally", "11 matches")
+	p.seeTexts("#tally", "11 matches")
 	p.until(`[...document.querySelectorAll('#tree .where')].every(w => {
 		const last = w.lastElementChild;
 		return last.scrollWidth <= last.clientWidth + 1 && last.getBoundingClientRect().right <= w.getBoundingClientRect().right + 1;

@@ -52,7 +52,7 @@ func TestQEMU(t *testing.T) {
 	p.press(kb.Escape, "/", "9007199254740993")
 	p.see("#tree .match", "poll-max-ns")
 	p.fill("#search", "hunter2")
-	p.see("#tally", "0 matches")
+	p.seeTexts("#tally", "0 matches")
 	p.press(kb.Escape)
 
 	p.visit("#object/objects/key")

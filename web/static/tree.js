@@ -10,6 +10,7 @@ import { piecesOf, telling } from './telling.js';
 
 const firstRows = 40; // a new page opens objects while the tree is shorter
 const rowHeights = { tree: 28, found: 46 };
+const typingPause = 250; // ms
 const maxOpen = 2000; // as in rows.go
 
 const pane = document.getElementById('tree');
@@ -25,6 +26,7 @@ let sought = false; // the cursor is to be brought into view once its row is kno
 let listed = ''; // the text that the list's entries answer
 let pieces = new Map(); // of the names and paths that are fetched
 let searching = new AbortController();
+let inValues = false; // reading values can be slow, so a search first answers without
 let entered = false; // Enter came before the results did
 let started = false;
 
@@ -32,10 +34,10 @@ const list = new List(pane, { fetch: fetchRows, loaded, key: entry => entry.path
 
 async function fetchRows(offset, limit) {
   if (!started) return null;
-  const { text, cursor: find } = state;
+  const [{ text, cursor: find }, values] = [state, inValues];
   try {
-    const page = await (text ? ask('find', { text, values: true, offset, limit }, searching.signal) : ask('rows', { open: [...open], find, offset, limit }));
-    return text === state.text ? { ...page, text, find } : null;
+    const page = await (text ? ask('find', { text, values, offset, limit }, searching.signal) : ask('rows', { open: [...open], find, offset, limit }));
+    return text === state.text ? { ...page, text, find, values } : null;
   } catch (error) {
     if (text === state.text) tally.textContent = error.message;
     return null;
@@ -47,7 +49,8 @@ function loaded(page) {
   list.rowHeight = rowHeights[listed ? 'found' : 'tree'];
   pieces = new Map([...piecesOf(page.entries.map(e => e.name || '/')), ...piecesOf(page.entries.map(e => parentOf(e.path)))]);
   tally.textContent = listed ? plural(page.total, 'match', 'matches') : plural(page.total, 'row');
-  if (entered) showEntry(page.entries[0]);
+  if (listed && !page.values) searchValuesSoon();
+  if (entered && (page.values || page.total > 0)) showEntry(page.entries[0]);
   // The cursor keeps to its object. If that has gone, it takes the one in its place.
   const index = listed || page.find !== state.cursor ? list.indexOf(state.cursor) : page.found;
   if (index >= 0) cursor = index;
@@ -55,7 +58,16 @@ function loaded(page) {
     sought = false;
     if (index >= 0) list.bringIntoView(index);
   }
-  if (!sought && cursor >= 0) setCursor(Math.min(cursor, page.total - 1), state.cursor);
+  if (!sought && cursor >= 0) setCursor(Math.max(0, Math.min(cursor, page.total - 1)), state.cursor);
+}
+
+async function searchValuesSoon() {
+  const { signal } = searching;
+  tally.append(' so far…');
+  await sleep(typingPause);
+  if (signal.aborted) return;
+  inValues = true;
+  list.reload();
 }
 
 function setCursor(index, unfetched = '') {
@@ -143,7 +155,7 @@ function setText(text) {
   searching.abort();
   searching = new AbortController();
   Object.assign(state, { text, cursor: '' });
-  [cursor, sought, entered] = [text ? 0 : -1, false, false];
+  [cursor, sought, entered, inValues] = [text ? 0 : -1, false, false, false];
   list.clear();
   if (!text && selected) seek(selected);
   list.reload();
