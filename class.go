@@ -13,7 +13,7 @@ import (
 // for concurrent use and run no user code, except those that make objects.
 type Class struct {
 	Object
-	own    isa
+	own    isa // what its instances dispatch through
 	shape  atomic.Pointer[shape]
 	count  counter
 	status atomic.Int32
@@ -36,9 +36,9 @@ type Class struct {
 
 	// Guarded by registry.mu.
 	patches    []*patch
-	methods    map[string][]*layer
+	methods    map[string][]*layer // its own, by name, oldest first
 	subclasses []*Class
-	hidden     map[*isa]struct{}
+	hidden     map[*isa]struct{} // of its instances that have methods of their own
 }
 
 // The status of a class.
@@ -96,6 +96,7 @@ func (c *Class) UserCreatable() bool { return !c.abstract && c.Is(builtin.userCr
 // Exclusive reports whether [Def.Exclusive] applies to the class.
 func (c *Class) Exclusive() bool { return c.shape.Load().exclusive }
 
+// ancestry returns c's chain, which may be read without the lock once c is not pending.
 func (c *Class) ancestry() []*Class {
 	if c.status.Load() == classPending {
 		return nil
@@ -107,6 +108,14 @@ func (c *Class) ancestry() []*Class {
 func (c *Class) Parent() *Class {
 	if chain := c.ancestry(); len(chain) > 1 {
 		return chain[len(chain)-2]
+	}
+	return nil
+}
+
+// super is Parent for a class that may be pending. It needs registry.mu.
+func (c *Class) super() *Class {
+	if n := len(c.chain); n > 1 {
+		return c.chain[n-2]
 	}
 	return nil
 }
@@ -133,6 +142,7 @@ func (c *Class) Is(other *Class) bool {
 // Is reports whether o belongs to the class or named interface of that name.
 func Is(o Instance, name string) bool { return handle(o).Class().isNamed(name) }
 
+// isNamed reports whether c is, descends from or adopts the class of that name.
 func (c *Class) isNamed(name string) bool {
 	other := registry.names.Get(name)
 	// During an upgrade an old class no longer holds its own name.

@@ -3,6 +3,7 @@ package kin
 import (
 	"fmt"
 	"reflect"
+	"slices"
 	"sync"
 )
 
@@ -32,15 +33,19 @@ func findCast(o *Object, target key) words {
 	if x := i.class.exposureTo(t); x != nil {
 		return x.cast(o, t)
 	}
-	return castIn(fillCast(&i.casts, target, func() words {
-		l := i.class.layout
-		for _, ancestor := range l.chain {
-			if t == reflect.PointerTo(ancestor.goType) {
-				l = ancestor
-			}
+	l := i.class.layout
+	for _, ancestor := range l.chain {
+		if t == reflect.PointerTo(ancestor.goType) {
+			l = ancestor
 		}
-		return convertWords(o.pointerTo(l.goType), t)
-	}), o)
+	}
+	w := convertWords(o.pointerTo(l.goType), t)
+	registry.mu.Lock()
+	defer registry.mu.Unlock()
+	if i.casts.Find(target) == nil && i.class.exposureTo(t) == nil { // an extension may have come between
+		i.casts.Put(target, w.tab)
+	}
+	return w
 }
 
 // An exposure is a value that an object stands in for.
@@ -60,7 +65,7 @@ type exposedCast struct {
 // object can stand in for a value that is not one. [As] then gives that value
 // for V, if it is a pointer or interface type, and for the interfaces that V
 // satisfies. While get returns nil such casts fail. It must be safe for
-// concurrent use.
+// concurrent use. A subclass's exposure comes before its parent's.
 func Expose[T, V any](d *Def[T], get func(*T) V) {
 	p := d.open()
 	p.exposures = append(p.exposures, &exposure{
@@ -69,8 +74,9 @@ func Expose[T, V any](d *Def[T], get func(*T) V) {
 	})
 }
 
+// exposureTo returns the nearest and newest exposure that can be a t, or nil.
 func (c *Class) exposureTo(t reflect.Type) *exposure {
-	for _, x := range c.shape.Load().exposures {
+	for _, x := range slices.Backward(c.shape.Load().exposures) {
 		fits, ok := x.fits.Load(t)
 		if !ok {
 			fits = x.goType.AssignableTo(t)

@@ -12,29 +12,40 @@ import (
 // receives it. Hooks add to those of the parent class: they run parent first on
 // the way up, and in reverse on the way down.
 type Def[T any] struct {
-	_        [0]*T // prevents conversion to another Def
-	class    *Class
-	patch    *patch
-	variants []func() error
+	_     [0]*T // prevents conversion to another Def
+	class *Class
+	patch *patch
 }
 
-// record runs configure, which may be nil, on a Def that fills p.
-func record[T any](c *Class, p *patch, configure func(*Def[T])) *Def[T] {
-	d := &Def[T]{class: c, patch: p}
+// record runs configure, which may be nil, on a Def that fills p. It returns p.
+func record[T any](c *Class, p *patch, configure func(*Def[T])) *patch {
 	if l := layoutFor[T](); !c.layout.extends(l) {
 		p.fail(errorf(ErrType, "its objects are %v, which is no %v", c.layout.goType, l.goType))
 	} else if configure != nil {
-		configure(d)
+		configure(&Def[T]{class: c, patch: p})
 	}
 	if p.meta != nil {
+		p.meta.refuseNewClassParts()
 		p.fail(p.meta.err)
 		p.meta.sealed = true
 	}
 	p.sealed = true
-	return d
+	return p
 }
 
-func (p *patch) fail(err error) { p.err = errors.Join(p.err, err) }
+// recordAddition is record for any patch but the one that defines c.
+func recordAddition[T any](c *Class, p *patch, configure func(*Def[T])) *patch {
+	record(c, p, configure).refuseNewClassParts()
+	return p
+}
+
+func (p *patch) refuseNewClassParts() {
+	if p.abstract || p.final || p.doc != "" || p.variants != nil {
+		p.fail(errors.New("Abstract, Final, Doc and Variant apply only to a new class"))
+	}
+}
+
+func (p *patch) fail(err error) { p.err = join(p.err, err) }
 
 // open returns the patch, which may change only while the Def is valid.
 func (d *Def[T]) open() *patch {
@@ -44,9 +55,9 @@ func (d *Def[T]) open() *patch {
 	return d.patch
 }
 
-func (d *Def[T]) defineVariants() (err error) {
-	for _, define := range d.variants {
-		err = errors.Join(err, define())
+func (p *patch) defineVariants() (err error) {
+	for _, define := range p.variants {
+		err = join(err, define())
 	}
 	return err
 }
@@ -84,9 +95,8 @@ func (d *Def[T]) Adopt(interfaces ...*Class) {
 // Variant defines a subclass that shares the Go type, and typically differs in
 // defaults or class data.
 func (d *Def[T]) Variant(name string, configure func(*Def[T])) {
-	d.open()
-	parent := d.class
-	d.variants = append(d.variants, func() error {
+	p, parent := d.open(), d.class
+	p.variants = append(p.variants, func() error {
 		_, err := subclass(parent, name, parent.module, configure)
 		return err
 	})
@@ -100,7 +110,7 @@ func (d *Def[T]) Meta() *Def[Class] {
 		panic("kin: a metaclass has no Meta")
 	}
 	if p.meta == nil {
-		p.meta = new(patch)
+		p.meta = p.offshoot()
 	}
 	return &Def[Class]{class: d.class.metaclass(), patch: p.meta}
 }
@@ -114,7 +124,7 @@ func (d *Def[T]) Property(props ...PropertyDef) {
 		if err := props[i].build(d.class, &built[i]); err != nil {
 			p.fail(err)
 		} else {
-			built[i].module = p.module
+			built[i].patch = p
 			p.props = append(p.props, &built[i])
 		}
 	}
@@ -126,15 +136,19 @@ func (d *Def[T]) Default(name string, value any) {
 	p := d.open()
 	var first atomic.Pointer[property] // decoding may run user code, so it happens once, in rehearse
 	p.refinements = append(p.refinements, refinement{name, func(prop *property) error {
-		if known := first.Load(); known != nil && known.Type == prop.Type {
-			prop.takeDefault(known.def, known.Default)
-			return nil
-		}
-		err := prop.setDefault(value)
-		if err == nil {
+		known := first.Load()
+		switch {
+		case known == nil:
+			if err := prop.setDefault(value); err != nil {
+				return err
+			}
 			first.Store(prop)
+		case known.Type == prop.Type && prop.holdsValue():
+			prop.takeDefault(known.def, known.Default)
+		default: // another property has taken the name
+			return errorf(ErrType, "the default is for a %v", known.Type.Go())
 		}
-		return err
+		return nil
 	}})
 }
 
@@ -155,6 +169,7 @@ func Validate[T, V any](d *Def[T], name string, check func(V) error) {
 	}})
 }
 
+// plainHook erases the type of a hook's receiver.
 func plainHook[T any](f func(*T)) func(*Object) { return func(o *Object) { f(instance[T](o)) } }
 
 // OnInit adds a hook that runs in [New], once the defaults are in place.
@@ -169,8 +184,9 @@ func (d *Def[T]) OnFinalize(f func(*T)) { extend(&d.open().finalize, []func(*Obj
 
 // OnSubclass adds a hook that runs for every later subclass, at any depth, as
 // QOM's class_base_init does. It may add anything but Doc, Abstract, Final and
-// variants; what the subclass says itself takes precedence.
+// variants; what the subclass says itself takes precedence. If the hook's own
+// extension is undone, what it added goes too.
 func (d *Def[T]) OnSubclass(f func(sub *Def[T])) {
 	p := d.open()
-	p.subclass = append(p.subclass, func(c *Class, p *patch) { record(c, p, f) })
+	p.subclass = append(p.subclass, &subclassHook{func(c *Class) *patch { return recordAddition(c, p.offshoot(), f) }})
 }

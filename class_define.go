@@ -15,10 +15,9 @@ func Define[T any](name string, configure func(*Def[T])) *Class {
 	c := newClass(name, l, linkedModule(l.goType.PkgPath()))
 	p := new(patch)
 	p.props, p.err = fieldProperties(c)
-	d := record(c, p, configure)
-	must(c.configure(p))
+	must(c.configure(record(c, p, configure)))
 	must(c.register(nil, func() *Object { return objectAt(new(T)) }))
-	must(d.defineVariants())
+	must(p.defineVariants())
 	return c
 }
 
@@ -33,104 +32,113 @@ func DefineInterface(name string, configure func(*Def[Object])) *Class {
 
 // Subclass makes and registers a class at run time. It shares its parent's Go
 // type, of which T is the struct or an ancestor's, so its properties come from
-// [Def.Property] and its overrides reach the parent through [Override].
+// [Def.Property] and its overrides reach the parent through [Override]. If it
+// or one of its variants fails, nothing stays registered.
 func Subclass[T any](parent *Class, name string, configure func(*Def[T])) (*Class, error) {
 	return subclass(parent, name, callerModule(), configure)
 }
 
 func subclass[T any](parent *Class, name string, m *Module, configure func(*Def[T])) (*Class, error) {
 	c := newClass(name, parent.layout, m)
-	d := record(c, new(patch), configure)
-	if err := c.configure(d.patch); err != nil {
+	p := record(c, new(patch), configure)
+	if err := c.configure(p); err != nil {
 		return nil, err
 	}
 	if err := c.register(parent, nil); err != nil {
 		return nil, err
 	}
-	return c, d.defineVariants()
+	done := false
+	defer func() {
+		if !done { // a variant failed or panicked
+			registry.mu.Lock()
+			defer registry.mu.Unlock()
+			c.unregister()
+		}
+	}()
+	if err := p.defineVariants(); err != nil {
+		return nil, err
+	}
+	done = true
+	return c, nil
+}
+
+// newInterface records a named interface, and does not register it.
+func newInterface(name string, m *Module, configure func(*Def[Object])) (*Class, error) {
+	c := newClass(name, layoutFor[Object](), m)
+	c.isInterface = true
+	p := record(c, &patch{abstract: true}, configure)
+	others := p.hooks
+	others.required = nil
+	if new(hooks).add(&others) || p.changesProperties() || p.variants != nil || slices.ContainsFunc(p.layers, (*layer).runs) {
+		p.fail(errors.New("an interface has no hooks, properties or implementations"))
+	}
+	return c, c.configure(p)
 }
 
 // Extend adds methods, properties, interfaces and hooks to a class that may be
 // in use, and so to its subclasses. A method that the class already implements
 // is replaced. Undo takes it all back, and may be called twice.
 func Extend[T any](c *Class, configure func(*Def[T])) (undo func(), err error) {
-	d := record(c, new(patch), configure)
-	if p := d.patch; p.abstract || p.final || p.doc != "" || d.variants != nil {
-		p.fail(errors.New("Abstract, Final, Doc and Variant apply only to a new class"))
+	x, err := newExtension(c, nil, configure)
+	if err == nil {
+		err = x.rehearse(nil)
 	}
-	return c.apply(d.patch)
-}
-
-// RemoveProperty takes a property, its own or inherited, from the class and its
-// subclasses. Values that objects hold stay until they are finalized.
-func (c *Class) RemoveProperty(name string) error {
-	_, err := c.apply(&patch{dropped: []string{name}})
-	return err
-}
-
-func (c *Class) apply(p *patch) (undo func(), err error) {
-	if err := join(p.err, c.shape.Load().props.rehearse(p)); err != nil {
-		return nil, fmt.Errorf("class %q: %w", c.name, err)
+	if err != nil {
+		return nil, err
 	}
 	registry.mu.Lock()
 	defer registry.mu.Unlock()
-	if err := c.usable(); err != nil {
-		return nil, err
-	}
-	if err := c.addPatch(p); err != nil {
-		c.removePatch(p)
+	if err := x.apply(); err != nil {
 		return nil, err
 	}
 	return func() {
 		registry.mu.Lock()
 		defer registry.mu.Unlock()
-		c.removePatch(p)
+		x.undo()
 	}, nil
 }
 
-func (c *Class) addPatch(p *patch) error {
-	if c.isInterface {
-		return errorf(ErrType, "interface %q cannot be changed", c.name)
+// newExtension records an extension of c by the loaded module m, or by linked-in code if m is nil.
+func newExtension[T any](c *Class, m *Module, configure func(*Def[T])) (extension, error) {
+	p := recordAddition(c, &patch{module: m}, configure)
+	if p.err != nil {
+		return extension{}, fmt.Errorf("class %q: %w", c.name, p.err)
 	}
-	c.patches = append(c.patches, p)
-	if err := errors.Join(c.addLayers(p.layers), c.refresh(p)); err != nil || p.meta == nil {
-		return err
-	}
-	return c.ensureMeta().addPatch(p.meta)
+	return extension{c, p}, nil
 }
 
-func (c *Class) removePatch(p *patch) {
-	if !slices.Contains(c.patches, p) {
-		return
-	}
-	c.patches = without(c.patches, p)
-	c.removeLayers(p.layers)
-	// What came to depend on the patch keeps its last good shape.
-	_ = c.refresh(p)
-	if p.meta != nil {
-		c.ensureMeta().removePatch(p.meta)
-	}
-}
-
-// refresh brings c and its subclasses up to date after p came or went.
-func (c *Class) refresh(p *patch) (err error) {
-	if len(p.layers) > 0 || len(p.adopts) > 0 {
-		c.forget()
-	}
-	if p.reshapes() {
-		c.descend(func(k *Class) {
-			if e := k.reshape(); err == nil {
-				err = e
-			}
-			k.eachIsa(func(i *isa) { i.casts.Clear() })
-		})
-		shapeEpoch.Add(1)
+// apply makes x a revision of its own. It needs registry.mu.
+func (x extension) apply() error {
+	r, err := revise([]extension{x})
+	if err == nil {
+		r.commit()
 	}
 	return err
 }
 
+// RemoveProperty takes a property, its own or inherited, from the class and its
+// subclasses. Objects that have it keep its value, and run its Release when they
+// are finalized. A later property of the same name is not affected.
+func (c *Class) RemoveProperty(name string) error {
+	registry.mu.Lock()
+	defer registry.mu.Unlock()
+	if err := c.usable(); err != nil {
+		return err
+	}
+	prop := c.shape.Load().props.names.Get(name)
+	if prop == nil {
+		return c.noProperty(name)
+	}
+	removal := &patch{dropped: []*property{prop.origin}}
+	if prop.patch != nil {
+		removal.source = prop.patch.root()
+	}
+	return extension{c, removal}.apply()
+}
+
 // Duplicate registers a sibling of c under another name, with the same
-// properties, hooks and methods but none of its wrappers.
+// properties, hooks and methods but none of its wrappers. The sibling keeps what
+// [Extend] has added so far, and what [Load.Extend] has until that module goes.
 func (c *Class) Duplicate(name string) (*Class, error) {
 	twin := newClass(name, c.layout, callerModule())
 	if err := twin.configure(&patch{doc: c.doc, abstract: c.abstract, final: c.final}); err != nil {
@@ -168,7 +176,7 @@ func (c *Class) Dispose() error {
 	if len(c.subclasses) > 0 {
 		return errorf(ErrInUse, "class %q has the subclass %q", c.name, c.subclasses[0].name)
 	}
-	c.status.Store(classClosing)
+	c.status.Store(classClosing) // before counting; see admit
 	if n := c.count.sum(); n > 0 {
 		c.status.Store(classOpen)
 		return errorf(ErrInUse, "class %q has %d instances", c.name, n)

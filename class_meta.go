@@ -38,13 +38,14 @@ func (c *Class) metaclass() *Class {
 
 // The rest needs registry.mu.
 
+// ensureMeta returns c's own metaclass. If it makes one, it makes its ancestors' too.
 func (c *Class) ensureMeta() *Class {
 	if meta := c.meta.Load(); meta != nil {
 		return meta
 	}
 	meta := newClass(c.name, rootMeta.layout, c.module)
 	meta.isMeta, meta.abstract = true, true
-	if c.chain != nil { // else buildMeta does it
+	if c.chain != nil { // else setPatches does it
 		c.linkMeta(meta)
 	}
 	meta.status.Store(c.status.Load())
@@ -55,43 +56,45 @@ func (c *Class) ensureMeta() *Class {
 	return meta
 }
 
+// linkMeta puts meta under the metaclass of c's parent.
 func (c *Class) linkMeta(meta *Class) {
 	parent := rootMeta
-	if n := len(c.chain); n > 1 {
-		parent = c.chain[n-2].ensureMeta()
+	if super := c.super(); super != nil {
+		parent = super.ensureMeta()
 	}
 	meta.chain = append(slices.Clip(parent.chain), meta)
 	meta.shape.Store(parent.shape.Load())
 }
 
-// buildMeta gives a class that is being built the class methods of its patches.
-func (c *Class) buildMeta() error {
-	if c.meta.Load() == nil && !slices.ContainsFunc(c.patches, func(p *patch) bool { return p.meta != nil }) {
-		if n := len(c.chain); n > 1 && !c.abstract {
-			return c.checkClassMethods(c.chain[n-2].isa.Load().class)
-		}
-		return nil
-	}
-	meta := c.ensureMeta()
-	c.linkMeta(meta)
-	for _, p := range c.patches {
-		if p.meta != nil {
-			meta.patches = append(meta.patches, p.meta)
+// nearestMeta returns the metaclass that answers for c.
+func (c *Class) nearestMeta() *Class {
+	for _, k := range slices.Backward(c.chain) {
+		if meta := k.meta.Load(); meta != nil {
+			return meta
 		}
 	}
-	if err := meta.derive(); err != nil || c.abstract {
-		return err
-	}
-	return c.checkClassMethods(meta)
+	return rootMeta
 }
 
-func (c *Class) checkClassMethods(meta *Class) error {
-	for _, s := range meta.shape.Load().required {
-		if meta.implementer(s) == nil {
-			return errorf(ErrNoMethod, "class %q is not abstract, so it must implement the class method %s", c.name, s)
+// setPatches gives a new class its patches, and its metaclass their class methods.
+func (c *Class) setPatches(patches []*patch) {
+	c.patches = patches
+	if forMeta := metaPatches(patches); forMeta != nil || c.meta.Load() != nil {
+		meta := c.ensureMeta()
+		if meta.chain == nil {
+			c.linkMeta(meta)
+		}
+		meta.patches = forMeta
+	}
+}
+
+func metaPatches(patches []*patch) (forMeta []*patch) {
+	for _, p := range patches {
+		if p.meta != nil {
+			forMeta = append(forMeta, p.meta)
 		}
 	}
-	return nil
+	return forMeta
 }
 
 // publishMeta points c, and the subclasses that follow it, at the right metaclass.

@@ -15,6 +15,10 @@ import (
 	"github.com/kin/kin/internal/spell"
 )
 
+// Classes may be defined in any order. A class is pending from the moment its
+// name is claimed until its parent is complete. Then it is built (see
+// class_revise.go) and published, and can be found without a lock.
+
 // registry holds the descriptions that are process-wide. Its lock guards every
 // change to a class and every cache fill; no user code runs under it.
 var registry = func() *classRegistry {
@@ -69,7 +73,8 @@ func newClass(name string, l *layout, m *Module) *Class {
 
 // configure gives a new class its first patch.
 func (c *Class) configure(p *patch) error {
-	if c.doc, c.abstract, c.final = p.doc, p.abstract, p.final; p.reshapes() || p.layers != nil || p.meta != nil {
+	c.doc, c.abstract, c.final = p.doc, p.abstract, p.final
+	if p.reshapes() || p.layers != nil || p.meta != nil {
 		c.patches = []*patch{p}
 	}
 	if p.err != nil {
@@ -78,7 +83,7 @@ func (c *Class) configure(p *patch) error {
 	return checkName("class", c.name)
 }
 
-// nameFree needs registry.mu.
+// nameFree says which module has a class of that name, if any. It needs registry.mu.
 func nameFree(name string) error {
 	if other := cmp.Or(registry.names.Get(name), registry.pending[name]); other != nil {
 		return errorf(ErrExists, "class %q is already defined, by %s", name, other.module.id)
@@ -86,50 +91,60 @@ func nameFree(name string) error {
 	return nil
 }
 
-// register records c, and completes it now or as soon as its parent is. The
-// parent is found by the layout if it is nil; alloc is then the Go type's.
+// register claims the name of c, and completes it now or as soon as its parent
+// is complete. For a class that [Define] makes, alloc allocates its Go type, and
+// the parent is found by that type instead.
 func (c *Class) register(parent *Class, alloc func() *Object) error {
-	registry.mu.Lock()
-	err := nameFree(c.name)
-	if l := c.layout; err == nil && alloc != nil && l.class != nil {
-		err = errorf(ErrExists, "%v is already class %q; use Variant or Subclass to share a Go type", l.goType, l.class.name)
-	}
-	if err != nil {
-		registry.mu.Unlock()
+	parent, waits, err := c.enrol(parent, alloc)
+	if err != nil || waits {
 		return err
-	}
-	registry.pending[c.name] = c
-	waits := false
-	if l := c.layout; alloc != nil {
-		if l.alloc, l.class = alloc, c; l.waiting != nil {
-			registry.waiting[c], l.waiting = l.waiting, nil
-		}
-		if n := len(l.chain); n > 1 {
-			if parent = l.chain[n-2].class; parent == nil {
-				waits, l.chain[n-2].waiting = true, append(l.chain[n-2].waiting, c)
-			}
-		}
-	}
-	if parent != nil && parent.status.Load() == classPending {
-		waits, registry.waiting[parent] = true, append(registry.waiting[parent], c)
-	}
-	registry.mu.Unlock()
-	if waits {
-		return nil
 	}
 	return c.complete(parent)
 }
 
-// complete opens a registered class, then those that waited for it.
+// enrol is the part of register that needs the lock.
+func (c *Class) enrol(parent *Class, alloc func() *Object) (_ *Class, waits bool, err error) {
+	registry.mu.Lock()
+	defer registry.mu.Unlock()
+	if err := nameFree(c.name); err != nil {
+		return nil, false, err
+	}
+	l := c.layout
+	if alloc != nil && l.class != nil {
+		return nil, false, errorf(ErrExists, "%v is already class %q; use Variant or Subclass to share a Go type", l.goType, l.class.name)
+	}
+	registry.pending[c.name] = c
+	if alloc != nil {
+		l.alloc, l.class = alloc, c
+		if l.waiting != nil {
+			registry.waiting[c], l.waiting = l.waiting, nil
+		}
+		if n := len(l.chain); n > 1 {
+			embedded := l.chain[n-2]
+			if embedded.class == nil {
+				embedded.waiting = append(embedded.waiting, c)
+				return nil, true, nil
+			}
+			parent = embedded.class
+		}
+	}
+	if parent != nil && parent.status.Load() == classPending {
+		registry.waiting[parent] = append(registry.waiting[parent], c)
+		return nil, true, nil
+	}
+	return parent, false, nil
+}
+
+// complete builds and publishes a registered class, then those that waited for it.
 func (c *Class) complete(parent *Class) error {
-	err := protect(func() error { return c.inherit(parent) })
+	if c.status.Load() == classGone { // it was unregistered while it waited
+		return nil
+	}
+	err := protect(func() error { return c.inherit(parent, nil) })
 	registry.mu.Lock()
 	delete(registry.pending, c.name)
-	if err == nil && parent != nil {
-		err = parent.usable()
-	}
 	if err == nil {
-		err = c.build(parent)
+		_, err = revise(nil, c) // with no extensions there is nothing to commit
 	}
 	if err != nil {
 		if c.layout.class == c {
@@ -144,67 +159,32 @@ func (c *Class) complete(parent *Class) error {
 	delete(registry.waiting, c)
 	registry.mu.Unlock()
 	for _, sub := range waiting {
-		err = errors.Join(err, sub.complete(c))
+		err = join(err, sub.complete(c))
 	}
 	return err
 }
 
-// inherit runs the OnSubclass hooks of c's ancestors. What they record comes
-// before the class's own patch, which may override it.
-func (c *Class) inherit(parent *Class) error {
-	if parent == nil || c.duplicate {
-		return nil
+// The functions from here to lacks need registry.mu.
+
+// unregister takes back the registration of c and of its subclasses, complete or not.
+func (c *Class) unregister() {
+	for _, sub := range slices.Concat(c.subclasses, registry.waiting[c]) {
+		sub.unregister()
 	}
-	s := parent.shape.Load()
-	var patches []*patch
-	for _, f := range s.subclass {
-		p := new(patch)
-		if f(c, p); p.err != nil {
-			return fmt.Errorf("class %q: %w", c.name, p.err)
-		}
-		patches = append(patches, p)
+	delete(registry.waiting, c)
+	if registry.pending[c.name] == c {
+		delete(registry.pending, c.name)
+		c.setStatus(classGone)
+	} else if c.status.Load() != classGone {
+		c.withdraw()
 	}
-	if patches != nil {
-		registry.mu.Lock()
-		c.patches = append(patches, c.patches...)
-		registry.mu.Unlock()
-	}
-	if err := s.props.rehearse(c.patches...); err != nil {
-		return fmt.Errorf("class %q: %w", c.name, err)
-	}
-	return nil
 }
 
-// build derives the methods and shape of c and of its metaclass. It needs registry.mu.
-func (c *Class) build(parent *Class) error {
-	if parent != nil {
-		switch {
-		case parent.isInterface || parent.isMeta:
-			return errorf(ErrType, "class %q cannot descend from the interface or metaclass %q", c.name, parent.name)
-		case parent.final && parent.module.id != c.module.id:
-			return fmt.Errorf("class %q cannot descend from %q, which is final in module %s", c.name, parent.name, parent.module.id)
-		}
-		c.chain = slices.Clip(parent.chain)
-	}
-	c.chain = append(c.chain, c)
-	if err := c.derive(); err != nil {
-		return err
-	}
-	return c.buildMeta()
-}
-
-func (c *Class) derive() error {
-	for _, p := range c.patches {
-		if err := c.addLayers(p.layers); err != nil {
-			return err
-		}
-	}
-	return c.reshape()
-}
-
+// setStatus sets the status of c and of its metaclass.
 func (c *Class) setStatus(status int32) {
-	if c.status.Store(status); c.meta.Load() != nil {
-		c.meta.Load().status.Store(status)
+	c.status.Store(status)
+	if meta := c.meta.Load(); meta != nil {
+		meta.status.Store(status)
 	}
 }
 
@@ -244,7 +224,7 @@ func without[E comparable](s []E, e E) []E {
 	return s
 }
 
-// lacks says what a pending class waits for. It needs registry.mu.
+// lacks says what a pending class waits for.
 func (c *Class) lacks() string {
 	for _, l := range c.layout.chain {
 		if l.class == nil {
@@ -260,7 +240,8 @@ func Lookup(name string) (*Class, error) { return lookupOr(name, classNamed, noC
 
 // lookupOr takes functions as parameters so that Lookup inlines; see unsafe.go.
 func lookupOr(name string, find func(string) *Class, fail func(string) error) (c *Class, err error) {
-	if c = find(name); c == nil {
+	c = find(name)
+	if c == nil {
 		err = fail(name)
 	}
 	return c, err
@@ -285,12 +266,12 @@ func Classes() []*Class {
 // Check names every class that still waits for its parent, or for the class of
 // an embedded child. Call it once all packages are initialized.
 func Check() error {
-	var errs []error
+	var faults []error
 	for _, c := range Classes() {
 		for _, p := range c.shape.Load().props.order {
 			if p.embedded && p.owner == c {
 				if _, err := p.embeddedClass(); err != nil {
-					errs = append(errs, fmt.Errorf("class %q: property %q: %w", c.name, p.Name, err))
+					faults = append(faults, fmt.Errorf("class %q: property %q: %w", c.name, p.Name, err))
 				}
 			}
 		}
@@ -298,10 +279,10 @@ func Check() error {
 	registry.mu.Lock()
 	defer registry.mu.Unlock()
 	for _, c := range registry.pending {
-		errs = append(errs, c.usable())
+		faults = append(faults, c.usable())
 	}
-	slices.SortFunc(errs, func(a, b error) int { return cmp.Compare(a.Error(), b.Error()) })
-	return errors.Join(errs...)
+	slices.SortFunc(faults, func(a, b error) int { return cmp.Compare(a.Error(), b.Error()) })
+	return errors.Join(faults...)
 }
 
 // A layout is a Go struct that starts, through its first fields, with Object.
@@ -350,7 +331,7 @@ func layoutBehind(p any) *layout {
 	})
 }
 
-// layoutOf needs registry.mu, and a t that startsWithObject.
+// layoutOf returns the layout of a t that startsWithObject. It needs registry.mu.
 func layoutOf(t reflect.Type) *layout {
 	l := registry.layouts[t]
 	if l == nil {

@@ -1,6 +1,7 @@
 package kin
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -10,25 +11,58 @@ import (
 	"github.com/kin/kin/internal/spell"
 )
 
-// A patch is what one [Def] recorded. A class is its parent plus its patches.
+// A class is its parent plus a list of patches. Its methods are kept as layers
+// (see method_dispatch.go); everything else is derived from the patches, in one
+// place, into an immutable shape that objects read without a lock.
+
+// A patch is what one [Def] recorded.
 type patch struct {
 	hooks
 	props       []*property
 	refinements []refinement
-	dropped     []string // names of properties
+	dropped     []*property // origins
 	adopts      []*Class
 	layers      []*layer
-	meta        *patch
-	module      *Module // if not that of the class
+	meta        *patch // for the metaclass
 
+	// Only a new class's own patch has these.
 	doc             string
 	abstract, final bool
-	sealed          bool
-	err             error
+	variants        []func() error
+
+	module *Module       // the loaded module whose extension it is or came from, or nil
+	source *patch        // if not nil, the patch that it came from and goes with
+	hook   *subclassHook // that recorded it, or nil
+	sealed bool          // its Def is no longer valid
+	err    error
 }
 
+// root returns the patch whose undo takes p away.
+func (p *patch) root() *patch { return cmp.Or(p.source, p) }
+
+// offshoot returns an empty patch that goes when p does.
+func (p *patch) offshoot() *patch { return &patch{module: p.module, source: p.root()} }
+
+func (p *patch) isUnloaded() bool { return p.module != nil && p.module.status.Load() == classGone }
+
+func (p *patch) refines() bool { return p.refinements != nil }
+
+func (p *patch) changesProperties() bool { return len(p.props)+len(p.refinements)+len(p.dropped) > 0 }
+
 func (p *patch) reshapes() bool {
-	return len(p.props)+len(p.refinements)+len(p.dropped)+len(p.adopts) > 0 || new(hooks).add(&p.hooks)
+	return p.changesProperties() || len(p.adopts) > 0 || new(hooks).add(&p.hooks)
+}
+
+// requires returns the methods that p, which may be nil, makes compulsory.
+func (p *patch) requires() []*selector {
+	if p == nil {
+		return nil
+	}
+	required := p.required
+	for _, i := range p.adopts {
+		extend(&required, i.shape.Load().required)
+	}
+	return required
 }
 
 // hooks are the parts of a class that chain, parent first.
@@ -37,7 +71,7 @@ type hooks struct {
 	stages                   []*stage
 	handOver                 []func(o *Object, ctx context.Context, old *Object) error
 	attach, detach           []func(o *Object, name string, child *Object) error
-	subclass                 []func(*Class, *patch)
+	subclass                 []*subclassHook
 	resolve                  []func(*Class, string)
 	redirect                 []func(*Object, string) *Object
 	forward                  []ForwardFunc
@@ -83,37 +117,31 @@ type shape struct {
 	props *propertySet
 	hooks
 	interfaces []*Class
-	adopted    map[*Class]bool
+	adopted    map[*Class]bool // the same, as a set
 }
 
 var emptyShape = &shape{props: new(propertySet)}
 
-// reshape derives c's shape from its parent's and its patches.
-func (c *Class) reshape() error {
-	inherited := emptyShape
-	if n := len(c.chain); n > 1 {
-		inherited = c.chain[n-2].shape.Load()
+// derive returns the shape that results from patches of c on an inherited one.
+// It runs no user code, provided that the patches were rehearsed.
+func (c *Class) derive(inherited *shape, patches []*patch) (*shape, error) {
+	if !slices.ContainsFunc(patches, (*patch).reshapes) {
+		return inherited, nil
 	}
-	s := inherited
-	for _, p := range c.patches {
-		if !p.reshapes() {
-			continue
-		} else if s == inherited {
-			s = new(*inherited)
-		}
+	s := new(*inherited)
+	for _, p := range patches {
 		s.add(&p.hooks)
 		for _, i := range p.adopts {
 			s.adopt(i)
 		}
-		if len(p.props)+len(p.refinements)+len(p.dropped) > 0 {
-			var err error
-			if s.props, err = s.props.with(p); err != nil {
-				return fmt.Errorf("class %q: %w", c.name, err)
-			}
+	}
+	if slices.ContainsFunc(patches, (*patch).changesProperties) {
+		var err error
+		if s.props, err = s.props.with(patches); err != nil {
+			return nil, fmt.Errorf("class %q: %w", c.name, err)
 		}
 	}
-	c.shape.Store(s)
-	return c.checkRequired(s)
+	return s, nil
 }
 
 func (s *shape) adopt(i *Class) {
@@ -131,22 +159,16 @@ func (s *shape) adopt(i *Class) {
 	extend(&s.required, is.required)
 }
 
-func (c *Class) checkRequired(s *shape) error {
-	for _, sel := range s.required {
-		if !c.abstract && c.implementer(sel) == nil {
-			return errorf(ErrNoMethod, "class %q is not abstract, so it must implement %s", c.name, sel)
-		}
-	}
-	return nil
-}
-
 // A propertySet is the properties of a class. It is immutable.
 type propertySet struct {
 	names lockfree.Names[property]
 	order []*property
 
-	// Those with work to do at each step.
-	started, hooked, checked, released []*property
+	// Those with work to do at each step of an object's life.
+	started  []*property // fields that New prepares, with those that have lost their names
+	hooked   []*property // for which New runs user code or notes a Release
+	checked  []*property // before realize
+	released []*property // with a Release
 }
 
 // A refinement changes a copy of a property for a class and its subclasses.
@@ -155,50 +177,65 @@ type refinement struct {
 	apply func(*property) error
 }
 
-// rehearse applies patches before registry.mu is taken, for the user code in
-// their refinements to run now.
-func (s *propertySet) rehearse(patches ...*patch) (err error) {
-	if slices.ContainsFunc(patches, func(p *patch) bool { return p.refinements != nil }) {
-		for i := 0; i < len(patches) && err == nil; i++ {
-			s, err = s.with(patches[i])
+// applyTo refines the newest property of its name in order.
+func (r refinement) applyTo(order []*property) error {
+	for i, old := range slices.Backward(order) {
+		if old.Name != r.name {
+			continue
 		}
-	}
-	return err
-}
-
-// with returns the set that results from a patch.
-func (s *propertySet) with(patch *patch) (*propertySet, error) {
-	order := slices.Concat(s.order, patch.props)
-	find := func(name string) (int, error) {
-		if i := slices.IndexFunc(order, func(p *property) bool { return p.Name == name }); i >= 0 {
-			return i, nil
-		}
-		return 0, errorf(ErrNoProperty, "no property %q%s", name, spell.Hint(name, slices.Values(namesOf(order))))
-	}
-	for _, r := range patch.refinements {
-		i, err := find(r.name)
-		if err != nil {
-			return nil, err
-		}
-		p := new(*order[i])
+		p := new(*old)
 		if err := r.apply(p); err != nil {
-			return nil, fmt.Errorf("property %q: %w", r.name, err)
+			return fmt.Errorf("property %q: %w", r.name, err)
 		}
 		p.finish()
 		order[i] = p
+		return nil
 	}
+	return errorf(ErrNoProperty, "no property %q%s", r.name, spell.Hint(r.name, slices.Values(namesOf(order))))
+}
+
+// rehearse reports the first refinement of new patches that does not apply. Any
+// user code in them runs now, and never again under registry.mu.
+func (s *propertySet) rehearse(patches ...*patch) error {
+	if !slices.ContainsFunc(patches, (*patch).refines) {
+		return nil
+	}
+	order := slices.Clone(s.order)
+	for _, p := range patches {
+		order = append(order, p.props...)
+		for _, r := range p.refinements {
+			if err := r.applyTo(order); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// with returns the set that results from patches. It fails only if a name is taken twice.
+func (s *propertySet) with(patches []*patch) (*propertySet, error) {
 	next := new(propertySet)
-	for _, p := range s.started { // the struct needs them even when they have lost their names
-		if p.inStruct && (s.names.Get(p.Name) != p || slices.Contains(patch.dropped, p.Name)) {
+	for _, p := range s.started {
+		if !s.contains(p) {
 			next.started = append(next.started, p)
 		}
 	}
-	for _, name := range patch.dropped {
-		i, err := find(name)
-		if err != nil {
-			return nil, err
+	order := slices.Clone(s.order)
+	for _, patch := range patches {
+		order = append(order, patch.props...)
+		for _, r := range patch.refinements {
+			_ = r.applyTo(order) // it passed its rehearsal, so its property has gone or changed since
 		}
-		order = slices.Delete(order, i, i+1)
+		for _, origin := range patch.dropped {
+			i := slices.IndexFunc(order, func(p *property) bool { return p.origin == origin })
+			if i < 0 {
+				continue // an ancestor has removed it too
+			}
+			if p := order[i]; p.inStruct && p.needsStart() { // the struct still has the field
+				next.started = append(next.started, p)
+			}
+			order = slices.Delete(order, i, i+1)
+		}
 	}
 	return next, next.fill(order)
 }

@@ -234,14 +234,16 @@ func (c *Class) removeLayers(layers []*layer) {
 
 // forget empties the caches that a change to the methods of c has outdated.
 func (c *Class) forget() {
-	c.descend(func(k *Class) {
-		k.eachIsa(func(i *isa) { i.methods.Clear() })
-		k.byName.Clear()
-	})
+	c.descend((*Class).forgetOwn)
 	for _, s := range registry.supers {
 		s.supers.Clear()
 	}
 	registry.supers = nil
+}
+
+func (c *Class) forgetOwn() {
+	c.eachIsa(func(i *isa) { i.methods.Clear() })
+	c.byName.Clear()
 }
 
 func (c *Class) eachIsa(f func(*isa)) {

@@ -2,7 +2,6 @@ package kin
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -110,7 +109,7 @@ func (d *Def[T]) Remote(m Selector, doc string) { d.addLayer(m, &layer{remote: t
 func (d *Def[T]) Reserve(names ...string) {
 	p := d.open()
 	for _, name := range names {
-		p.err = errors.Join(p.err, checkName("method", name))
+		p.fail(checkName("method", name))
 		p.layers = append(p.layers, &layer{name: name})
 	}
 }

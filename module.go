@@ -24,8 +24,9 @@ type Module struct {
 	loaded bool // by BeginLoad
 	spec   ModuleSpec
 	status atomic.Int32 // as for a class
-	calls  atomic.Int64
+	calls  atomic.Int64 // between Enter and Exit
 	owed   owedReleases
+	idle   postponed // see ConsiderUnload
 
 	// Guarded by registry.mu.
 	classes    []*Class
@@ -46,13 +47,17 @@ type ModuleSpec struct {
 	// Upgrade lets it load beside a loaded module of the same id, and take over
 	// that one's class names.
 	Upgrade bool
-	// AutoUnload lets [ConsiderUnloads] unload it.
+	// AutoUnload lets [ConsiderUnloads] and [Module.ConsiderUnload] unload it.
 	AutoUnload bool
 
 	// Start runs before the classes are registered, and may refuse the load.
 	// Stop runs once a module that started is unloaded. Either may be nil.
 	Start func(context.Context) error
 	Stop  func()
+
+	// Logger gets the panics of Stop and of the functions given to
+	// [Module.Defer]. The default is [slog.Default].
+	Logger *slog.Logger
 }
 
 // ID returns the module's id. That of linked-in code is its package's path.
@@ -109,7 +114,7 @@ func (m *Module) ReportInstances(log *slog.Logger) {
 // Enter counts a call into the module, which keeps it loaded until [Module.Exit].
 // It reports false if the module is gone.
 func (m *Module) Enter() bool {
-	m.calls.Add(1)
+	m.calls.Add(1) // before reading the status; see Class.admit
 	if status := m.status.Load(); status != classClosing && status != classGone {
 		return true
 	}
@@ -163,6 +168,7 @@ func LookupModule(id string) (*Module, error) {
 	return nil, errorf(ErrNoModule, "no module %.128q%s", id, spell.Hint(id, maps.Keys(registry.modules)))
 }
 
+// linkedModule returns the module of a Go package.
 func linkedModule(pkg string) *Module {
 	registry.mu.Lock()
 	defer registry.mu.Unlock()

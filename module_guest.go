@@ -16,15 +16,6 @@ import (
 // classSealed is the status of a class that has a peer.
 const classSealed = -1
 
-// ownPatches leaves out what the OnSubclass hooks of c's ancestors added, since
-// they run in the host too.
-func (c *Class) ownPatches() []*patch {
-	if parent := c.Parent(); parent != nil && !c.duplicate {
-		return c.patches[len(parent.shape.Load().subclass):]
-	}
-	return c.patches
-}
-
 // Details describes what c itself declares.
 func (seam) Details(c *Class) bridge.Details {
 	d := bridge.Details{Methods: map[string]bool{}, Properties: map[string]bridge.PropertyDetails{}}

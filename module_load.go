@@ -11,6 +11,10 @@ import (
 	"github.com/kin/kin/internal/version"
 )
 
+// A load is one revision of the classes (see class_revise.go), which is tried
+// twice: before the module starts, so that a bad one never runs, and for good
+// afterwards, since its Start or another goroutine may have changed an ancestor.
+
 // loadLock admits one load at a time.
 var loadLock = make(chan struct{}, 1)
 
@@ -18,8 +22,8 @@ var loadLock = make(chan struct{}, 1)
 // goroutine, and must end in Commit or Abort.
 type Load struct {
 	module     *Module
-	old        *Module
-	names      map[string]bool
+	old        *Module         // the version that it upgrades, or nil
+	names      map[string]bool // of its classes and interfaces
 	interfaces []*Class
 	classes    []loadedClass
 	extensions []extension
@@ -27,14 +31,10 @@ type Load struct {
 	ended      bool
 }
 
+// A loadedClass is a call of Load.Define.
 type loadedClass struct {
 	name, parent string
 	configure    func(*Def[Object])
-}
-
-type extension struct {
-	class *Class
-	patch *patch
 }
 
 // BeginLoad starts to load a module. It waits for any other load, until ctx ends.
@@ -60,10 +60,12 @@ func BeginLoad(ctx context.Context, spec ModuleSpec) (*Load, error) {
 	return l, nil
 }
 
-// checkModules needs registry.mu.
+// checkModules finds the version to supersede and the modules that are required.
+// It needs registry.mu.
 func (l *Load) checkModules() (err error) {
 	m := l.module
-	if l.old = registry.modules[m.id]; l.old != nil && !(m.spec.Upgrade && l.old.loaded) {
+	l.old = registry.modules[m.id]
+	if l.old != nil && !(m.spec.Upgrade && l.old.loaded) {
 		return errorf(ErrExists, "version %s is already loaded", l.old.Version())
 	}
 	for _, id := range slices.Sorted(maps.Keys(m.spec.Requires)) {
@@ -95,24 +97,19 @@ func (l *Load) DefineInterface(name string, configure func(*Def[Object])) *Class
 	l.claim(name)
 	c, err := newInterface(name, l.module, configure)
 	if err == nil {
-		err = c.buildLoading(nil)
+		err = c.inherit(nil, nil)
+	}
+	if err == nil {
+		registry.mu.Lock()
+		_, err = revise(nil, c)
+		c.setStatus(classLoading)
+		registry.mu.Unlock()
 	}
 	l.err, l.interfaces = join(l.err, err), append(l.interfaces, c)
 	return c
 }
 
-func newInterface(name string, m *Module, configure func(*Def[Object])) (*Class, error) {
-	c := newClass(name, layoutFor[Object](), m)
-	c.isInterface = true
-	p := record(c, &patch{abstract: true}, configure).patch
-	others := p.hooks
-	others.required = nil
-	if new(hooks).add(&others) || len(p.props) > 0 || slices.ContainsFunc(p.layers, (*layer).runs) {
-		p.fail(errors.New("an interface has no hooks, properties or implementations"))
-	}
-	return c, c.configure(p)
-}
-
+// claim notes the name of a class, which must be free.
 func (l *Load) claim(name string) {
 	if l.names[name] {
 		l.err = join(l.err, errorf(ErrExists, "it defines class %q twice", name))
@@ -123,6 +120,7 @@ func (l *Load) claim(name string) {
 	l.err = join(l.err, l.nameFree(name))
 }
 
+// nameFree lets a new version take the old one's names. It needs registry.mu.
 func (l *Load) nameFree(name string) error {
 	if c := registry.names.Get(name); c != nil && c.module == l.old {
 		return nil
@@ -133,8 +131,12 @@ func (l *Load) nameFree(name string) error {
 // Extend adds to a class of another module, as the function [Extend] would,
 // for as long as this module is loaded.
 func (l *Load) Extend(c *Class, configure func(*Def[Object])) {
-	p := record(c, &patch{module: l.module}, configure).patch
-	l.err, l.extensions = join(l.err, p.err), append(l.extensions, extension{c, p})
+	x, err := newExtension(c, l.module, configure)
+	if err != nil {
+		l.err = join(l.err, err)
+		return
+	}
+	l.extensions = append(l.extensions, x)
 }
 
 // Err returns what has gone wrong so far. Commit would fail with it.
@@ -152,117 +154,176 @@ func (l *Load) Commit(ctx context.Context) (*Module, error) {
 		panic("kin: Load used after Commit or Abort")
 	}
 	defer l.Abort()
-	m := l.module
-	var classes []*Class
 	if l.err == nil {
-		l.err = protect(func() (err error) { classes, err = l.build(); return err })
-	}
-	if l.err == nil && m.spec.Start != nil {
-		if err := protect(func() error { return m.spec.Start(ctx) }); err != nil {
-			l.err = fmt.Errorf("start: %w", err)
-		}
+		l.err = protect(func() error { return l.commit(ctx) })
 	}
 	if l.err != nil {
 		return nil, l.Err()
 	}
-	if m.spec.Stop != nil {
-		registry.mu.Lock()
-		m.cleanups = slices.Insert(m.cleanups, 0, m.spec.Stop)
-		registry.mu.Unlock()
-	}
-	if l.err = l.publish(append(l.interfaces, classes...)); l.err != nil {
-		return nil, l.Err()
-	}
-	return m, nil
+	return l.module, nil
 }
 
-// build makes the classes, parents first.
-func (l *Load) build() (classes []*Class, err error) {
-	waiting, built := map[string]loadedClass{}, map[string]*Class{}
-	for _, c := range l.classes {
-		waiting[c.name] = c
+func (l *Load) commit(ctx context.Context) error {
+	classes, err := l.record()
+	if err != nil {
+		return err
 	}
+	if err := l.rehearse(classes); err != nil {
+		return err
+	}
+	if err := l.try(classes); err != nil {
+		return err
+	}
+	if err := l.module.start(ctx); err != nil {
+		return fmt.Errorf("start: %w", err)
+	}
+	if err := l.rehearse(classes); err != nil {
+		return err
+	}
+	return l.publish(classes)
+}
+
+// A lineage is a new class and its parent.
+type lineage struct{ class, parent *Class }
+
+func classesOf(lineages []lineage) (classes []*Class) {
+	for _, l := range lineages {
+		classes = append(classes, l.class)
+	}
+	return classes
+}
+
+// record runs the functions given to Define, and returns the classes, parents first.
+func (l *Load) record() (classes []lineage, err error) {
+	defs := map[string]loadedClass{}
+	for _, def := range l.classes {
+		defs[def.name] = def
+	}
+	recorded := map[string]*Class{} // nil while its ancestors are being recorded
 	var find func(name string) (*Class, error)
 	find = func(name string) (*Class, error) {
-		def, ours := waiting[name]
-		if c, seen := built[name]; seen && c == nil {
-			return nil, errorf(ErrCycle, "class %q descends from itself", name)
-		} else if seen {
-			return c, nil
-		} else if !ours {
+		def, ours := defs[name]
+		c, seen := recorded[name]
+		switch {
+		case !ours:
 			return Lookup(name)
+		case seen && c == nil:
+			return nil, errorf(ErrCycle, "class %q descends from itself", name)
+		case seen:
+			return c, nil
 		}
-		built[name] = nil
+		recorded[name] = nil
 		parent, err := find(def.parent)
 		if err != nil {
 			return nil, fmt.Errorf("parent of class %q: %w", name, err)
 		}
-		c, err := l.buildClass(parent, def)
-		built[name], classes = c, append(classes, c)
+		c, err = l.recordClass(parent, def)
+		recorded[name], classes = c, append(classes, lineage{c, parent})
 		return c, err
 	}
-	for _, c := range l.classes {
-		if _, err := find(c.name); err != nil {
+	for _, def := range l.classes {
+		if _, err := find(def.name); err != nil {
 			return nil, err
 		}
 	}
 	return classes, nil
 }
 
-func (l *Load) buildClass(parent *Class, def loadedClass) (*Class, error) {
+func (l *Load) recordClass(parent *Class, def loadedClass) (*Class, error) {
 	if parent.module == l.old {
 		return nil, errorf(ErrNoClass, "the parent of class %q is %q, which only the old version has", def.name, def.parent)
 	}
 	c := newClass(def.name, parent.layout, l.module)
-	d := record(c, new(patch), def.configure)
-	if d.variants != nil {
-		d.patch.fail(errors.New("a loaded module defines its variants with Load.Define"))
+	p := record(c, new(patch), def.configure)
+	if p.variants != nil {
+		p.fail(errors.New("a loaded module defines its variants with Load.Define"))
 	}
-	if err := join(c.configure(d.patch), c.inherit(parent)); err != nil {
-		return nil, err
-	}
-	return c, c.buildLoading(parent)
+	return c, c.configure(p)
 }
 
-func (c *Class) buildLoading(parent *Class) error {
-	registry.mu.Lock()
-	defer registry.mu.Unlock()
-	if err := c.build(parent); err != nil {
-		return err
+// rehearse runs the user code that the extensions and classes need. It leaves
+// each class with the shape that it is going to have, for its subclasses' sake.
+func (l *Load) rehearse(classes []lineage) error {
+	for i, x := range l.extensions {
+		if err := x.rehearse(l.extensions[:i]); err != nil {
+			return err
+		}
 	}
-	c.setStatus(classLoading)
+	for _, next := range classes {
+		c := next.class
+		if err := c.inherit(next.parent, l.extensions); err != nil {
+			return err
+		}
+		s, err := next.parent.shapeAfter(l.extensions)
+		if err == nil {
+			s, err = c.derive(s, c.patches)
+		}
+		if err != nil {
+			return err
+		}
+		registry.mu.Lock()
+		c.shape.Store(s)
+		c.setStatus(classLoading)
+		registry.mu.Unlock()
+	}
 	return nil
 }
 
-func (l *Load) publish(classes []*Class) error {
-	m := l.module
+// try makes the load's revision and takes it back.
+func (l *Load) try(classes []lineage) error {
 	registry.mu.Lock()
 	defer registry.mu.Unlock()
-	err := l.checkModules() // much may have happened while Start ran
-	for _, c := range classes {
-		err = join(err, l.nameFree(c.name))
-		for _, base := range append(c.Interfaces(), c.Parent()) {
-			if base != nil && base.module != m {
-				err = join(err, base.usable())
-			}
+	r, err := revise(l.extensions, classesOf(classes)...)
+	if err == nil {
+		r.rollBack()
+	}
+	return err
+}
+
+// start runs the module's Start, and arranges for its Stop to run last.
+func (m *Module) start(ctx context.Context) error {
+	if m.spec.Start != nil {
+		if err := protect(func() error { return m.spec.Start(ctx) }); err != nil {
+			return err
 		}
 	}
-	for i := 0; err == nil && i < len(l.extensions); i++ {
-		x := l.extensions[i]
-		if err = x.class.usable(); err == nil {
-			m.extensions = append(m.extensions, x)
-			err = x.class.addPatch(x.patch)
+	if m.spec.Stop != nil {
+		registry.mu.Lock()
+		defer registry.mu.Unlock()
+		m.cleanups = slices.Insert(m.cleanups, 0, m.spec.Stop)
+	}
+	return nil
+}
+
+// publish registers the module, unless a name or requirement has gone while it started.
+func (l *Load) publish(lineages []lineage) error {
+	m, classes := l.module, classesOf(lineages)
+	all := slices.Concat(l.interfaces, classes)
+	registry.mu.Lock()
+	defer registry.mu.Unlock()
+	err := l.checkModules()
+	for _, c := range all {
+		err = join(err, l.nameFree(c.name))
+	}
+	for _, i := range l.interfaces {
+		for _, p := range i.patches {
+			err = join(err, checkAdopted(p, m))
 		}
 	}
 	if err != nil {
-		m.retract()
 		return err
 	}
-	if m.previous = l.old; l.old != nil {
+	r, err := revise(l.extensions, classes...)
+	if err != nil {
+		return err
+	}
+	r.commit()
+	m.extensions, m.previous = l.extensions, l.old
+	if l.old != nil {
 		l.old.setNames(false)
 		registry.retired = append(registry.retired, l.old)
 	}
-	for _, c := range classes {
+	for _, c := range all {
 		c.publish()
 	}
 	registry.modules[m.id] = m
@@ -288,7 +349,9 @@ func (l *Load) Abort() {
 	}
 	l.ended = true
 	defer func() { <-loadLock }()
-	if m := l.module; m.status.CompareAndSwap(classLoading, classGone) {
+	m := l.module
+	if m.status.Load() == classLoading {
+		m.status.Store(classGone)
 		m.runCleanups()
 	}
 }

@@ -11,6 +11,10 @@ import (
 	"github.com/kin/kin/internal/version"
 )
 
+// A module goes only when nothing can reach its code any more. To be sure of that
+// without a lock on New or on calls, an unload first closes the module, which
+// sends newcomers to wait for registry.mu, and then counts what is still there.
+
 // Unload removes the module's classes and extensions, and runs its deferred
 // functions and its Stop. While it has [Module.Blockers] it returns [ErrInUse],
 // which names them, and changes nothing. If it superseded a version that is
@@ -27,7 +31,7 @@ func (m *Module) Unload() error {
 	return errorf(ErrInUse, "module %s %s is in use: %s", m.id, m.Version(), abridge(names))
 }
 
-// tryUnload leaves it to the caller to locate the blockers, which walks every tree.
+// tryUnload unloads m or returns its blockers. It does not locate them, as that walks every tree.
 func (m *Module) tryUnload() ([]Blocker, error) {
 	registry.mu.Lock()
 	switch status := m.status.Load(); {
@@ -38,7 +42,8 @@ func (m *Module) tryUnload() ([]Blocker, error) {
 		registry.mu.Unlock()
 		return nil, errorf(ErrNoModule, "module %s %s is not loaded", m.id, m.Version())
 	}
-	// Closing comes before counting; see Class.admit.
+	// Mark the classes as closing before counting instances, so that a concurrent
+	// New is counted or refused.
 	m.setStatus(classClosing)
 	if blockers := m.blockers(); blockers != nil {
 		m.setStatus(classOpen)
@@ -76,11 +81,13 @@ func (m *Module) Retire() {
 
 // unloadWhenFree polls, so that releasing an object need not look for modules to unload.
 func (m *Module) unloadWhenFree(wait time.Duration) {
-	if blockers, _ := m.tryUnload(); blockers != nil {
+	blockers, _ := m.tryUnload()
+	if blockers != nil {
 		time.AfterFunc(wait, func() { m.unloadWhenFree(min(2*wait, time.Second)) })
 	}
 }
 
+// setStatus sets the status of m and of its classes.
 func (m *Module) setStatus(status int32) {
 	m.status.Store(status)
 	for _, c := range m.classes {
@@ -91,11 +98,13 @@ func (m *Module) setStatus(status int32) {
 // retract takes back what m added to other classes. It needs registry.mu.
 func (m *Module) retract() {
 	for _, x := range slices.Backward(m.extensions) {
-		x.class.removePatch(x.patch)
+		x.undo()
 	}
 	m.extensions = nil
 }
 
+// leaveRegistry gives up m's id, to the version that it superseded if that is
+// still loaded. It needs registry.mu.
 func (m *Module) leaveRegistry() {
 	for _, other := range allModules() {
 		if other.previous == m {
@@ -120,8 +129,10 @@ func (m *Module) runCleanups() {
 	m.cleanups = nil
 	registry.mu.Unlock()
 	for _, f := range slices.Backward(cleanups) {
-		if err := protect(func() error { f(); return nil }); err != nil {
-			slog.Error("kin: module clean-up", "module", m.id, "err", err)
+		err := protect(func() error { f(); return nil })
+		if err != nil {
+			p := err.(*PanicError)
+			cmp.Or(m.spec.Logger, slog.Default()).Error("module clean-up panicked", "module", m.id, "panic", p.Value, "stack", string(p.Stack))
 		}
 	}
 }
@@ -188,7 +199,7 @@ func (m *Module) blockers() (blockers []Blocker) {
 			}
 		}
 	}
-	// A requirement passes to the version that takes over.
+	// A dependent does not block if the version that would remain satisfies it.
 	current := registry.modules[m.id]
 	heir := current
 	if current == m {
@@ -211,10 +222,13 @@ func (c *Class) heirs() []*Class {
 	if !c.isInterface {
 		return c.subclasses
 	}
+	adopts := func(p *patch) bool { // the module's own extensions go with it
+		return p.module != c.module && slices.ContainsFunc(p.adopts, func(i *Class) bool { return i.Is(c) })
+	}
 	var adopters []*Class
 	for _, m := range allModules() {
 		for _, k := range m.classes {
-			if k.shape.Load().adopted[c] {
+			if slices.ContainsFunc(k.patches, adopts) {
 				adopters = append(adopters, k)
 			}
 		}
@@ -284,30 +298,54 @@ func (r *owedReleases) blockers() (blockers []Blocker) {
 	return blockers
 }
 
-var unloadCheck struct {
-	sync.Mutex
+// A postponed is a call that is put off anew each time it is asked for.
+type postponed struct {
+	mu    sync.Mutex
 	timer *time.Timer
+	due   time.Time // zero until it is first asked for
 }
+
+func (p *postponed) schedule(delay time.Duration, f func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.timer != nil {
+		p.timer.Stop()
+	}
+	p.due = time.Now().Add(delay)
+	p.timer = time.AfterFunc(delay, f)
+}
+
+// elapsed reports whether the last delay that was asked for has passed.
+func (p *postponed) elapsed() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return !p.due.IsZero() && !time.Now().Before(p.due)
+}
+
+var unloadCheck postponed
 
 // ConsiderUnloads schedules a check that, after the delay, unloads every module
-// that has opted in and has no blockers. Each call cancels the check before it.
+// that has opted in and has no blockers. Each call cancels the check before it,
+// so a loader that reports every use calls [Module.ConsiderUnload] instead.
 func ConsiderUnloads(delay time.Duration) {
-	unloadCheck.Lock()
-	defer unloadCheck.Unlock()
-	if unloadCheck.timer != nil {
-		unloadCheck.timer.Stop()
-	}
-	unloadCheck.timer = time.AfterFunc(delay, func() {
-		// One that goes may free those that it required.
-		for slices.ContainsFunc(Modules(), (*Module).unloadIfIdle) {
-		}
-	})
+	unloadCheck.schedule(delay, func() { unloadIdle(func(*Module) bool { return true }) })
 }
 
-func (m *Module) unloadIfIdle() bool {
-	if !m.spec.AutoUnload {
-		return false
+// ConsiderUnload is [ConsiderUnloads] for this module alone. Each call starts
+// its delay anew, and leaves those of other modules as they are.
+func (m *Module) ConsiderUnload(delay time.Duration) {
+	m.idle.schedule(delay, func() { unloadIdle(func(m *Module) bool { return m.idle.elapsed() }) })
+}
+
+// unloadIdle unloads the modules that have opted in, are due, and have no blockers.
+func unloadIdle(due func(*Module) bool) {
+	for again := true; again; {
+		again = false
+		for _, m := range Modules() {
+			if m.spec.AutoUnload && due(m) {
+				_, err := m.tryUnload()
+				again = again || err == nil // it may have been the blocker of another
+			}
+		}
 	}
-	_, err := m.tryUnload()
-	return err == nil
 }

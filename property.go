@@ -79,7 +79,7 @@ type property struct {
 	*visit.Field
 	origin    *property // itself, before any refinement; its identity
 	owner     *Class    // nil if it belongs to one object
-	module    *Module   // the loaded module that added it to another's class, or nil
+	patch     *patch    // that added it; nil for a struct field or one object's own
 	goField   string
 	fieldType reflect.Type // nil if it is not stored
 
@@ -111,8 +111,21 @@ func (p *property) slotted() bool {
 	return (p.kind == LinkProperty || p.kind == ChildProperty) && p.fieldType != nil && !p.embedded
 }
 
+// module returns the loaded module that added p to another's class, or nil.
+func (p *property) module() *Module {
+	if p.patch == nil {
+		return nil
+	}
+	return p.patch.module
+}
+
 // secret reports whether p's value is or holds a secret.
 func (p *property) secret() bool { return p.Secret || p.Type != nil && p.Type.HasSecret() }
+
+// holdsValue reports whether p has a value of its own, and so may have a default.
+func (p *property) holdsValue() bool {
+	return p.Type != nil && p.kind != AliasProperty && p.kind != SignalProperty
+}
 
 // hasSetterDefault reports whether a new object gives p's default to a setter.
 func (p *property) hasSetterDefault() bool {
@@ -199,11 +212,14 @@ func describeAll(props []*property, signals bool) (list []Property) {
 
 // Property describes a property or signal of the class.
 func (c *Class) Property(name string) (Property, error) {
-	props := c.shape.Load().props
-	if p := props.names.Get(name); p != nil {
+	if p := c.shape.Load().props.names.Get(name); p != nil {
 		return p.describe(), nil
 	}
-	return Property{}, errorf(ErrNoProperty, "class %q has no property %.128q%s", c.name, name, spell.Hint(name, props.names.Keys()))
+	return Property{}, c.noProperty(name)
+}
+
+func (c *Class) noProperty(name string) error {
+	return errorf(ErrNoProperty, "class %q has no property %.128q%s", c.name, name, spell.Hint(name, c.shape.Load().props.names.Keys()))
 }
 
 func namesOf(props []*property) (names []string) {

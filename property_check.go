@@ -197,7 +197,7 @@ func (o *Object) checkProperties() error {
 // checkIn makes sure that o has a value for p if it must, and that a plain field,
 // which its creator may have assigned, passes the checks.
 func (p *property) checkIn(o *Object) error {
-	if p.Type == nil || p.kind == AliasProperty || p.kind == SignalProperty {
+	if !p.holdsValue() {
 		if p.Required && p.slotted() && len(fieldAt[slot](p.at(o)).snapshot()) == 0 {
 			return ErrRequired
 		}

@@ -255,7 +255,7 @@ func (p *property) finish() {
 }
 
 func (p *property) setDefault(value any) error {
-	if p.Type == nil || p.kind == AliasProperty || p.kind == SignalProperty {
+	if !p.holdsValue() {
 		return fmt.Errorf("a %v has no default", p.kind)
 	}
 	text, isText := value.(string)

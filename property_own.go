@@ -318,7 +318,7 @@ func (o *Object) initProperty(p *property) error {
 // Release, whatever becomes of the class. It reports false, having done nothing,
 // if p's module has just been unloaded.
 func (o *Object) runInit(p *property) bool {
-	if m := p.module; m != nil {
+	if m := p.module(); m != nil {
 		if !m.Enter() {
 			return false
 		}
@@ -338,8 +338,8 @@ func (o *Object) owe(p *property) {
 	own.mu.Lock()
 	own.owed = append(own.owed, p)
 	own.mu.Unlock()
-	if p.module != nil {
-		p.module.owed.add(p, 1)
+	if m := p.module(); m != nil {
+		m.owed.add(p, 1)
 	}
 }
 
@@ -361,8 +361,8 @@ func (o *Object) releaseProperty(p *property) {
 		own.mu.Lock()
 		own.releasing = without(own.releasing, p)
 		own.mu.Unlock()
-		if p.module != nil {
-			p.module.owed.add(p, -1)
+		if m := p.module(); m != nil {
+			m.owed.add(p, -1)
 		}
 	}()
 	o.report(o.propertyError(p.Name, protect(func() error { p.onRelease(o); return nil })))

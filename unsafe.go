@@ -98,7 +98,6 @@ func typed[R, In, Out any](c code) Func[R, In, Out] {
 	return *(*Func[R, In, Out])(unsafe.Pointer(&c))
 }
 
-
 // fromWords returns w as a pointer or interface type T.
 func fromWords[T any](w *words) *T {
 	if unsafe.Sizeof(*new(T)) > unsafe.Sizeof(*w) {

@@ -28,15 +28,11 @@ func fillWith[V any](t *lockfree.Table, k key, f func() *V) *V {
 	return (*V)(fill(t, k, func() unsafe.Pointer { return unsafe.Pointer(f()) }).Value)
 }
 
-func fillCast(t *lockfree.Table, k key, f func() words) *lockfree.Entry {
-	return fill(t, k, func() unsafe.Pointer { return f().tab })
-}
-
 func codeEntry(c code) *lockfree.Entry { return &lockfree.Entry{Value: unsafe.Pointer(c)} }
 
 func codeIn(e *lockfree.Entry) code { return code(e.Value) }
 
-// castIn returns what As gives for o, by an entry made in fillCast.
+// castIn returns what As gives for o, by an entry that findCast made.
 func castIn(e *lockfree.Entry, o *Object) words {
 	if e.Value == nil {
 		return words{}

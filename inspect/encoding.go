@@ -204,7 +204,11 @@ func targetEncoding(p kin.Property) *objctype.Type {
 // MethodEncoding returns the extended encoding of a method, with the offsets of
 // [objctype.GoTarget]. After self and _cmd comes the input, unless it is
 // kin.Void. The context and the error, which all methods have, are left out.
+// It returns nil if m is nil, as the selector of a reserved slot is.
 func MethodEncoding(m kin.Selector) *objctype.Method {
+	if m == nil {
+		return nil
+	}
 	encoding := &objctype.Method{
 		Result: objctype.MustParse("v"),
 		Args:   []objctype.Arg{{Type: objctype.MustParse("@")}, {Type: objctype.MustParse(":")}},

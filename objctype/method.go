@@ -113,6 +113,9 @@ func splitOffsets(digits string, low, high int64) []int64 {
 
 // String returns the encoding of m.
 func (m *Method) String() string {
+	if m == nil {
+		return ""
+	}
 	b := m.Result.appendTo(make([]byte, 0, 128))
 	if m.HasOffsets {
 		b = strconv.AppendInt(b, m.FrameSize, 10)

@@ -18,7 +18,7 @@ func (m *module) register(ctx context.Context, upgrade bool) error {
 	}
 	load, err := kin.BeginLoad(ctx, kin.ModuleSpec{
 		ID: m.manifest.ID, Version: m.manifest.Version, Requires: m.manifest.Requires, AutoUnload: m.manifest.AutoUnload,
-		Upgrade: upgrade, Start: m.startRoutine, Stop: m.stopRoutine,
+		Upgrade: upgrade, Start: m.startRoutine, Stop: m.stopRoutine, Logger: m.loader.logger(),
 	})
 	if err != nil {
 		return err

@@ -122,7 +122,7 @@ func (m *module) announce() {
 
 func (m *module) considerUnload() {
 	if m.manifest.AutoUnload {
-		kin.ConsiderUnloads(m.loader.opts.IdleUnload)
+		m.kin.ConsiderUnload(m.loader.opts.IdleUnload)
 	}
 }
 
