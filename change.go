@@ -4,7 +4,6 @@ import (
 	"context"
 	"reflect"
 	"slices"
-	"strconv"
 )
 
 // A Change is a transaction on one tree. Add, Remove, Replace and Set stage
@@ -19,8 +18,10 @@ type Change struct {
 	links   []linkEdit
 	linked  map[*slot]int // the positions in links
 	values  []valueEdit
-	held    []*Object // references that last until it ends
-	closing *Object   // a root whose creator's reference goes with the commit
+	latest  map[valueKey]reflect.Value // of the properties that merge, which later sets build on
+	held    []*Object                  // references that last until it ends
+	tree    *tree                      // set by Commit, as is top
+	top     *Object                    // one of its objects, for deadlines and messages
 
 	// Guarded by treeMu, since hooks add to them.
 	removing map[*Object]bool // the members of removes
@@ -29,7 +30,11 @@ type Change struct {
 	realized []*Object // in order
 	joinable bool      // hooks may add children
 
-	stopped   []*Object // exclusive objects, in order
+	stopped  []*Object     // that make way for the new objects
+	wasDown  []*Object     // those of them that were down already
+	stopping *drain        // that takes them down
+	swapped  chan struct{} // closed when their users may go on
+
 	ended     bool
 	committed bool
 	drain     *drain
@@ -38,6 +43,11 @@ type Change struct {
 type linkEdit struct {
 	slot    *slot
 	targets []*Object
+}
+
+type valueKey struct {
+	o    *Object
+	prop *property
 }
 
 type valueEdit struct {
@@ -70,7 +80,7 @@ func (c *Change) hold(o *Object) error {
 // by path, but nothing else in the tree can see it. To add under a name that
 // the change has removed is to replace.
 func (c *Change) Add(parent Instance, name string, child Instance) error {
-	_, err := c.add(handle(parent), name, handle(child), false)
+	_, err := c.add(context.Background(), handle(parent), name, handle(child), nil)
 	return err
 }
 
@@ -78,16 +88,36 @@ func (c *Change) Add(parent Instance, name string, child Instance) error {
 // and takes over the caller's reference to that. Links to an old object move to
 // the new one at the same path, without their holders being rebuilt.
 func (c *Change) Replace(old, successor Instance) error {
-	at, before := handle(old).where(), len(c.removes)
-	if err := c.Remove(old); err != nil {
-		handle(successor).releaseIfNew(handle(old))
+	o, next := handle(old), handle(successor)
+	at, before := o.where(), len(c.removes)
+	if o.state() == Created && at.parent != nil {
+		return c.replaceUnrealized(o, next)
+	}
+	if err := c.Remove(o); err != nil {
+		next.releaseIfNew(o)
 		return err
 	}
-	err := c.Add(at.parent, at.name, successor)
+	err := c.Add(at.parent, at.name, next)
 	if err != nil && len(c.removes) > before {
 		delete(c.removing, c.removes[before])
 		c.removes = c.removes[:before]
 	}
+	return err
+}
+
+// replaceUnrealized swaps at once a child that is not in service. It asks the
+// vetoes first, so that the child stays if anything refuses.
+func (c *Change) replaceUnrealized(old, next *Object) error {
+	at := old.where()
+	err := c.hold(old)
+	if err == nil {
+		err = at.parent.askVetoes(context.Background(), "detach", at.parent.shape().detach, at.name, old)
+	}
+	if err == nil {
+		_, err = c.add(context.Background(), at.parent, at.name, next, old)
+		return err
+	}
+	next.releaseIfNew(old)
 	return err
 }
 
@@ -99,19 +129,39 @@ func (c *Change) Set(o Instance, name string, value any) error {
 	return handle(o).set(name, value, c)
 }
 
-func (c *Change) stageValue(o *Object, p *property, v reflect.Value) error {
+// setValue checks a value and stages it or, if o is not yet realized, stores it.
+func (c *Change) setValue(o *Object, p *property, x any) error {
+	var v reflect.Value
+	staged, atOnce := c.latest[valueKey{o, p.origin}], o.state() == Created
+	decode := func(context.Context) (err error) {
+		v, err = p.decode(x, func() (reflect.Value, error) {
+			if staged.IsValid() {
+				return p.Type.Clone(staged), nil
+			}
+			return p.load(o)
+		})
+		if err == nil && atOnce {
+			err = p.store(o, v)
+		}
+		return err
+	}
+	var err error
+	if p.validators != nil || p.computed != nil {
+		err = o.await(context.Background(), decode)
+	} else {
+		err = decode(context.Background())
+	}
+	if err != nil || atOnce {
+		return err
+	}
+	if p.merge {
+		if c.latest == nil {
+			c.latest = map[valueKey]reflect.Value{}
+		}
+		c.latest[valueKey{o, p.origin}] = v
+	}
 	c.values = append(c.values, valueEdit{o, p, v})
 	return c.hold(o)
-}
-
-// valueOf returns the value that p will have, by what is staged so far. C may be nil.
-func (c *Change) valueOf(o *Object, p *property) (reflect.Value, error) {
-	for i := 0; c != nil && i < len(c.values); i++ {
-		if v := c.values[len(c.values)-1-i]; v.o == o && v.prop.origin == p.origin {
-			return p.Type.Clone(v.value), nil
-		}
-	}
-	return p.load(o)
 }
 
 func (c *Change) stageLink(s *slot, targets []*Object) error {
@@ -137,31 +187,31 @@ func (c *Change) Remove(obj Instance) error {
 	}
 	at := o.where()
 	if at.parent != nil && at.parent.state() == Created {
-		if err := at.parent.veto("detach", at.parent.shape().detach, at.name, o); err != nil {
+		if err := at.parent.askVetoes(context.Background(), "detach", at.parent.shape().detach, at.name, o); err != nil {
 			return err
 		}
 	}
 	e := lockTree()
 	defer e.unlock()
+	if err := o.checkRemovable(); err != nil {
+		return err
+	}
+	if o.state() == Created {
+		return e.removeUnrealized(o)
+	}
+	c.markRemoved(o)
+	return nil
+}
+
+// checkRemovable needs treeMu.
+func (o *Object) checkRemovable() error {
 	switch n := o.node.Load(); {
 	case n.change != nil || n.stagedBy != nil:
 		return o.errorf(ErrBusy, "another change is adding or removing it")
 	case n.embedded:
 		return o.errorf(ErrInUse, "it is embedded in its parent")
-	case !n.owned.Load() || n.drain.Load() != nil:
+	case !n.owned.Load() || o.retired():
 		return o.errorf(ErrNoObject, "it is not a child in any tree")
-	case o.state() != Created:
-		c.markRemoved(o)
-		return nil
-	}
-	return e.removeUnrealized(o)
-}
-
-func (o *Object) veto(phase string, hooks []func(*Object, string, *Object) error, name string, child *Object) error {
-	for _, f := range hooks {
-		if err := protect(func() error { return f(o, name, child) }); err != nil {
-			return o.phaseError(phase+" "+strconv.Quote(name), err)
-		}
 	}
 	return nil
 }
@@ -173,8 +223,13 @@ func (c *Change) Discard() {
 		return
 	}
 	c.ended = true
-	if len(c.adds)+len(c.leaving) > 0 {
-		e := lockTree()
+	c.end()
+}
+
+// end gives up all that c has claimed, staged and held.
+func (c *Change) end() {
+	if c.tree != nil || len(c.adds) > 0 {
+		treeMu.Lock()
 		c.unclaim()
 		for _, o := range slices.Backward(c.adds) {
 			if c.unstage(o) {
@@ -182,9 +237,32 @@ func (c *Change) Discard() {
 				c.held = append(c.held, o)
 			}
 		}
-		e.unlock()
+		if c.tree != nil {
+			delete(c.tree.changes, c)
+			c.tree.signal()
+		}
+		treeMu.Unlock()
 	}
-	c.releaseHeld(context.Background())
+	held := c.held
+	c.held, c.links, c.values = nil, nil, nil
+	for _, o := range held {
+		if o.refs.Load() != 1 {
+			o.Release()
+			continue
+		}
+		// The object never entered service, and this runs its finalizers.
+		o.report(o.phaseError("finalize", o.await(context.Background(), func(context.Context) error { o.Release(); return nil })))
+	}
+}
+
+// Leaving reports whether a [Change] that is under way removes or replaces o,
+// if it succeeds. A realize hook can then share what o has, as a hand-over hook
+// does with the object at its own path.
+func Leaving(o Instance) bool {
+	n := handle(o).ensureNode()
+	treeMu.Lock()
+	defer treeMu.Unlock()
+	return n.leaving
 }
 
 // unstage gives up o's reservation, and reports whether it has a parent.

@@ -1,8 +1,15 @@
 package kin
 
-// add stages or attaches child. If it may join one, it returns the change under
-// way that is to realize child.
-func (c *Change) add(parent *Object, name string, child *Object, mayJoin bool) (under *Change, err error) {
+import (
+	"context"
+	"slices"
+)
+
+// add stages child or, if parent is not in service, attaches it. It takes the
+// place of the unrealized child old, if that is not nil. If ctx is that of a
+// realize hook whose change is adding parent, add returns the hook's run, which
+// must then be told of the child.
+func (c *Change) add(ctx context.Context, parent *Object, name string, child, old *Object) (r *realizing, err error) {
 	err = checkName("child", name)
 	if err == nil {
 		err = c.hold(parent)
@@ -11,17 +18,18 @@ func (c *Change) add(parent *Object, name string, child *Object, mayJoin bool) (
 		err = &Error{Path: child.label(), Err: ErrFinalized}
 	}
 	// A staged child is put to the veto at the commit, when it has its properties.
-	live := parent.state() == Realized && parent.claimedBy() == nil
+	live := err == nil && parent.state() == Realized && parent.claimedBy() == nil
 	if err == nil && !live {
-		err = parent.veto("attach", parent.shape().attach, name, child)
+		err = parent.askVetoes(ctx, "attach", parent.shape().attach, name, child)
 	}
 	if err == nil {
-		under, err = c.place(parent, name, child, live, mayJoin)
+		hook, _ := ctx.Value(realizingKey{}).(*realizing)
+		r, err = c.place(hook, parent, name, child, old, live)
 	}
 	if err != nil {
 		child.releaseIfNew(parent)
 	}
-	return under, err
+	return r, err
 }
 
 // releaseIfNew drops the reference that a failed Add takes over. That of an
@@ -29,7 +37,7 @@ func (c *Change) add(parent *Object, name string, child *Object, mayJoin bool) (
 func (o *Object) releaseIfNew(parent *Object) {
 	o.ensureNode()
 	treeMu.Lock()
-	isNew := o.refs.Load() > 0 && parent.root() != o && o.checkUnplaced() == nil
+	isNew := o.count() > 0 && parent.root() != o && o.checkUnplaced() == nil
 	treeMu.Unlock()
 	if isNew {
 		o.Release()
@@ -42,8 +50,8 @@ func (o *Object) claimedBy() *Change {
 	return o.node.Load().change
 }
 
-// place stages or attaches child. It returns the change under way that is to realize it.
-func (c *Change) place(parent *Object, name string, child *Object, live, mayJoin bool) (under *Change, err error) {
+// place is the part of add that needs treeMu. Hook is the caller's, or nil.
+func (c *Change) place(hook *realizing, parent *Object, name string, child, old *Object, live bool) (*realizing, error) {
 	n, p := child.ensureNode(), parent.node.Load()
 	e := lockTree()
 	defer e.unlock()
@@ -54,8 +62,10 @@ func (c *Change) place(parent *Object, name string, child *Object, live, mayJoin
 		return nil, err
 	}
 	switch state := parent.state(); {
-	case p.change != nil && (!mayJoin || p.leaving || !p.change.joinable || live),
-		p.change == nil && (state == Realizing || state == Unrealizing || live != (state == Realized)):
+	case p.change != nil && !p.leaving && (hook == nil || hook.change != p.change):
+		return nil, parent.errorf(ErrBusy, "another change is adding it (a realize hook must pass its own context to Add)")
+	case p.change != nil && (p.leaving || hook.ended || !p.change.joinable || live),
+		p.change == nil && !parent.retired() && (state == Realizing || state == Unrealizing || live != (state == Realized)):
 		return nil, parent.errorf(ErrBusy, "another change is adding or removing it")
 	case state > Realized || parent.retired():
 		return nil, parent.errorf(ErrState, "it has been taken out of service")
@@ -64,7 +74,7 @@ func (c *Change) place(parent *Object, name string, child *Object, live, mayJoin
 	if err != nil {
 		return nil, err
 	}
-	if old := p.children[name]; old != nil && !c.removing[old] {
+	if other := p.children[name]; other != nil && other != old && !c.removing[other] {
 		return nil, parent.errorf(ErrExists, "it already has a child %q", name)
 	} else if other := p.staged[name]; other != nil && other.node.Load().stagedBy == c {
 		return nil, parent.errorf(ErrExists, "the change already adds a child %q", name)
@@ -74,8 +84,16 @@ func (c *Change) place(parent *Object, name string, child *Object, live, mayJoin
 	if s != nil && n.holders[s] > 0 {
 		return nil, s.error(errorf(ErrExists, "it already links to the object that it is to own"))
 	}
+	if old != nil {
+		if err := old.checkRemovable(); err != nil {
+			return nil, err
+		}
+		if err := e.removeUnrealized(old); err != nil {
+			return nil, err
+		}
+	}
 	n.place.Store(&place{parent, name})
-	n.slot, n.shown = s, false
+	n.slot, n.shown, n.joined = s, false, false
 	if live {
 		if p.staged == nil {
 			p.staged = map[string]*Object{}
@@ -83,13 +101,59 @@ func (c *Change) place(parent *Object, name string, child *Object, live, mayJoin
 		p.staged[name], n.stagedBy, c.adds = child, c, append(c.adds, child)
 		return nil, nil
 	}
-	if e.attach(child, nil); s != nil {
+	e.attach(child, nil)
+	if s != nil {
 		e.swapOwned(s, nil, child)
 	}
 	if p.change == nil {
 		e.postSubtree(child, Added)
+		return nil, nil
 	}
-	return p.change, nil
+	hook.adds.Add(1)
+	hook.claim(child)
+	return hook, nil
+}
+
+// claim makes the subtree that a hook has attached a part of its change. It needs treeMu.
+func (r *realizing) claim(top *Object) {
+	c, maker := r.change, r.o.node.Load()
+	top.node.Load().maker, maker.made = r.o, append(maker.made, top)
+	for _, o := range top.subtree(nil) {
+		o.Retain()
+		n := o.node.Load()
+		n.change, n.joined, c.arriving = c, true, append(c.arriving, o)
+	}
+}
+
+// adopt realizes the subtree that the hook has attached, or takes it away again.
+func (r *realizing) adopt(ctx context.Context, top *Object) error {
+	defer r.adds.Done()
+	c := r.change
+	treeMu.Lock()
+	members := top.subtree(nil)
+	err := c.checkNewLinks(members)
+	order := inOrder(members[:1], func(o *Object) bool { return c.isArriving(o) && o.state() == Created })
+	treeMu.Unlock()
+	if err == nil {
+		err = checkAllProperties(ctx, order)
+	}
+	if err == nil {
+		err = c.build(ctx, order)
+	}
+	if err == nil {
+		return nil
+	}
+	w := lockWalk()
+	failed := slices.DeleteFunc(order, func(o *Object) bool { return o.state() != Realizing })
+	members = top.subtree(nil) // its hooks may have added more
+	dr := c.unbuild(ctx, w, append(failed, members...), Created)
+	for _, o := range members {
+		if n := o.node.Load(); n.change == c {
+			n.change = nil
+		}
+	}
+	w.unlock()
+	return join(err, dr.settle(ctx))
 }
 
 // checkUnplaced needs treeMu.
@@ -101,7 +165,7 @@ func (o *Object) checkUnplaced() error {
 		return o.errorf(ErrBusy, "another change is adding or removing it")
 	case n.owned.Load() || n.embedded:
 		return o.errorf(ErrExists, "it already has a parent")
-	case o.state() == Realizing || o.state() == Unrealizing:
+	case o.state() == Realizing || o.state() == Unrealizing || n.departure != nil && n.departure.course == rollback:
 		return o.errorf(ErrBusy, "it is %v", o.state())
 	case o.state() != Created:
 		return o.errorf(ErrState, "it is %v, and an object is realized only once", o.state())

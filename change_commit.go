@@ -2,51 +2,95 @@ package kin
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"weak"
 )
 
-// Commit validates the change, realizes the new objects unseen, switches links
-// and values, starts the new goroutines, and then unrealizes the old objects,
-// which drain. If it fails before the switch, the tree is as it was, or the
-// error says what is down. It returns [ErrBusy] rather than wait for a change
-// that touches the same objects.
+// A commit goes through five stages: validate, stop what must make way
+// (change_stop.go), build the new objects unseen, switch, and retire the old
+// objects (life_down.go). A failure before the switch rolls back.
+
+// Commit makes the change. It validates it, realizes the new objects unseen,
+// switches links and values, starts the new goroutines, and takes the old
+// objects down. If it fails before the switch, the tree is as it was, or the error
+// says what is down. It returns [ErrBusy] rather than wait for a change that
+// touches the same objects.
+//
+// Commit waits for the hooks of the old objects, but not for their users, and for
+// at most a second after ctx ends. The end of ctx cancels nothing after the switch.
 func (c *Change) Commit(ctx context.Context) error {
+	err := c.run(ctx, true)
+	if c.drain == nil {
+		return err
+	}
+	return join(err, c.drain.settle(ctx))
+}
+
+// Switch is Commit without the wait for the old objects. Their errors are
+// logged, and [Change.Drain] returns them.
+func (c *Change) Switch(ctx context.Context) error { return c.run(ctx, false) }
+
+func (c *Change) run(ctx context.Context, attended bool) error {
 	c.checkOpen()
 	defer c.Discard()
-	if len(c.adds)+len(c.removes)+len(c.links)+len(c.values) == 0 {
+	top := c.anyObject()
+	if top == nil {
 		c.committed = true
 		return nil
 	}
-	order, err := c.prepare()
+	c.tree, c.top = top.tree(), top
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	order, err := c.prepare(cancel)
 	if err == nil {
-		err = c.validate(order)
+		err = c.validate(ctx, order)
 	}
 	if err != nil {
 		return err
 	}
-	var restore func() error
-	if err = c.stopExclusive(ctx, order); err == nil {
+	var setters setterLog
+	err = c.stopExclusive(ctx, order)
+	if err == nil {
 		err = c.build(ctx, order)
 	}
 	if err == nil {
-		restore, err = c.setComputed()
+		err = setters.run(ctx, c.values)
 	}
 	if err == nil {
-		if err = c.commit(); err == nil {
-			return c.retire(ctx)
-		}
+		err = c.commit(ctx, attended)
 	}
-	if restore != nil {
-		err = join(err, restore())
+	if c.committed {
+		return err
 	}
-	return join(err, c.rollBack(ctx))
+	return join(err, c.abort(ctx, setters))
+}
+
+// anyObject returns one of the objects that c changes, or nil.
+func (c *Change) anyObject() *Object {
+	switch {
+	case len(c.adds) > 0:
+		return c.adds[0]
+	case len(c.removes) > 0:
+		return c.removes[0]
+	case len(c.links) > 0:
+		return c.links[0].slot.owner
+	case len(c.values) > 0:
+		return c.values[0].o
+	}
+	return nil
 }
 
 // prepare claims the objects, and returns the new ones in the order to realize them.
-func (c *Change) prepare() ([]*Object, error) {
+func (c *Change) prepare(cancel context.CancelCauseFunc) ([]*Object, error) {
 	e := lockTree()
 	defer e.unlock()
+	if c.tree.closing {
+		return nil, c.top.errorf(ErrState, "its tree has been closed")
+	}
+	c.tree.changes[c] = cancel
 	if err := c.claim(); err != nil {
 		return nil, err
 	}
@@ -60,91 +104,145 @@ func (c *Change) prepare() ([]*Object, error) {
 		}
 	}
 	c.joinable = true
-	return inOrder(c.adds, func(o *Object, _ *node) bool { return c.isArriving(o) }), nil
+	return inOrder(c.adds, c.isArriving), nil
 }
 
 // validate runs the checks that are user code.
-func (c *Change) validate(order []*Object) (err error) {
-	for _, o := range order {
-		err = join(err, protect(o.checkProperties))
-	}
+func (c *Change) validate(ctx context.Context, order []*Object) error {
+	err := checkAllProperties(ctx, order)
 	for _, o := range c.removes {
-		if at := o.where(); err == nil && at.parent != nil {
-			err = at.parent.veto("detach", at.parent.shape().detach, at.name, o)
+		if at := o.where(); err == nil {
+			err = at.parent.askVetoes(ctx, "detach", at.parent.shape().detach, at.name, o)
 		}
 	}
 	for _, o := range c.adds {
 		if at := o.where(); err == nil && at.parent != nil {
-			err = at.parent.veto("attach", at.parent.shape().attach, at.name, o)
+			err = at.parent.askVetoes(ctx, "attach", at.parent.shape().attach, at.name, o)
 		}
 	}
 	return err
 }
 
+func checkAllProperties(ctx context.Context, objects []*Object) (err error) {
+	for _, o := range objects {
+		if !slices.ContainsFunc(o.allProperties(), (*property).checkRunsUserCode) {
+			err = join(err, protect(o.checkProperties))
+			continue
+		}
+		failure := o.await(ctx, func(context.Context) error { return o.checkProperties() })
+		if isLate(failure) {
+			return join(err, o.phaseError("validate", failure))
+		}
+		err = join(err, failure)
+	}
+	return err
+}
+
+func (p *property) checkRunsUserCode() bool {
+	return p.validators != nil || p.computed != nil && p.Required
+}
+
+// build realizes new objects, in order.
 func (c *Change) build(ctx context.Context, order []*Object) error {
 	for _, o := range order {
 		o.freeze()
 	}
 	for _, o := range order {
-		if err := ctx.Err(); err != nil {
-			return o.phaseError("realize", err)
+		if ctx.Err() != nil {
+			return o.phaseError("realize", context.Cause(ctx))
 		}
 		if o.state() == Realized { // as the target of a child that a hook added
 			continue
 		}
-		var old *Object
-		if o.shape().handOver != nil {
-			treeMu.Lock()
-			old = c.predecessor(o)
-			treeMu.Unlock()
+		predecessor, err := c.beginRealize(o)
+		if err == nil {
+			err = o.realize(ctx, c, predecessor, false)
 		}
-		if err := o.realize(ctx, old, Created); err != nil {
+		if err != nil {
 			return err
-		}
-		treeMu.Lock()
-		wanted := c.joinable
-		if wanted {
-			c.realized = append(c.realized, o)
-		}
-		treeMu.Unlock()
-		if !wanted { // a late hook added it
-			return join(o.errorf(ErrState, "its change has failed"), o.unrealize(ctx, Realized, Created, undoAll))
 		}
 	}
 	return nil
 }
 
+func (c *Change) beginRealize(o *Object) (predecessor *Object, err error) {
+	treeMu.Lock()
+	defer treeMu.Unlock()
+	if !c.joinable || !c.isArriving(o) {
+		return nil, o.errorf(ErrState, "its change has failed")
+	}
+	if err := o.beginRealize(Created); err != nil {
+		return nil, err
+	}
+	c.realized = append(c.realized, o)
+	if o.shape().handOver != nil {
+		predecessor = c.predecessor(o)
+	}
+	return predecessor, nil
+}
+
 // commit makes the switch, unless the tree has changed so as to forbid it.
-func (c *Change) commit() error {
+// After the switch, its error is that of an observer that has not returned.
+func (c *Change) commit(ctx context.Context, attended bool) error {
 	e := lockTree()
 	r, err := c.relink(true)
+	if c.tree.closing {
+		err = c.top.phaseError("commit", errClosing)
+	}
 	if err = join(err, c.checkSetting()); err != nil {
 		e.unlock()
 		return err
 	}
 	c.committed = true
-	c.beginDrain(e)
+	realized := slices.DeleteFunc(c.realized, func(o *Object) bool { return !c.isArriving(o) })
+	c.moveLeavingUsers(e)
+	c.retire(ctx, realized, attended)
 	c.switchChildren(e, r)
 	for _, s := range r.slots {
 		e.replace(s, r.items[s])
 	}
-	for _, o := range c.realized {
-		if c.isArriving(o) {
-			e.post(o, Event{Kind: StateChanged, State: Realized})
-		}
+	if c.drain != nil {
+		c.drain.connect()
 	}
-	realized := c.realized
-	c.unclaim()
+	for _, o := range realized {
+		e.post(o, Event{Kind: StateChanged, State: Realized})
+	}
 	c.adds = nil
+	c.unclaim()
 	treeMu.Unlock()
 
-	c.setVars()
+	notices := append(c.setVars(), e.takeNotices()...)
 	for _, o := range realized {
 		o.serve()
 	}
-	c.held, e.releases = append(c.held, e.releases...), nil // nothing is finalized before it is unrealized
+	err = c.top.notify(ctx, notices)
 	e.finish()
-	return nil
+	c.Discard()
+	if c.drain != nil {
+		w := lockWalk()
+		w.begin(c.drain)
+		w.unlock()
+	}
+	return err
+}
+
+// retire gives the leaving objects their departures, which wait for c.drain to
+// begin. It needs treeMu.
+func (c *Change) retire(ctx context.Context, realized []*Object, attended bool) {
+	if len(c.leaving) == 0 {
+		return
+	}
+	c.drain = newDrain(ctx, c.tree, c.leaving[0])
+	c.drain.attended = attended
+	for _, o := range c.leaving {
+		c.drain.depart(o, removal)
+	}
+	for _, o := range realized {
+		if h := o.takeHandOver(); h != nil {
+			d := c.predecessor(o).node.Load().departure
+			d.handOver, d.flushes = h, true
+		}
+	}
 }
 
 func (c *Change) switchChildren(e *edit, r *relinking) {
@@ -154,15 +252,11 @@ func (c *Change) switchChildren(e *edit, r *relinking) {
 		}
 	}
 	for _, old := range c.removes {
-		if at := old.where(); at.parent != nil {
-			e.postSubtree(old, Removed)
-			e.release(old)
-			if c.staged(at) == nil {
-				swapInList(old.node.Load().slot, old, nil)
-				e.detach(old)
-			}
-		} else {
-			delete(roots, weak.Make(old))
+		e.postSubtree(old, Removed)
+		e.release(old)
+		if c.staged(old.where()) == nil {
+			swapInList(old.node.Load().slot, old, nil)
+			e.detach(old)
 		}
 	}
 	for _, o := range c.adds {
@@ -170,22 +264,198 @@ func (c *Change) switchChildren(e *edit, r *relinking) {
 			old := at.parent.node.Load().children[at.name]
 			swapInList(o.node.Load().slot, old, o)
 			e.attach(o, old)
-			e.postSubtree(o, Added)
 		} else {
 			roots[weak.Make(o)] = struct{}{}
-			e.postSubtree(o, Added)
 		}
+		e.postSubtree(o, Added)
 	}
 }
 
-// rollBack undoes the realizing, and brings back what was stopped.
-func (c *Change) rollBack(ctx context.Context) (err error) {
-	treeMu.Lock()
-	c.joinable = false
-	realized := c.realized
-	treeMu.Unlock()
-	for _, o := range slices.Backward(realized) {
-		err = join(err, o.unrealize(ctx, Realized, Created, undoAll))
+// setVars stores the staged values of Vars, and returns the calls that tell
+// their observers. So all values are in place before any observer hears of one.
+func (c *Change) setVars() (notices []func()) {
+	for _, v := range c.values {
+		if v.prop.kind == VarProperty {
+			a := v.prop.at(v.o)
+			t := v.prop.field.bind(a, v.o)
+			t.Hold()
+			notices = append(notices, t.Resume)
+			v.prop.field.store(a, v.value)
+		}
 	}
-	return join(err, c.restartStopped(ctx))
+	return notices
+}
+
+// notify makes calls that run observers, in order. One that overruns the
+// deadline for o's hooks is left behind, and the rest go on without it.
+func (o *Object) notify(ctx context.Context, notices []func()) error {
+	var next atomic.Int64
+	work := func(context.Context) error {
+		for i := next.Add(1); int(i) <= len(notices); i = next.Add(1) {
+			notices[i-1]()
+		}
+		return nil
+	}
+	pending := func() bool { return int(next.Load()) < len(notices) }
+	if !pending() {
+		return nil
+	}
+	err := o.await(ctx, work)
+	if pending() {
+		go func() {
+			for pending() {
+				o.report(o.phaseError("observer", o.await(context.Background(), work)))
+			}
+		}()
+	}
+	return o.phaseError("observer of the change", err)
+}
+
+// A setterLog is the computed properties that a change has set, with their old
+// values. Setters are the only staged sets that can fail, so they run before
+// the switch and are undone if it does not come.
+type setterLog []valueEdit
+
+func (log *setterLog) run(ctx context.Context, values []valueEdit) error {
+	for _, v := range values {
+		if v.prop.kind == VarProperty {
+			continue
+		}
+		old, err := v.swapIn(ctx)
+		if err != nil {
+			return v.o.propertyError(v.prop.Name, err)
+		}
+		*log = append(*log, old)
+	}
+	return nil
+}
+
+// swapIn runs a setter, and returns the edit that undoes it. A setter that
+// succeeds after its change has given up on it is undone at once.
+func (v valueEdit) swapIn(ctx context.Context) (undo valueEdit, err error) {
+	var mu sync.Mutex
+	var stored, abandoned bool
+	err = v.o.await(ctx, func(context.Context) error {
+		old, err := v.prop.load(v.o)
+		if err == nil {
+			err = v.prop.store(v.o, v.value)
+		}
+		if err != nil {
+			return err
+		}
+		mu.Lock()
+		late := abandoned
+		if stored = !late; stored {
+			undo = valueEdit{v.o, v.prop, old}
+		}
+		mu.Unlock()
+		if late {
+			v.o.report(v.o.propertyError(v.prop.Name, v.prop.store(v.o, old)))
+		}
+		return nil
+	})
+	mu.Lock()
+	defer mu.Unlock()
+	abandoned = true
+	if stored {
+		return undo, nil
+	}
+	return valueEdit{}, err
+}
+
+func (log setterLog) undo(ctx context.Context) (err error) {
+	for _, v := range slices.Backward(log) {
+		if failure := v.o.await(ctx, func(context.Context) error { return v.prop.store(v.o, v.value) }); failure != nil {
+			err = join(err, v.o.propertyError(v.prop.Name, fmt.Errorf("keeps its new value: %w", failure)))
+		}
+	}
+	return err
+}
+
+// abort rolls a failed change back and ends it. That must finish even if the
+// caller cannot wait, so it runs on a goroutine of its own.
+func (c *Change) abort(ctx context.Context, setters setterLog) error {
+	c.ended = true
+	var result error
+	var done, abandoned bool // guarded by treeMu
+	go func() {
+		ctx := context.WithoutCancel(ctx)
+		err := join(setters.undo(ctx), c.rollBack(ctx))
+		c.end()
+		treeMu.Lock()
+		result, done = err, true
+		c.tree.signal()
+		unheard := abandoned
+		treeMu.Unlock()
+		if unheard {
+			c.top.report(err)
+		}
+	}()
+	c.tree.awaitTeardown(ctx, func() bool { return done })
+	treeMu.Lock()
+	defer treeMu.Unlock()
+	if abandoned = !done; abandoned {
+		return fmt.Errorf("the change is still being rolled back: %w", context.Cause(ctx))
+	}
+	return result
+}
+
+// rollBack takes the new objects down, and brings back what was stopped.
+func (c *Change) rollBack(ctx context.Context) error {
+	w := lockWalk()
+	c.joinable = false
+	dr := c.unbuild(ctx, w, c.realized, Created)
+	c.realized = nil
+	w.unlock()
+	err := c.restartStopped(ctx, dr)
+	return join(err, dr.settle(ctx))
+}
+
+// unbuild rolls back those of the objects that c is adding, to the state rest.
+func (c *Change) unbuild(ctx context.Context, w *walk, objects []*Object, rest State) *drain {
+	dr := newDrain(ctx, c.tree, c.top)
+	dr.attended = true
+	for _, o := range objects {
+		n := o.node.Load()
+		if !c.isArriving(o) || n.departure != nil {
+			continue
+		}
+		excused := n.creatorRefs
+		if o.state() == Created {
+			excused = o.users()
+		}
+		d := dr.depart(o, rollback)
+		d.excused = excused
+		if o.has(flagStopped) {
+			d.rest = rest
+		}
+	}
+	dr.connect()
+	w.begin(dr)
+	return dr
+}
+
+// Drain waits until the objects that the change removed are finalized, and
+// returns the errors of their clean-ups. When ctx ends or the drain deadline
+// passes, it names those that are still held; they go on draining.
+func (c *Change) Drain(ctx context.Context) error {
+	dr := c.drain
+	if dr == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, dr.limit)
+	defer cancel()
+	if dr.tree.await(ctx, dr.finished) {
+		return dr.errors()
+	}
+	return join(dr.errors(), unfinished(ctx.Err(), dr))
+}
+
+// Err returns the errors that [Change.Drain] would return of the old objects so
+// far, without waiting for the rest.
+func (c *Change) Err() error {
+	if c.drain == nil {
+		return nil
+	}
+	return c.drain.errors()
 }

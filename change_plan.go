@@ -18,7 +18,7 @@ func (c *Change) claim() error {
 	for _, top := range c.removes {
 		if n := top.node.Load(); n.change == c {
 			continue
-		} else if top.retired() || top.where().parent != nil && !n.owned.Load() {
+		} else if top.retired() || !n.owned.Load() {
 			return top.errorf(ErrNoObject, "it has been removed")
 		}
 		for _, o := range top.subtree(nil) {
@@ -47,7 +47,7 @@ func (c *Change) claim() error {
 
 func (c *Change) claimNew(top *Object) error {
 	for _, o := range top.subtree(nil) {
-		if o.state() != Created {
+		if o.state() != Created || o.retired() {
 			return o.errorf(ErrBusy, "it is %v", o.state())
 		}
 		o.Retain()
@@ -56,7 +56,8 @@ func (c *Change) claimNew(top *Object) error {
 	return nil
 }
 
-// unclaim leaves the references that claimNew took to releaseHeld.
+// unclaim lets other changes have c's objects, and the users of those that it
+// stopped go on. It leaves the references that claimNew took to be released.
 func (c *Change) unclaim() {
 	c.joinable = false
 	for _, o := range slices.Concat(c.arriving, c.leaving) {
@@ -64,7 +65,14 @@ func (c *Change) unclaim() {
 			n.change, n.leaving = nil, false
 		}
 	}
-	c.held, c.arriving = append(c.arriving, c.held...), nil
+	for _, o := range c.stopped {
+		o.node.Load().swapped = nil
+	}
+	if c.swapped != nil {
+		close(c.swapped)
+	}
+	c.held = append(c.arriving, c.held...)
+	c.arriving, c.leaving, c.realized, c.stopped, c.swapped = nil, nil, nil, nil, nil
 }
 
 func (c *Change) isLeaving(o *Object) bool {
@@ -167,8 +175,6 @@ func (c *Change) relink(built bool) (*relinking, error) {
 		for s := range o.node.Load().holders {
 			if !c.isLeaving(s.owner) && !s.owner.retired() {
 				touch(s)
-			} else if !c.isLeaving(s.owner) && !s.prop.weak && s.owner.state() == Realized && !built && !c.closesTree() {
-				return nil, o.errorf(ErrBusy, "%s, which is being removed, must be unrealized first", s.owner.label())
 			}
 		}
 	}
@@ -188,13 +194,8 @@ func (c *Change) relink(built bool) (*relinking, error) {
 	return r, c.checkLinks(r)
 }
 
-func (c *Change) closesTree() bool { return len(c.removes) == 1 && c.removes[0].where().parent == nil }
-
 // checkRemovable refuses to remove what a strong link would still lead to.
 func (c *Change) checkRemovable(r *relinking, built bool) error {
-	if c.closesTree() {
-		return nil // that cannot be refused
-	}
 	var lost *Object
 	for _, s := range r.slots {
 		for _, t := range r.items[s] {

@@ -2,24 +2,6 @@ package kin
 
 import "slices"
 
-func (c *Change) removeRoot(o *Object) error {
-	if err := c.hold(o); err != nil {
-		return err
-	}
-	treeMu.Lock()
-	defer treeMu.Unlock()
-	switch {
-	case o.where().parent != nil:
-		return o.errorf(ErrState, "it is not a root; use Remove")
-	case o.node.Load().change != nil:
-		return o.errorf(ErrBusy, "another change is realizing or unrealizing it")
-	case o.state() != Realized:
-		return o.errorf(ErrState, "it is %v", o.state())
-	}
-	c.markRemoved(o)
-	return nil
-}
-
 func (c *Change) markRemoved(o *Object) {
 	if c.removing == nil {
 		c.removing = map[*Object]bool{}
@@ -41,13 +23,7 @@ func (e *edit) removeUnrealized(top *Object) error {
 			return err
 		}
 	}
-	for _, o := range objects {
-		for s := range o.node.Load().holders {
-			if s.prop.weak && outside(s) {
-				e.dropLink(s, o)
-			}
-		}
-	}
+	e.dropLinksInto(top, func(s *slot) bool { return s.prop.weak })
 	e.postSubtree(top, Removed)
 	e.disown(top)
 	top.node.Load().place.Store(nil)
@@ -86,4 +62,4 @@ func (o *Object) inUse(holders []string) error {
 }
 
 // retired reports whether o has been removed, or is being finalized.
-func (o *Object) retired() bool { return o.node.Load().drain.Load() != nil || o.refs.Load() == 0 }
+func (o *Object) retired() bool { return o.has(flagRetired) || o.refs.Load() == 0 }

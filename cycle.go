@@ -117,11 +117,11 @@ func (s *search) from(o *Object) []*Object {
 
 // inOrder returns the objects for which in is true, from those given, with
 // each after what it depends on.
-func inOrder(objects []*Object, in func(*Object, *node) bool) (order []*Object) {
+func inOrder(objects []*Object, in func(*Object) bool) (order []*Object) {
 	mark := newMark()
 	var add func(*Object)
 	add = func(o *Object) {
-		if n := o.node.Load(); in(o, n) && n.visit(mark) {
+		if n := o.node.Load(); in(o) && n.visit(mark) {
 			for d := range o.dependencies() {
 				add(d)
 			}

@@ -13,6 +13,7 @@ import (
 var (
 	ErrNoClass    = errors.New("no such class")
 	ErrNoObject   = errors.New("no such object")
+	ErrNoTarget   = errors.New("link has no target")
 	ErrNoProperty = errors.New("no such property")
 	ErrNoMethod   = errors.New("no such method")
 	ErrNoModule   = errors.New("no such module")

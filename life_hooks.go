@@ -1,44 +1,61 @@
 package kin
 
-import "context"
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
 
-// A stage is one class's part in realizing and unrealizing an object.
+	"github.com/kin/kin/internal/lockfree"
+)
+
+// This file has what a class says about its life cycle, and the clean-ups that
+// an object registers. life_realize.go brings an object up, life_go.go runs its
+// goroutines, and life_down.go takes it down.
+
+// A hook is one function of a class for one step of the life cycle.
+type hook = func(*Object, context.Context) error
+
+// A stage is one class's part in bringing an object up and taking it down.
 type stage struct {
-	up, down []func(*Object, context.Context) error
+	up, down, drained []hook
 }
 
-// Exclusive declares that an object cannot run beside its successor, as when
-// both need one device. A [Change] that replaces it first unrealizes it, waits
-// for its users and runs its clean-ups, and realizes it again if the change fails.
-func (d *Def[T]) Exclusive() { d.open().exclusive = true }
-
-func (d *Def[T]) addToStage(f func(*T, context.Context) error, side func(*stage) *[]func(*Object, context.Context) error) {
+func (d *Def[T]) stage() *stage {
 	p := d.open()
 	if p.stages == nil {
 		p.stages = []*stage{{}}
 	}
-	hooks := side(p.stages[0])
+	return p.stages[0]
+}
+
+func addHook[T any](hooks *[]hook, f func(*T, context.Context) error) {
 	*hooks = append(*hooks, func(o *Object, ctx context.Context) error { return f(instance[T](o), ctx) })
 }
 
 // OnRealize adds a hook that brings an object into service. The object has its
 // name and properties, and its children and link targets are realized. The hook
-// may call [Defer], [Go] and [Add]. The context ends when it returns.
-func (d *Def[T]) OnRealize(f func(*T, context.Context) error) {
-	d.addToStage(f, func(s *stage) *[]func(*Object, context.Context) error { return &s.up })
-}
+// may call [Defer], [Go], [Share] and, with its own context, [Add]. The context
+// ends when it returns.
+func (d *Def[T]) OnRealize(f func(*T, context.Context) error) { addHook(&d.stage().up, f) }
 
 // OnUnrealize adds a hook that stops new work. It runs once if this class's
 // realize hooks succeeded. Its error is reported but changes nothing. Callers
-// may still be using the object, so resources are best closed by [Defer].
-func (d *Def[T]) OnUnrealize(f func(*T, context.Context) error) {
-	d.addToStage(f, func(s *stage) *[]func(*Object, context.Context) error { return &s.down })
-}
+// may still be using the object, so flush in [Def.OnDrained] and close with [Defer].
+func (d *Def[T]) OnUnrealize(f func(*T, context.Context) error) { addHook(&d.stage().down, f) }
+
+// OnDrained adds the hook for the last flush. It runs once if this class's
+// realize hooks succeeded: after the object's users and goroutines are done, and
+// before its clean-ups. Its children and link targets are still in service, and
+// its context has the deadline. [Successor] finds an object to pass the rest to.
+func (d *Def[T]) OnDrained(f func(*T, context.Context) error) { addHook(&d.stage().drained, f) }
 
 // OnHandOver adds a hook that runs before the realize hooks of an object that
-// replaces another T. The old one is still in service and must stay whole, since
-// the change may yet fail: share or duplicate what it has, and take the rest in
-// a function given to [Go].
+// replaces another T. The old one must stay whole, since the change may yet
+// fail: share or duplicate what it has, and take the rest in a function given to
+// [Go]. That function starts once the old object has drained, so it sees all
+// that the old one was ever given. The old one's clean-ups wait for it, and so
+// does the last flush of the new one, should that be replaced in turn.
 func (d *Def[T]) OnHandOver(f func(t *T, ctx context.Context, old *T) error) {
 	p := d.open()
 	p.handOver = append(p.handOver, func(o *Object, ctx context.Context, old *Object) error {
@@ -49,7 +66,17 @@ func (d *Def[T]) OnHandOver(f func(t *T, ctx context.Context, old *T) error) {
 	})
 }
 
-func vetoHook[T any](f func(*T, string, *Object) error) func(*Object, string, *Object) error {
+// Exclusive declares that an object cannot run beside its successor, as when
+// both need one device. A [Change] that replaces it makes new users wait in
+// [Link.Use], waits for the present ones, and takes it and its children down
+// before the successor is realized. If a user does not let go in time, the change
+// fails. If the change fails later, the object is realized again.
+func (d *Def[T]) Exclusive() { d.open().exclusive = true }
+
+// A veto may refuse to let a parent gain or lose a child.
+type veto = func(parent *Object, name string, child *Object) error
+
+func vetoHook[T any](f func(*T, string, *Object) error) veto {
 	return func(o *Object, name string, child *Object) error { return f(instance[T](o), name, child) }
 }
 
@@ -65,4 +92,99 @@ func (d *Def[T]) OnAttach(f func(parent *T, name string, child *Object) error) {
 func (d *Def[T]) OnDetach(f func(parent *T, name string, child *Object) error) {
 	p := d.open()
 	p.detach = append(p.detach, vetoHook(f))
+}
+
+// askVetoes runs the attach or detach hooks of o, within their deadline.
+func (o *Object) askVetoes(ctx context.Context, phase string, vetoes []veto, name string, child *Object) error {
+	for _, f := range vetoes {
+		if err := o.await(ctx, func(context.Context) error { return f(o, name, child) }); err != nil {
+			return o.phaseError(fmt.Sprintf("%s %q", phase, name), err)
+		}
+	}
+	return nil
+}
+
+// A life is what an object has registered for its life cycle.
+type life struct {
+	mu       sync.Mutex // guards all of it; taken after treeMu
+	cleanups []cleanup
+	shares   []*share
+	stages   []*stage // whose realize hooks have succeeded
+	created  mark     // what was there before realize, and so outlasts a failed change
+
+	queued    []goroutine // for the commit
+	handOvers []goroutine // for the end of the predecessor's drain
+	tasks     map[*task]struct{}
+	inherits  bool // its hand-over hooks are running
+	owed      bool // its predecessor has yet to run its handOvers
+	serving   bool
+}
+
+// A mark is the lengths of an object's lists at one moment.
+type mark struct {
+	cleanups, queued int
+	endings          lockfree.Mark
+}
+
+func (o *Object) life() *life { return &o.ensureNode().life }
+
+type cleanup struct {
+	f          func() error
+	revertOnly bool // it undoes something that finalizing deals with anyway
+}
+
+// Defer registers a clean-up. Clean-ups run in reverse order, once: when o is
+// finalized or, for those registered by its realize, when that change fails.
+// One that fails does not stop the others. If o is already finalized, f runs now.
+func Defer(o Instance, f func() error) { handle(o).addCleanup(cleanup{f: f}) }
+
+func (o *Object) addCleanup(c cleanup) {
+	if !o.tryRetain() {
+		o.report(o.phaseError("clean-up", protect(c.f)))
+		return
+	}
+	defer o.Release()
+	l := o.life()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.cleanups = append(l.cleanups, c)
+}
+
+// An undoing says which clean-ups are to run.
+type undoing uint8
+
+const (
+	undoResources undoing = iota // those of Defer; the properties that hooks added stay
+	undoAll
+)
+
+// runCleanups runs all but the first keep, including any that they register.
+func (l *life) runCleanups(keep int, undo undoing) (err error) {
+	var passed []cleanup
+	for {
+		l.mu.Lock()
+		last := len(l.cleanups) - 1
+		if last < keep {
+			slices.Reverse(passed)
+			l.cleanups = append(l.cleanups, passed...)
+			l.mu.Unlock()
+			return err
+		}
+		c := l.cleanups[last]
+		l.cleanups = slices.Delete(l.cleanups, last, last+1)
+		l.mu.Unlock()
+		if undo == undoAll || !c.revertOnly {
+			err = join(err, protect(c.f))
+		} else {
+			passed = append(passed, c)
+		}
+	}
+}
+
+// undoRealize runs the clean-ups that were registered since realize began.
+func (l *life) undoRealize(undo undoing) error {
+	l.mu.Lock()
+	keep := l.created.cleanups
+	l.mu.Unlock()
+	return l.runCleanups(keep, undo)
 }

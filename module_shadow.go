@@ -56,7 +56,7 @@ func classOfDummies() *Class { return layoutFor[Container]().class }
 func (seam) Bury(o *Object) error {
 	n := o.ensureNode()
 	n.endObservers(0)
-	err := n.runCleanups(0, undoResources)
+	err := n.life.runCleanups(0, undoResources)
 	o.isa.Store(&o.Class().populate().dead)
 	releaseAll(n.dropValues())
 	return err
@@ -118,8 +118,8 @@ func (seam) RunHooks(ctx context.Context, c *Class, o *Object, phase bridge.Phas
 // MarkCleanUps returns the function that runs the clean-ups registered from now on.
 func (seam) MarkCleanUps(o *Object) func() error {
 	n := o.ensureNode()
-	keep := len(n.cleanups)
-	return func() error { return n.runCleanups(keep, undoResources) }
+	keep := len(n.life.cleanups)
+	return func() error { return n.life.runCleanups(keep, undoResources) }
 }
 
 // Load and Store reach a shadow's own copy of a property, or run its getter and

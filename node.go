@@ -16,8 +16,8 @@ var treeMu sync.Mutex
 type node struct {
 	// What every change visits comes first, to share cache lines.
 	place atomic.Pointer[place]
-	drain atomic.Pointer[drain]
-	owned atomic.Bool // its parent holds it as a child
+	tree  atomic.Pointer[tree] // of a root
+	owned atomic.Bool          // its parent holds it as a child
 
 	// Guarded by treeMu.
 	leaving     bool // its change removes it
@@ -25,6 +25,13 @@ type node struct {
 	embedded    bool
 	joined      bool    // a realize hook added it, or an ancestor
 	change      *Change // that is realizing or removing it
+	departure   *departure
+	swapped     chan struct{} // closed when the change that stops it ends
+	inHooks     bool          // its realize hooks have not returned
+	creatorRefs int           // its users when realize began
+	linked      int           // the references that links hold
+	maker       *Object       // whose realize hook added it
+	made        []*Object     // what its own realize hooks added
 	mark        uint64
 	first, last *Object // of its children
 	prev, next  *Object // of its siblings
@@ -44,8 +51,7 @@ type node struct {
 	properties   atomic.Pointer[objectProperties]
 	observations atomic.Pointer[observations]
 
-	mu sync.Mutex
-	life
+	life life
 }
 
 // A place is where an object is, is staged to be, or was. It outlasts removal,
@@ -84,15 +90,22 @@ func (e *edit) unlock() {
 }
 
 func (e *edit) finish() {
+	for _, notice := range e.takeNotices() {
+		notice()
+	}
+	releaseAll(e.releases)
+}
+
+// takeNotices returns the calls that tell observers of the edit, for the caller to make.
+func (e *edit) takeNotices() (notices []func()) {
 	for _, w := range e.watchers {
-		w.Kick()
+		notices = append(notices, w.Kick)
 	}
 	for _, m := range e.members {
-		m.o.changed(m.name)
+		notices = append(notices, func() { m.o.changed(m.name) })
 	}
-	for _, o := range e.releases {
-		o.Release()
-	}
+	e.watchers, e.members = nil, nil
+	return notices
 }
 
 func (e *edit) changed(o *Object, name string) {
@@ -132,10 +145,7 @@ func (e *edit) attach(o, old *Object) {
 func (e *edit) detach(o *Object) {
 	at, n := o.where(), o.node.Load()
 	p := at.parent.node.Load()
-	if delete(p.children, at.name); len(p.children) == 0 {
-		p.children = nil // a map never shrinks
-	}
-	p.unlink(o)
+	p.unlist(o)
 	n.owned.Store(false)
 	if root := at.parent.root().node.Load(); root.index != nil && root.index.forget(o) {
 		root.index = nil
@@ -196,21 +206,69 @@ func (e *edit) postSubtree(o *Object, kind EventKind) {
 }
 
 // dropEdges cuts a finalizing object from its targets and children, and returns
-// the references that it held.
+// the references that it held. Children that are still going down stay listed
+// until they are finalized, so that their hooks can find their way about.
 func (o *Object) dropEdges() (held []*Object) {
 	n := o.node.Load()
 	e := lockTree()
 	for _, s := range n.slots {
 		e.replace(s, nil)
 	}
-	for n.last != nil {
-		child := n.last
-		n.unlink(child)
-		child.node.Load().owned.Store(false)
-		e.release(child)
+	for child := n.last; child != nil; {
+		this, c := child, child.node.Load()
+		child = c.prev
+		c.owned.Store(false)
+		e.release(this)
+		if c.departure == nil {
+			n.unlist(this)
+		}
 	}
-	n.children, n.index = nil, nil
+	if o.isListed() {
+		o.where().parent.node.Load().unlist(o)
+	}
+	n.index, n.made = nil, nil
 	held, e.releases = e.releases, nil
 	e.unlock()
 	return held
+}
+
+// isListed reports whether o is among its parent's children. It needs treeMu.
+func (o *Object) isListed() bool {
+	at := o.where()
+	return at.parent != nil && at.parent.node.Load().children[at.name] == o
+}
+
+func (p *node) unlist(o *Object) {
+	delete(p.children, o.where().name)
+	if len(p.children) == 0 {
+		p.children = nil // a map never shrinks
+	}
+	p.unlink(o)
+}
+
+// heir returns the object that has o's path now, or nil. It needs treeMu.
+func (o *Object) heir() *Object {
+	at := o.where()
+	if at.parent == nil {
+		return o
+	}
+	if parent := at.parent.heir(); parent != nil {
+		return parent.ensureNode().children[at.name]
+	}
+	return nil
+}
+
+// dropLinksInto clears the chosen links that lead into the subtree of top from outside.
+func (e *edit) dropLinksInto(top *Object, chosen func(*slot) bool) {
+	objects, mark := top.subtree(nil), newMark()
+	for _, o := range objects {
+		o.node.Load().visit(mark)
+	}
+	for _, o := range objects {
+		for s := range o.node.Load().holders {
+			if s.owner.node.Load().mark != mark && chosen(s) {
+				e.dropLink(s, o)
+			}
+		}
+	}
 }

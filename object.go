@@ -103,7 +103,7 @@ const (
 	Realizing                // its realize hooks are running
 	Realized                 // in service
 	Unrealizing              // its unrealize hooks are running
-	Unrealized               // draining: waiting for the last release
+	Unrealized               // draining: waiting for its users, or in its last flush
 	Finalized
 )
 
@@ -115,13 +115,13 @@ func (s State) String() string {
 }
 
 const (
-	stateMask    = 7
-	flagFrozen   = 1 << (iota + 2) // realize has begun, so plain fields are read-only
-	flagLocked                     // a plain field is being accessed by name
-	flagIndexed                    // indexed storage follows the struct
-	flagStopped                    // an exclusive object made way for its successor
-	flagCleanups                   // it has had some
-	flagForced                     // finalized by ReleaseBelow, so late releases are expected
+	stateMask   = 7
+	flagFrozen  = 1 << (iota + 2) // realize has begun, so plain fields are read-only
+	flagLocked                    // a plain field is being accessed by name
+	flagIndexed                   // indexed storage follows the struct
+	flagStopped                   // it makes way for a successor, or is down, and takes no new users
+	flagRetired                   // it has been removed, or is being rolled back
+	flagForced                    // finalized by ReleaseBelow, so late releases are expected
 )
 
 // StateOf returns the current state of o.

@@ -73,6 +73,11 @@ func (o *Object) listened() bool {
 	return false
 }
 
+// involvesObservers reports whether a change of o's state could run an observer, or end one.
+func (o *Object) involvesObservers() bool {
+	return watchers.Load() > 0 || o.node.Load().observations.Load() != nil
+}
+
 // endWith arranges for cancel to run when o's service ends. It returns a
 // function that cancels sooner.
 func (o *Object) endWith(cancel func()) func() {

@@ -153,12 +153,11 @@ func (o *Object) set(name string, x any, c *Change) error {
 	if c == nil && p.merge && p.kind == VarProperty && o.state() == Realized {
 		return o.propertyError(name, p.mergeInto(o, x))
 	}
-	v, err := p.decode(x, func() (reflect.Value, error) { return c.valueOf(o, p) })
-	switch {
-	case err != nil:
-	case c != nil && o.state() != Created:
-		err = c.stageValue(o, p, v)
-	default:
+	if c != nil {
+		return o.propertyError(name, c.setValue(o, p, x))
+	}
+	v, err := p.decode(x, func() (reflect.Value, error) { return p.load(o) })
+	if err == nil {
 		err = p.store(o, v)
 	}
 	return o.propertyError(name, err)

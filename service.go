@@ -3,21 +3,13 @@ package kin
 import (
 	"cmp"
 	"log/slog"
-	"slices"
 	"time"
 )
 
 // Provide makes s the service of type S for o and its descendants, unless a
 // nearer one provides another. Kin itself uses a *slog.Logger and [Deadlines].
 func Provide[S any](o Instance, s S) {
-	n := handle(o).ensureNode()
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	services := []keyed{{key: typeKey[S](), value: addrOf(&s)}}
-	if old := n.services.Load(); old != nil {
-		services = append(services, slices.DeleteFunc(slices.Clone(*old), func(e keyed) bool { return e.key == typeKey[S]() })...)
-	}
-	n.services.Store(&services)
+	swapKeyed(&handle(o).ensureNode().services, keyed{key: typeKey[S](), value: addrOf(&s)})
 }
 
 // Service returns the service of type S that o or its nearest ancestor
@@ -43,8 +35,8 @@ func Logger(o Instance) *slog.Logger {
 // Deadlines is a service that bounds the life-cycle steps of the objects
 // under its provider. A zero field means 30 seconds.
 type Deadlines struct {
-	Hook  time.Duration // for one object's realize, or its unrealize with its goroutines
-	Drain time.Duration // for removed objects to be released
+	Hook  time.Duration // for each step of one object, such as its realize or last flush, and for a veto, setter or observer
+	Drain time.Duration // for users to let go, in Change.Drain, Close and the stop of an exclusive object
 }
 
 func (o *Object) deadlines() Deadlines {

@@ -101,16 +101,27 @@ func (s *slot) put(items []*Object) (old []*Object) {
 				n.holders = map[*slot]int{}
 			}
 			n.holders[s]++
+			n.linked += s.weight()
 		}
 	}
 	for _, t := range old {
 		if n := t.node.Load(); n.slot != s {
-			if n.holders[s]--; n.holders[s] == 0 {
+			n.holders[s]--
+			n.linked -= s.weight()
+			if n.holders[s] == 0 {
 				delete(n.holders, s)
 			}
 		}
 	}
 	return old
+}
+
+// weight is the number of references that a link of s holds.
+func (s *slot) weight() int {
+	if s.prop.weak {
+		return 0
+	}
+	return 1
 }
 
 func (s *slot) publish() {

@@ -80,12 +80,6 @@ func (s *slot) retainTargets(targets []*Object) (held []*Object, err error) {
 	return held, nil
 }
 
-func releaseAll(objects []*Object) {
-	for _, o := range objects {
-		o.Release()
-	}
-}
-
 // set makes targets the items, at once. It keeps the slice.
 func (s *slot) set(targets []*Object) error {
 	s.check()
@@ -184,7 +178,7 @@ func (s *slot) checkTarget(t *Object, c *Change) error {
 		return errorf(ErrBusy, "another change is adding or removing %s", t.label())
 	case n.leaving && n.change == c:
 		return nil // the change retargets the link, or refuses it
-	case state > Realized && !t.has(flagStopped) || n.drain.Load() != nil:
+	case state > Realized && !t.has(flagStopped) || t.has(flagRetired):
 		return errorf(ErrNoObject, "%s has been removed", t.label())
 	case !s.owner.committing():
 		return nil // checked again when the owner is realized

@@ -2,7 +2,6 @@ package kin
 
 import (
 	"context"
-	"errors"
 	"iter"
 	"slices"
 	"strconv"
@@ -22,8 +21,9 @@ func NewRoot() *Object {
 // not new: if it has a parent, has been realized, or is parent's own root.
 //
 // If parent is realized, Add realizes child and its descendants, or fails with
-// nothing changed. Called from a realize hook, on an object that the same change
-// adds, it does so as part of that change. Otherwise child is realized when parent is.
+// nothing changed. Given the context of a realize hook, and a parent that the
+// hook's change adds, it does so as part of that change. If parent is not yet
+// realized, child is realized when parent is.
 //
 // The name of a [Child] or [Link] property makes child that property's inline
 // target, and one like "routes[api]" appends it to the list property routes. A
@@ -31,16 +31,18 @@ func NewRoot() *Object {
 func Add(ctx context.Context, parent Instance, name string, child Instance) error {
 	var c Change
 	defer c.Discard()
-	if under, err := c.add(handle(parent), name, handle(child), true); err != nil {
+	hook, err := c.add(ctx, handle(parent), name, handle(child), nil)
+	if err != nil {
 		return err
-	} else if under != nil {
-		return under.join(ctx, parent.object(), child.object())
+	}
+	if hook != nil {
+		return hook.adopt(ctx, child.object())
 	}
 	return c.Commit(ctx)
 }
 
-// Remove takes o and its descendants out of their tree and unrealizes them.
-// Each is finalized once its last user lets go, which Remove does not wait for.
+// Remove takes o and its descendants out of their tree and down. It waits as
+// [Change.Commit] does: for their hooks, and not for their users.
 // It returns [ErrInUse] if anything else links to one of them; weak links are
 // cleared instead. An error from an unrealize hook does not undo the removal.
 func Remove(ctx context.Context, o Instance) error {
@@ -61,36 +63,6 @@ func Realize(ctx context.Context, root Instance) error {
 		return err
 	}
 	return c.Commit(ctx)
-}
-
-// Unrealize takes a whole tree out of service, users before what they use. The
-// caller keeps its reference to the root. A root's last release does the same,
-// but a goroutine of its own holds a reference too.
-func Unrealize(ctx context.Context, root Instance) error {
-	var c Change
-	defer c.Discard()
-	if err := c.removeRoot(handle(root)); err != nil {
-		return err
-	}
-	return c.Commit(ctx)
-}
-
-// Close unrealizes a tree, releases the caller's reference to its root, and waits
-// as [Change.Drain] does. It does not wait for objects that were removed
-// earlier. If it returns [ErrBusy] it has done nothing.
-func Close(ctx context.Context, root Instance) error {
-	o := handle(root)
-	var c Change
-	defer c.Discard()
-	if s := o.state(); s == Created || s == Unrealized {
-		o.Release()
-		return nil
-	}
-	if err := c.removeRoot(o); err != nil {
-		return err
-	}
-	c.closing = o
-	return errors.Join(c.Commit(ctx), c.Drain(ctx))
 }
 
 // EnsureContainer returns the object at a path below o, such as
@@ -126,7 +98,7 @@ func Parent(obj Instance) *Object {
 	if !n.owned.Load() {
 		treeMu.Lock()
 		defer treeMu.Unlock()
-		if n.stagedBy == nil && !n.owned.Load() {
+		if n.stagedBy == nil && !o.isListed() {
 			return nil
 		}
 	}

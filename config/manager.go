@@ -21,6 +21,9 @@ var (
 	ErrUnmanaged = errors.New("no document manages it")
 )
 
+// drainWait is how long an apply waits for the old objects.
+const drainWait = time.Second
+
 // maxStatusSteps keeps a Status cheap to poll.
 const maxStatusSteps = 1000
 
@@ -176,11 +179,12 @@ func (m *Manager) Plan(ctx context.Context, doc *Document) (*Plan, error) {
 }
 
 // Apply makes the tree match doc: it realizes the new objects, switches links
-// and values, and waits for the old objects to drain, within [kin.Deadlines].
+// and values, and gives the old objects a second to drain. Those that need longer
+// go on in the background, delay no later apply, and are listed in the plan.
 //
 // The plan is nil if the document was refused. If it is not Applied, the tree
 // is as it was, or the error says what is down. If it is, the error comes from
-// what was retired, and may name objects that are still held.
+// an observer, or from what was retired.
 func (m *Manager) Apply(ctx context.Context, doc *Document) (*Plan, error) {
 	return m.ApplyAt(ctx, doc, 0)
 }
@@ -219,7 +223,7 @@ func (m *Manager) transact(ctx context.Context, doc *Document, stage func(*trans
 	defer change.Discard()
 	next, err := stage(t, &change)
 	if err == nil {
-		if err = change.Commit(ctx); err != nil && !change.Committed() {
+		if err = change.Switch(ctx); err != nil && !change.Committed() {
 			err = t.blame(nil, err)
 		}
 	}
@@ -237,7 +241,7 @@ func (m *Manager) transact(ctx context.Context, doc *Document, stage func(*trans
 	if t.modules.idle() {
 		done() // a slow request must not hold up the next apply
 	}
-	err = errs.Join(err, change.Drain(ctx))
+	err = errs.Join(err, m.drainBriefly(ctx, &change, t.plan))
 	stuck, moduleErr := t.modules.commit(ctx)
 	if stuck != nil {
 		retry := *r
@@ -245,6 +249,19 @@ func (m *Manager) transact(ctx context.Context, doc *Document, stage func(*trans
 		m.record.Store(&retry)
 	}
 	return m.count(t.plan, errs.Join(err, moduleErr))
+}
+
+// drainBriefly gives a committed change's old objects a moment to go. It returns
+// their errors so far, and lists in the plan what is left of this or any earlier change.
+func (m *Manager) drainBriefly(ctx context.Context, change *kin.Change, plan *Plan) error {
+	ctx, cancel := context.WithTimeout(ctx, drainWait)
+	defer cancel()
+	_ = change.Drain(ctx) // being late is no error of an apply
+	stragglers := kin.Draining(m.root)
+	for _, s := range stragglers[:min(len(stragglers), maxStatusSteps)] {
+		plan.Draining = append(plan.Draining, s.Path+": "+s.Reason)
+	}
+	return change.Err()
 }
 
 // Refuse records in the [Status] a document that was to be applied and could
@@ -267,7 +284,8 @@ func (m *Manager) count(plan *Plan, err error) (*Plan, error) {
 	}
 	if s.LastTime, s.LastPlan, s.LastSteps, s.LastError = time.Now(), nil, 0, ""; plan != nil {
 		s.LastSteps = len(plan.Steps)
-		s.LastPlan = &Plan{plan.Revision, plan.Applied, slices.Clone(plan.Steps[:min(s.LastSteps, maxStatusSteps)])}
+		s.LastPlan = new(*plan)
+		s.LastPlan.Steps = slices.Clone(plan.Steps[:min(s.LastSteps, maxStatusSteps)])
 	}
 	if err != nil {
 		s.LastError = err.Error()

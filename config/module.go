@@ -149,7 +149,7 @@ func (mc *moduleChange) unloadSteps() (steps []Step) {
 	return steps
 }
 
-func (mc *moduleChange) idle() bool { return len(mc.staged)+len(mc.dropped) == 0 }
+func (mc *moduleChange) idle() bool { return len(mc.steps())+len(mc.dropped) == 0 }
 
 func (mc *moduleChange) upgrades() bool {
 	return slices.ContainsFunc(mc.staged, func(m StagedModule) bool { return m.Action() == Replace })

@@ -29,6 +29,8 @@ type Plan struct {
 	Revision uint64 `kin:"revision" doc:"that it was planned against or, once applied, that it led to"`
 	Applied  bool   `kin:"applied" doc:"whether it took effect"`
 	Steps    []Step `kin:"steps"`
+
+	Draining []string `kin:"draining,optional" doc:"once applied, the old objects that are still going down, and what each waits for"`
 }
 
 // A Step is one line of a [Plan].

@@ -1,0 +1,385 @@
+package kin
+
+import (
+	"context"
+	"slices"
+)
+
+// Every way of going down is one walk of the dependency graph. Each object that
+// is to go gets a departure, which passes through three steps:
+//
+//	unrealize  once its dependents no longer need it in service
+//	flush      once they are done, and nobody holds it
+//	clean up
+//
+// Nothing polls. Whatever may let a departure go on wakes it: a release, the end
+// of a step, or a dependent that lets go. Steps that run user code get a
+// goroutine each (life_step.go), so unrelated objects go down side by side.
+// Departures wait for each other whichever changes began them.
+//
+// Everything here needs treeMu.
+
+// A course is the reason for a departure, and decides how it ends.
+type course uint8
+
+const (
+	removal  course = iota // it is finalized
+	stop                   // it makes way for a successor, and may yet be realized again
+	rollback               // its change has failed, and it is as it was before realize
+)
+
+// A phase is what a departure waits for next.
+type phase uint8
+
+const (
+	beforeUnrealize phase = iota
+	beforeFlush
+	beforeCleanUp
+	beforeFinalize // cleaned up, but a goroutine of its own still runs
+	ending         // in its last step
+	ended
+)
+
+// A departure takes one object down. It owns a reference to the object, whose
+// count is watched meanwhile.
+type departure struct {
+	o      *Object
+	drain  *drain
+	course course
+	phase  phase
+	step   *step // that is running, or nil
+
+	rest     State // where a rollback leaves the object
+	realized bool  // its realize hooks have at least begun
+	flushes  bool  // it has a last flush, for which its targets stay in service
+	handOver *handOver
+	excused  int // references that belong to the change or the creator, not to users
+
+	// Dependents count themselves here, and list this departure in their keeps and feeds.
+	keptBy, fedBy int
+	keeps         []*departure // stay in service until this one no longer needs them
+	feeds         []*departure // do not flush until this one is done
+	keeping, done bool
+
+	pinnedBy int
+	pins     []*departure // targets of weak links, which are not finalized before this one is done
+}
+
+// A walk is an edit that also moves departures on.
+type walk struct {
+	edit
+	woken   []*departure
+	burials []*departure // whose finalizing runs no user code, and so needs no goroutine
+}
+
+func lockWalk() *walk {
+	treeMu.Lock()
+	return new(walk)
+}
+
+// wake makes unlock look at d, which may be nil.
+func (w *walk) wake(d *departure) {
+	if d != nil {
+		w.woken = append(w.woken, d)
+	}
+}
+
+// unlock takes every woken departure as far as it can go.
+func (w *walk) unlock() {
+	for {
+		for i := 0; i < len(w.woken); i++ {
+			w.advance(w.woken[i])
+		}
+		burials := w.burials
+		w.woken, w.burials = w.woken[:0], nil
+		w.edit.unlock()
+		if burials == nil {
+			return
+		}
+		for _, d := range burials {
+			d.o.finalizeNow()
+		}
+		w.edit = edit{}
+		treeMu.Lock()
+		for _, d := range burials {
+			w.endStep(d.step)
+		}
+	}
+}
+
+// reconsider is called when a reference to o, or a goroutine of it, has gone.
+func (o *Object) reconsider() {
+	w := lockWalk()
+	d := o.node.Load().departure
+	// The owner of an unrealized root expects its release to finish the job.
+	ownersLast := d != nil && d.course == removal && d.excused > 0 && o.count() == 1 && d.drain.settled()
+	w.wake(d)
+	w.unlock()
+	if ownersLast {
+		d.drain.tree.await(context.Background(), d.drain.settled)
+	}
+}
+
+// depart gives o a departure in a drain, or moves the one that it has there.
+// The caller connects the new departures once it has made them all.
+func (dr *drain) depart(o *Object, course course) *departure {
+	n := o.node.Load()
+	d := n.departure
+	if d == nil {
+		o.Retain()
+		o.setMode(watched)
+		state := o.state()
+		d = &departure{o: o, keeping: true, realized: state == Realizing || state == Realized}
+		d.flushes = d.realized && o.mayFlush()
+		n.departure = d
+	} else {
+		d.drain.leave()
+	}
+	if course != stop {
+		o.flags.Or(flagRetired)
+	}
+	d.drain, d.course, d.excused = dr, course, 0
+	dr.enter(d)
+	return d
+}
+
+// mayFlush reports whether o has a last flush, or is yet to be handed something.
+func (o *Object) mayFlush() bool {
+	l := o.life()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.owed || slices.ContainsFunc(o.shape().stages, func(s *stage) bool { return s.drained != nil })
+}
+
+// waitFor makes d go down after its dependent user, which may be nil.
+func (d *departure) waitFor(user *departure) {
+	if user == nil || user.done {
+		return
+	}
+	d.fedBy++
+	user.feeds = append(user.feeds, d)
+	if user.keeping {
+		d.keptBy++
+		user.keeps = append(user.keeps, d)
+	}
+}
+
+// connect makes each departure of a drain wait for those of its dependents.
+func (dr *drain) connect() {
+	for _, d := range dr.departures {
+		n := d.o.node.Load()
+		if n.owned.Load() {
+			d.waitFor(d.o.where().parent.node.Load().departure)
+		}
+		for s := range n.holders {
+			switch user := s.owner.node.Load().departure; {
+			case !s.prop.weak:
+				d.waitFor(user)
+			case user != nil && user.drain == dr && !user.done && d.course == removal:
+				d.pinnedBy++
+				user.pins = append(user.pins, d)
+				dr.unpinLater()
+			}
+		}
+	}
+}
+
+// stopKeeping lets the targets of d be unrealized.
+func (w *walk) stopKeeping(d *departure) {
+	for _, t := range d.keeps {
+		t.keptBy--
+		w.wake(t)
+	}
+	d.keeps, d.keeping = nil, false
+}
+
+// letGo tells the targets of d that it is done with them.
+func (w *walk) letGo(d *departure) {
+	w.stopKeeping(d)
+	w.unpin(d)
+	for _, t := range d.feeds {
+		t.fedBy--
+		w.wake(t)
+	}
+	d.feeds, d.done = nil, true
+}
+
+func (w *walk) unpin(d *departure) {
+	for _, t := range d.pins {
+		t.pinnedBy--
+		w.wake(t)
+	}
+	d.pins = nil
+}
+
+// yield is called when d cannot go on for a time that nothing bounds: it is held,
+// or its user code has overrun. Only a last flush is worth holding up its targets
+// for, and not even that once the tree's time has run out.
+func (w *walk) yield(d *departure, overrun bool) {
+	t := d.drain.tree
+	switch {
+	case t.desperate || overrun && (t.closed || d.phase > beforeCleanUp):
+		w.letGo(d)
+	case !d.flushes:
+		w.stopKeeping(d)
+	}
+}
+
+// users counts the references to o other than its parent's and its links'.
+func (o *Object) users() int {
+	n := o.node.Load()
+	users := o.count() - n.linked
+	if n.owned.Load() {
+		users--
+	}
+	return users
+}
+
+// users counts the references that d waits for.
+func (d *departure) users() int { return d.o.users() - 1 - d.excused }
+
+// seal bars new users, unless there is one now.
+func (d *departure) seal() bool {
+	n := d.o.node.Load()
+	limit := 1 + d.excused + n.linked
+	if n.owned.Load() {
+		limit++
+	}
+	return d.o.swapCount(limit, func(count int32) int32 { return sealed | count })
+}
+
+// advance takes d to the next thing that it must wait for.
+func (w *walk) advance(d *departure) {
+	if !d.drain.begun {
+		return
+	}
+	if d.o.node.Load().inHooks && d.phase == beforeUnrealize {
+		w.yield(d, true)
+		return
+	}
+	for next := true; next && d.step == nil; {
+		switch d.phase {
+		case beforeUnrealize:
+			next = w.tryUnrealize(d)
+		case beforeFlush:
+			next = w.tryFlush(d)
+		case beforeCleanUp, beforeFinalize:
+			next = w.tryCleanUp(d)
+		case ending:
+			w.end(d)
+		default:
+			next = false
+		}
+	}
+}
+
+func (w *walk) tryUnrealize(d *departure) bool {
+	o := d.o
+	if d.keptBy > 0 {
+		return false
+	}
+	if d.course == stop {
+		// Users go first, so that one that stays leaves the object untouched.
+		if d.fedBy > 0 {
+			return false
+		}
+		o.flags.Or(flagStopped)
+		if d.users() > 0 {
+			return false
+		}
+	}
+	d.phase = beforeFlush
+	if !o.advance(Realized, Unrealizing) && !o.advance(Realizing, Unrealizing) {
+		d.realized = false
+	}
+	tasks := o.life().stopServing()
+	if len(tasks) > 0 || !o.unrealizesQuietly() {
+		course := d.course
+		w.start(d, "unrealize", func(ctx context.Context) error { return o.unrealize(ctx, course, tasks) })
+	} else {
+		o.advance(Unrealizing, Unrealized)
+	}
+	return true
+}
+
+func (w *walk) tryFlush(d *departure) bool {
+	// An object that is removed and has nothing to flush takes users to the last.
+	final := d.flushes || d.course != removal
+	if d.fedBy > 0 || d.users() > 0 || final && !d.seal() {
+		w.yield(d, false)
+		return false
+	}
+	d.phase = beforeCleanUp
+	if d.flushes {
+		h := d.handOver
+		d.handOver = nil
+		w.start(d, "last flush", func(ctx context.Context) error { return d.o.flush(ctx, h) })
+	}
+	return true
+}
+
+func (w *walk) tryCleanUp(d *departure) bool {
+	o := d.o
+	if d.course != removal {
+		d.phase = ending
+		course, realized := d.course, d.realized
+		w.start(d, "clean-up", func(context.Context) error { return d.undo(course, realized) })
+		return true
+	}
+	overstayed := o.life().running()
+	switch {
+	case d.pinnedBy > 0 || o.count() > 1 || overstayed != nil && d.phase == beforeFinalize:
+		w.letGo(d) // what remains to do is no reason to hold up a flush
+		return false
+	case overstayed != nil:
+		if !o.swapCount(1, func(count int32) int32 { return sealed | count }) {
+			return true
+		}
+		d.phase = beforeFinalize
+		w.start(d, "clean-up", func(context.Context) error { return o.cleanUpUnder(overstayed) })
+	case o.swapCount(1, func(int32) int32 { return 0 }):
+		d.phase = ending
+		if o.finalizesQuietly() {
+			d.drain.newStep(d, "finalize")
+			w.burials = append(w.burials, d)
+		} else {
+			w.start(d, "finalize", func(context.Context) error { o.finalizeNow(); return nil })
+		}
+	}
+	return true
+}
+
+// end closes a departure whose last step has ended, or that is called off.
+func (w *walk) end(d *departure) {
+	o, n := d.o, d.o.node.Load()
+	if d.course == removal && o.count() > 0 { // it was stopping when it came to be removed
+		d.phase = beforeCleanUp
+		return
+	}
+	d.phase = ended
+	w.letGo(d)
+	d.drain.leave()
+	if d.course == rollback {
+		d.drain.tree.signal() // what it replaced may be waiting to come back
+	}
+	if n.departure != d {
+		return
+	}
+	n.departure = nil
+	if d.course == stop {
+		o.setMode(watched)
+		w.release(o)
+	}
+}
+
+// callOff ends a stop that has not begun, so that the object takes users again.
+func (w *walk) callOff(d *departure) {
+	w.end(d)
+	d.o.reopen()
+}
+
+// reopen lets a stopped object take users again.
+func (o *Object) reopen() {
+	o.flags.And(^uint32(flagStopped))
+	o.setMode(0)
+}

@@ -1,0 +1,270 @@
+package kin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"runtime"
+	"slices"
+	"time"
+)
+
+// An object's goroutines hold no reference to it. Whatever takes it down waits
+// for them instead, and so can tell them from its users.
+
+// A goroutine is a function given to Go, and the place that gave it.
+type goroutine struct {
+	f  func(context.Context) error
+	pc uintptr
+}
+
+// A task is a goroutine that has started.
+type task struct {
+	goroutine
+	owner  *Object
+	cancel context.CancelCauseFunc
+	done   chan struct{}
+}
+
+type taskKey struct{}
+
+// An unrealized is the cause with which a goroutine's context is cancelled.
+type unrealized struct {
+	patience context.Context // ends when kin stops waiting for the goroutine
+}
+
+func (unrealized) Error() string { return context.Canceled.Error() }
+func (unrealized) Unwrap() error { return context.Canceled }
+
+// Go registers a goroutine. It starts when the change that realizes o commits,
+// or at once if that has happened; it never starts if the change fails or o is
+// past its service. Its error or panic is logged.
+//
+// Unrealize cancels its context and waits for it. If it overstays the deadline
+// for hooks, it is reported with the line that called Go, and the object's
+// clean-ups run, as closing a socket may be what ends it. The object is not
+// finalized while it runs.
+func Go(o Instance, f func(context.Context) error) { handle(o).spawn(goroutine{f, callerPC()}) }
+
+// Every calls f at each interval, for as long as a function given to [Go] would
+// run. Calls do not overlap, and one that takes too long skips ticks. An error or
+// panic ends the timer, as it ends a goroutine. Unlike Go it also works in a
+// sandboxed module. It panics unless the interval is positive.
+func Every(o Instance, interval time.Duration, f func(context.Context) error) {
+	if interval <= 0 {
+		panic("kin: Every needs a positive interval")
+	}
+	handle(o).spawn(goroutine{pc: callerPC(), f: func(ctx context.Context) error {
+		ticker := time.NewTicker(interval)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-ticker.C:
+			case <-ctx.Done():
+			}
+			if ctx.Err() != nil {
+				return nil
+			}
+			if err := f(ctx); err != nil {
+				return err
+			}
+		}
+	}})
+}
+
+// callerPC returns where its caller was called from.
+func callerPC() uintptr {
+	var pc [1]uintptr
+	runtime.Callers(3, pc[:])
+	return pc[0]
+}
+
+func (g goroutine) String() string {
+	frame, _ := runtime.CallersFrames([]uintptr{g.pc}).Next()
+	return fmt.Sprintf("the goroutine started at %s:%d", frame.File, frame.Line)
+}
+
+func (o *Object) spawn(g goroutine) {
+	if o.peer() != nil {
+		must(notInModule("use kin.Go: it runs only while it is being called"))
+	}
+	l := o.life()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch {
+	case l.serving:
+		o.startTask(context.Background(), g)
+	case l.inherits:
+		l.handOvers = append(l.handOvers, g)
+	case o.state() <= Realized:
+		l.queued = append(l.queued, g)
+	}
+}
+
+// serve starts the goroutines of an object whose change has committed.
+func (o *Object) serve() {
+	l := o.life()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if o.state() != Realized || l.serving {
+		return
+	}
+	for _, g := range l.queued {
+		o.startTask(context.Background(), g)
+	}
+	// Those from before realize stay, in case the object is stopped and comes back.
+	l.queued, l.serving = slices.Delete(l.queued, l.created.queued, len(l.queued)), true
+}
+
+// startTask needs the lock of o's life.
+func (o *Object) startTask(ctx context.Context, g goroutine) *task {
+	l, t := o.life(), &task{goroutine: g, owner: o, done: make(chan struct{})}
+	ctx, t.cancel = context.WithCancelCause(context.WithValue(ctx, taskKey{}, t))
+	if l.tasks == nil {
+		l.tasks = map[*task]struct{}{}
+	}
+	l.tasks[t] = struct{}{}
+	go t.run(ctx)
+	return t
+}
+
+func (t *task) run(ctx context.Context) {
+	o := t.owner
+	defer func() {
+		t.cancel(nil)
+		l := o.life()
+		l.mu.Lock()
+		delete(l.tasks, t)
+		l.mu.Unlock()
+		close(t.done)
+		if isWatched(o.refs.Load()) {
+			o.reconsider()
+		}
+	}()
+	err := protect(func() error { return t.f(ctx) })
+	if stopping := ctx.Err() != nil || o.state() != Realized; !stopping || !errors.Is(err, context.Canceled) {
+		o.report(o.phaseError("goroutine", err))
+	}
+}
+
+// stopServing starts no more goroutines, and returns those that run.
+func (l *life) stopServing() []*task {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.serving, l.inherits, l.handOvers = false, false, nil
+	l.queued = slices.Delete(l.queued, min(l.created.queued, len(l.queued)), len(l.queued))
+	return slices.Collect(maps.Keys(l.tasks))
+}
+
+func (l *life) running() []*task {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Collect(maps.Keys(l.tasks))
+}
+
+// awaitTasks waits for goroutines until ctx ends, and names those that are left.
+func awaitTasks(ctx context.Context, tasks []*task) (err error) {
+	for _, t := range tasks {
+		select {
+		case <-t.done:
+		case <-ctx.Done():
+		}
+		select {
+		case <-t.done:
+		default:
+			err = join(err, fmt.Errorf("%v is still running: %w", t.goroutine, context.Cause(ctx)))
+		}
+	}
+	return err
+}
+
+// A handOver is the goroutines that a successor has left with its predecessor,
+// to start once that has drained. It holds the successor until then.
+type handOver struct {
+	to         *Object
+	goroutines []goroutine
+}
+
+// takeHandOver returns what o's hand-over hooks gave to Go, or nil.
+func (o *Object) takeHandOver() *handOver {
+	l := o.life()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.handOvers == nil {
+		return nil
+	}
+	h := &handOver{o, l.handOvers}
+	l.handOvers, l.owed = nil, true
+	o.Retain()
+	return h
+}
+
+// run starts the goroutines and waits for them, until ctx ends.
+func (h *handOver) run(ctx context.Context) error {
+	defer h.to.Release()
+	l := h.to.life()
+	var tasks []*task
+	l.mu.Lock()
+	for _, g := range h.goroutines {
+		if h.to.state() == Realized {
+			tasks = append(tasks, h.to.startTask(context.Background(), g))
+		} else { // no unrealize is to come, so only the deadline can end it
+			tasks = append(tasks, h.to.startTask(ctx, g))
+		}
+	}
+	l.owed = false
+	l.mu.Unlock()
+	return awaitTasks(ctx, tasks)
+}
+
+// Successor calls f with the object that has o's path now, and holds that for
+// the call. It is for [Def.OnDrained]: next is nil if o was removed and not
+// replaced, or if what has the path is of another class or has begun its own last
+// flush. An exclusive object goes down before its successor comes up, so it has none.
+func Successor[T any](ctx context.Context, o *T, f func(next *T) error) error {
+	layoutFor[T]()
+	old := handle(objectAt(o))
+	for {
+		heir, _ := old.atSamePath()
+		if heir == nil || heir == old || heir.Class().name != old.Class().name {
+			return f(nil)
+		}
+		if heir.acquire() {
+			defer heir.Release()
+			next, _ := As[*T](heir)
+			return f(next)
+		}
+		now, swapped := old.atSamePath()
+		if now == heir && (swapped == nil || !awaitSwap(ctx, swapped)) {
+			return f(nil)
+		}
+	}
+}
+
+// atSamePath returns the object that has o's path now, or nil. If a change is
+// swapping that, and need not wait for o, it also returns what tells of its end.
+func (o *Object) atSamePath() (heir *Object, swapped <-chan struct{}) {
+	treeMu.Lock()
+	defer treeMu.Unlock()
+	heir = o.heir()
+	if d := o.ensureNode().departure; heir != nil && d != nil && d.course == removal {
+		swapped = heir.ensureNode().swapped
+	}
+	return heir, swapped
+}
+
+// awaitSwap spends up to half of the time that ctx has left on waiting for a swap to end.
+func awaitSwap(ctx context.Context, swapped <-chan struct{}) bool {
+	if end, ok := ctx.Deadline(); ok {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, time.Until(end)/2)
+		defer cancel()
+	}
+	select {
+	case <-swapped:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -1,0 +1,211 @@
+package kin
+
+import (
+	"context"
+	"time"
+)
+
+// A step is the user code of one phase of a departure, running on a goroutine of
+// its own. Once it has overrun its deadline nobody waits for it any longer; if it
+// returns after all, its departure goes on from there.
+type step struct {
+	departure *departure
+	drain     *drain // that counts it as running
+	name      string
+	cancel    context.CancelCauseFunc // nil if it runs no user code
+	extra     bool                    // it began after its tree's budget had ended
+	overrun   bool
+}
+
+// newStep and start need treeMu.
+func (dr *drain) newStep(d *departure, name string) *step {
+	d.step = &step{departure: d, drain: dr, name: name}
+	dr.addRunning(1)
+	return d.step
+}
+
+func (w *walk) start(d *departure, name string, f func(context.Context) error) {
+	s := d.drain.newStep(d, name)
+	ctx, cancel := context.WithCancelCause(d.drain.ctx)
+	deadline, extra := d.drain.tree.stepDeadline(d.o)
+	s.cancel, s.extra = cancel, extra
+	go s.run(ctx, deadline, f)
+}
+
+func (s *step) run(ctx context.Context, deadline time.Time, f func(context.Context) error) {
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	unwatch := context.AfterFunc(ctx, func() {
+		time.AfterFunc(grace, func() { s.giveUp(context.Cause(ctx)) })
+	})
+	err := errGoexit
+	defer func() {
+		unwatch()
+		cancel()
+		s.cancel(nil)
+		s.fail(err)
+		w := lockWalk()
+		defer w.unlock()
+		w.endStep(s)
+	}()
+	err = protect(func() error { return f(ctx) })
+}
+
+func (s *step) fail(err error) {
+	if err != nil {
+		o := s.departure.o
+		s.drain.fail(o, o.phaseError(s.name, err))
+	}
+}
+
+// endStep needs treeMu.
+func (w *walk) endStep(s *step) {
+	s.departure.step = nil
+	w.wake(s.departure)
+	if !s.overrun {
+		s.drain.addRunning(-1)
+	}
+}
+
+// giveUp stops waiting for a step, unless it has ended.
+func (s *step) giveUp(cause error) {
+	d := s.departure
+	treeMu.Lock()
+	s.overrun = d.step == s
+	overrun := s.overrun
+	treeMu.Unlock()
+	if !overrun {
+		return
+	}
+	s.fail(&lateError{cause})
+	w := lockWalk()
+	defer w.unlock()
+	if d.step == s {
+		w.yield(d, true)
+	}
+	s.drain.addRunning(-1)
+}
+
+// unrealizesQuietly reports whether unrealize would run no user code, given that
+// o has no goroutines.
+func (o *Object) unrealizesQuietly() bool {
+	for _, s := range o.shape().stages {
+		if s.down != nil {
+			return false
+		}
+	}
+	return !o.involvesObservers()
+}
+
+// unrealize runs the hooks of an object that has stopped serving, and waits for its goroutines.
+func (o *Object) unrealize(ctx context.Context, course course, tasks []*task) (err error) {
+	l := o.life()
+	l.mu.Lock()
+	stages, observers := l.stages, l.created.endings
+	l.mu.Unlock()
+	if course == removal {
+		observers = 0
+		defer o.announce(Unrealized)
+	}
+	if o.state() != Unrealizing { // it was down already, or never up
+		stages = nil
+	}
+	defer o.advance(Unrealizing, Unrealized)
+	if course == removal || o.state() == Unrealizing {
+		o.node.Load().endObservers(observers)
+	}
+	for _, t := range tasks {
+		t.cancel(unrealized{ctx})
+	}
+	err = o.runBackward(ctx, stages, func(s *stage) []hook { return s.down })
+	return join(err, awaitTasks(ctx, tasks))
+}
+
+func (o *Object) runBackward(ctx context.Context, stages []*stage, of func(*stage) []hook) (err error) {
+	for i := len(stages) - 1; i >= 0; i-- {
+		hooks := of(stages[i])
+		for k := len(hooks) - 1; k >= 0; k-- {
+			err = join(err, protect(func() error { return hooks[k](o, ctx) }))
+		}
+	}
+	return err
+}
+
+// takeStages returns the stages that are owed their last flush, once.
+func (l *life) takeStages() []*stage {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	stages := l.stages
+	l.stages = nil
+	return stages
+}
+
+// flush runs the drained hooks, and then what the successor has left with o.
+func (o *Object) flush(ctx context.Context, h *handOver) (err error) {
+	if h != nil {
+		defer func() { err = join(err, h.run(ctx)) }()
+	}
+	return o.runBackward(ctx, o.life().takeStages(), func(s *stage) []hook { return s.drained })
+}
+
+// undo is the last step of a stop or a rollback.
+func (d *departure) undo(course course, realized bool) error {
+	l := d.o.life()
+	l.takeStages()
+	if course == stop { // its shared values stay, for its successor or for itself
+		return l.undoRealize(undoResources)
+	}
+	defer d.restore()
+	if !realized {
+		return nil
+	}
+	err := l.undoRealize(undoAll)
+	if d.rest == Created {
+		err = join(err, l.releaseShares())
+	}
+	return err
+}
+
+// restore leaves an object that is rolled back as it was before its realize.
+func (d *departure) restore() {
+	o, n := d.o, d.o.node.Load()
+	e := lockTree()
+	defer e.unlock()
+	if d.course != rollback { // its tree was closed meanwhile
+		return
+	}
+	n.departure = nil
+	o.flags.And(^uint32(flagRetired))
+	o.advance(Unrealized, d.rest)
+	if d.rest == Created {
+		o.reopen()
+	} else {
+		o.setMode(watched)
+	}
+	if n.maker != nil && d.rest == Created {
+		e.withdraw(o)
+	}
+	e.release(o)
+}
+
+// withdraw takes back a child that a hook added, with the links to it and its
+// descendants. It needs treeMu.
+func (e *edit) withdraw(top *Object) {
+	n := top.node.Load()
+	n.maker = nil
+	if !n.owned.Load() {
+		return
+	}
+	e.dropLinksInto(top, func(*slot) bool { return true })
+	e.disown(top)
+	n.shown = false
+}
+
+// cleanUpUnder runs the clean-ups of an object that only its own goroutines
+// still use, and gives those a moment to end.
+func (o *Object) cleanUpUnder(tasks []*task) error {
+	o.cleanUp()
+	ctx, cancel := context.WithTimeout(context.Background(), grace/2)
+	defer cancel()
+	_ = awaitTasks(ctx, tasks) // unrealize has named them
+	return nil
+}

@@ -1,0 +1,245 @@
+package kin
+
+import (
+	"sync/atomic"
+
+	"github.com/kin/kin/internal/track"
+)
+
+// An object's count is one word. While it is positive, Retain and Release are a
+// single atomic add. Adding a large negative mode to it sends them down their
+// slow paths without losing the count, which stays in the low bits. That is how
+// an object that is going down learns of each release, at no cost to the others.
+const (
+	countMask = 1<<28 - 1
+
+	sealed   = -2 << 28 // watched, and TryRetain fails: the last flush has begun
+	watched  = -3 << 28 // each Release is reported, and none finalizes
+	immortal = -4 << 28 // a class, or a shadow; the slow paths put the word back
+)
+
+func isWatched(word int32) bool { return watched <= word && word <= sealed+countMask }
+func isSealed(word int32) bool  { return word&^countMask == sealed }
+
+// count returns the number of references, or 0 for an immortal object.
+func (o *Object) count() int {
+	word := o.refs.Load()
+	if isWatched(word) {
+		return int(word & countMask)
+	}
+	return int(max(0, word))
+}
+
+// setMode puts the count in a mode, or with 0 takes it out. The caller owns a reference.
+func (o *Object) setMode(mode int32) {
+	for {
+		word := o.refs.Load()
+		if o.refs.CompareAndSwap(word, mode|word&countMask) {
+			return
+		}
+	}
+}
+
+// swapCount replaces the word if the count is at most limit, and reports whether it was.
+func (o *Object) swapCount(limit int, replace func(count int32) int32) bool {
+	for {
+		word := o.refs.Load()
+		if int(word&countMask) > limit {
+			return false
+		}
+		if o.refs.CompareAndSwap(word, replace(word&countMask)) {
+			return true
+		}
+	}
+}
+
+// Retain adds a reference to an object that the caller already owns. For a
+// borrowed handle use [TryRetain]. On a class it does nothing.
+func (o *Object) Retain() { retainOr(o, (*Object).retainSlow) }
+
+// retainOr and releaseOr take their slow paths as parameters so that they inline.
+func retainOr(o *Object, slow func(*Object, int32)) {
+	if word := o.refs.Add(1); word <= 1 || o.self != o {
+		slow(o, word)
+	}
+}
+
+func (o *Object) retainSlow(word int32) {
+	o.check()
+	if isWatched(word) {
+		return
+	}
+	o.refs.Add(-1)
+	if !o.isClass() && !o.retainInPeer() {
+		must(o.errorf(ErrFinalized, "Retain after the last release"))
+	}
+}
+
+// Release drops a reference. The last one finalizes the object; the collector
+// frees its memory later. If the object was in service, its hooks and clean-ups
+// run on another goroutine, so that Release never waits for them. On a class it
+// does nothing.
+func (o *Object) Release() { releaseOr(o, (*Object).releaseSlow) }
+
+func releaseOr(o *Object, slow func(*Object, int32)) {
+	if word := o.refs.Add(-1); word <= 0 || o.self != o {
+		slow(o, word)
+	}
+}
+
+func (o *Object) releaseSlow(word int32) {
+	i := o.check()
+	switch {
+	case word == 0:
+		o.finalize(i)
+		return
+	case isWatched(word) && word&countMask > 0:
+		o.reconsider()
+		return
+	}
+	o.refs.Add(1)
+	switch p := o.peer(); {
+	case p != nil:
+		p.Release(o)
+	case !i.class.isMeta && !o.has(flagForced):
+		must(o.errorf(ErrFinalized, "Release after the last release"))
+	}
+}
+
+func releaseAll(objects []*Object) {
+	for _, o := range objects {
+		o.Release()
+	}
+}
+
+// TryRetain turns a borrowed handle into an owned one. It reports false if the
+// last reference is already gone, or the object's last flush has begun.
+func TryRetain(o Instance) bool { return handle(o).retainUnless(isSealed) }
+
+// tryRetain is TryRetain for kin's own short holds, which a last flush may need.
+func (o *Object) tryRetain() bool { return o.retainUnless(func(int32) bool { return false }) }
+
+func (o *Object) retainUnless(barred func(word int32) bool) bool {
+	for {
+		word := o.refs.Load()
+		if word <= 0 {
+			if !isWatched(word) {
+				return word < watched && (o.peer() == nil || o.retainInPeer())
+			}
+			if barred(word) {
+				return false
+			}
+		}
+		if o.refs.CompareAndSwap(word, word+1) {
+			return true
+		}
+	}
+}
+
+// acquire retains o for a new user, unless it has stopped taking any.
+func (o *Object) acquire() bool {
+	if word := o.refs.Load(); word > 0 && o.refs.CompareAndSwap(word, word+1) {
+		return true
+	}
+	if o.has(flagStopped) || !o.retainUnless(isSealed) {
+		return false
+	}
+	// Whoever stops the object sets the flag and then counts, so one of the two sees the other.
+	if o.has(flagStopped) {
+		o.Release()
+		return false
+	}
+	return true
+}
+
+// own retains o for the length of an operation, or says why it cannot.
+func (o *Object) own() error {
+	if !o.tryRetain() {
+		return &Error{Path: o.label(), Err: ErrFinalized}
+	}
+	return nil
+}
+
+// RetainCount returns the number of references to o, for diagnosis. It is 0
+// for a class.
+func RetainCount(obj Instance) int {
+	o := handle(obj)
+	if o.has(flagRetired) {
+		return max(0, o.count()-1) // one is kin's, which takes it down
+	}
+	return o.count()
+}
+
+// RetainTagged is Retain with a tag that names the holder in leak reports.
+func RetainTagged(o Instance, tag string) {
+	handle(o).Retain()
+	noteTag(o.object(), tag, 1)
+}
+
+// ReleaseTagged drops a reference taken by [RetainTagged].
+func ReleaseTagged(o Instance, tag string) {
+	noteTag(handle(o), tag, -1)
+	o.object().Release()
+}
+
+func noteTag(o *Object, tag string, delta int) {
+	if t := track.Current.Load(); t != nil {
+		t.Tagged(o, tag, delta)
+	}
+}
+
+// ReleaseBelow drops a reference, and finalizes the object if fewer than
+// threshold remain. It breaks a cycle in which the object's own parts hold
+// threshold-1 references; their releases are then ignored.
+func ReleaseBelow(obj Instance, threshold int) {
+	o := handle(obj)
+	for {
+		word, count := o.refs.Load(), RetainCount(o)
+		if count <= 1 || count > threshold {
+			o.Release()
+			return
+		}
+		o.flags.Or(flagForced)
+		left := word - int32(count)
+		if !o.refs.CompareAndSwap(word, left) {
+			continue
+		}
+		if isWatched(word) {
+			o.reconsider()
+		} else {
+			o.finalize(o.isa.Load())
+		}
+		return
+	}
+}
+
+// A Weak refers to an object without keeping it alive, or its memory in use.
+// It may be copied, and its zero value refers to nothing.
+type Weak[T any] struct {
+	_    [0]*T // prevents conversion to another Weak
+	cell *atomic.Pointer[Object]
+}
+
+// MakeWeak returns a weak reference to t, which is a pointer to a class's struct.
+func MakeWeak[T any](t *T) Weak[T] {
+	layoutFor[T]()
+	o := handle(objectAt(t))
+	if !o.tryRetain() {
+		return Weak[T]{}
+	}
+	defer o.Release()
+	cell := ensure(&o.ensureNode().weak)
+	cell.Store(o)
+	return Weak[T]{cell: cell}
+}
+
+// Acquire returns the object with a reference that the caller must release.
+// It returns nil when [TryRetain] would fail, so before any finalizer runs.
+func (w Weak[T]) Acquire() *T {
+	if w.cell != nil {
+		if o := w.cell.Load(); o != nil && o.retainUnless(isSealed) {
+			return instance[T](o)
+		}
+	}
+	return nil
+}
