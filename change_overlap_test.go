@@ -72,9 +72,8 @@ func TestTargetWaitsForItsLeavingUser(t *testing.T) {
 	user := addPart(t, p, "user")
 	ok(t, user.Peer.Set(target))
 	p.down = func(context.Context) error { // stands for another goroutine
-		if err := Remove(bg, target); err == nil {
-			t.Errorf("target is %v while its user is %v", StateOf(target), StateOf(user))
-		}
+		ok(t, Remove(bg, target))
+		is(t, StateOf(target), Realized)
 		return nil
 	}
 	ok(t, Remove(bg, p))

@@ -119,6 +119,7 @@ func (c *Change) connectStop(d *departure) {
 			d.waitFor(user) // an earlier change removed it
 		}
 	}
+	d.countInParent()
 	mark := newMark()
 	var reach func(*Object)
 	reach = func(o *Object) {

@@ -33,8 +33,8 @@ func TestReplaceRetargetsByPath(t *testing.T) {
 	is(t, user.Level.Get(), 0)
 	ok(t, join(c.Commit(bg), c.Drain(bg)))
 
-	is(t, j.take(), "up /svc/inner, up /svc/hooked', up /svc', up /newcomer, down /svc, down /svc/hooked, down /svc/inner, "+
-		"final /svc, final /svc/hooked, final /svc/inner")
+	j.inOrders(t, "up /svc/inner, up /svc/hooked', up /svc', up /newcomer, down /svc, down /svc/hooked, final /svc, final /svc/hooked",
+		"down /svc, down /svc/inner, final /svc, final /svc/inner")
 	is(t, user.Peer.Get() == nextInner && user.Loose.Get() == next && user.Peers.Get().At(1).Tag == "'" && user.Level.Get() == 7, true)
 	is(t, old.handedOvers.Load() == 1 && inner.handedOvers.Load() == 1, true)
 	is(t, outline(root), "/ /svc /svc/inner /svc/hooked /user /newcomer")
@@ -147,7 +147,7 @@ func TestExclusiveStopsFirstAndComesBack(t *testing.T) {
 
 		failures = []error{errBoom}
 		refused(t, errOf(replace(first, "2")), errBoom)
-		is(t, j.take(), "down /s1, let go, free /s1, up /s1, final /s2")
+		is(t, j.take(), "let go, down /s1, free /s1, up /s1, final /s2")
 		is(t, StateOf(first) == Realized && first.Level.Get() == 2 && outline(root) == "/ /user /s /s/helper", true)
 
 		failures = []error{errBoom, errBoom}

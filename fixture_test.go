@@ -6,10 +6,12 @@ import (
 	"flag"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 )
@@ -33,6 +35,27 @@ func (j *journal) take() string {
 	s := strings.Join(j.lines, ", ")
 	j.lines = nil
 	return s
+}
+
+// inOrders checks that the journal has just the lines of the given sequences,
+// and those of each sequence in order. Unrelated objects go down in any order.
+func (j *journal) inOrders(t testing.TB, sequences ...string) {
+	t.Helper()
+	got := j.take()
+	lines, wanted := strings.Split(got, ", "), map[string]bool{}
+	for _, sequence := range sequences {
+		rest := lines
+		for line := range strings.SplitSeq(sequence, ", ") {
+			i := slices.Index(rest, line)
+			if i < 0 {
+				t.Fatalf("got %s\nwant in it %s", got, sequence)
+			}
+			rest, wanted[line] = rest[i+1:], true
+		}
+	}
+	if len(lines) != len(wanted) {
+		t.Errorf("got %s\nwant only %q", got, sequences)
+	}
 }
 
 // Write lets a journal stand in for the log.
@@ -191,4 +214,12 @@ func seeded(t *testing.T, property func(*rapid.T)) {
 	}
 	ok(t, flag.Set("rapid.nofailfile", "true"))
 	rapid.Check(t, property)
+}
+
+// awaitFinalized waits for a removed object, whose last release does not.
+func awaitFinalized(t testing.TB, o Instance) {
+	t.Helper()
+	if !handle(o).tree().awaitFor(bg, time.Minute, func() bool { return StateOf(o) == Finalized }) {
+		t.Fatalf("%s is %v", Path(o), StateOf(o))
+	}
 }

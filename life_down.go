@@ -10,7 +10,7 @@ import (
 //
 //	unrealize  once its dependents no longer need it in service
 //	flush      once they are done, and nobody holds it
-//	clean up
+//	clean up   once they are cleaned up, and its descendants are unrealized
 //
 // Nothing polls. Whatever may let a departure go on wakes it: a release, the end
 // of a step, or a dependent that lets go. Steps that run user code get a
@@ -60,6 +60,16 @@ type departure struct {
 	keeps         []*departure // stay in service until this one no longer needs them
 	feeds         []*departure // do not flush until this one is done
 	keeping, done bool
+
+	// What is not removed has no count to order its clean-ups.
+	outlives int
+	outlived []*departure
+
+	// A child's goroutines may use what its parent opened, so the parent's
+	// clean-ups wait until its whole subtree is unrealized.
+	inService int        // itself and its children's subtrees, as long as they are
+	parent    *departure // that counts this subtree
+	stopped   bool       // it no longer counts itself
 
 	pinnedBy int
 	pins     []*departure // targets of weak links, which are not finalized before this one is done
@@ -129,7 +139,7 @@ func (dr *drain) depart(o *Object, course course) *departure {
 		o.Retain()
 		o.setMode(watched)
 		state := o.state()
-		d = &departure{o: o, keeping: true, realized: state == Realizing || state == Realized}
+		d = &departure{o: o, keeping: true, inService: 1, realized: state == Realizing || state == Realized}
 		d.flushes = d.realized && o.mayFlush()
 		n.departure = d
 	} else {
@@ -153,7 +163,14 @@ func (o *Object) mayFlush() bool {
 
 // waitFor makes d go down after its dependent user, which may be nil.
 func (d *departure) waitFor(user *departure) {
-	if user == nil || user.done {
+	if user == nil {
+		return
+	}
+	if d.course != removal && user.course != removal {
+		d.outlives++
+		user.outlived = append(user.outlived, d)
+	}
+	if user.done {
 		return
 	}
 	d.fedBy++
@@ -170,6 +187,7 @@ func (dr *drain) connect() {
 		n := d.o.node.Load()
 		if n.owned.Load() {
 			d.waitFor(d.o.where().parent.node.Load().departure)
+			d.countInParent()
 		}
 		for s := range n.holders {
 			switch user := s.owner.node.Load().departure; {
@@ -181,6 +199,29 @@ func (dr *drain) connect() {
 				dr.unpinLater()
 			}
 		}
+	}
+}
+
+func (d *departure) countInParent() {
+	parent := d.o.where().parent.node.Load().departure
+	if parent != nil && parent.drain == d.drain && parent.inService > 0 && d.inService > 0 && d.parent == nil {
+		d.parent = parent
+		parent.inService++
+	}
+}
+
+// leaveService tells the ancestors of d that it is unrealized, or not worth waiting for.
+func (w *walk) leaveService(d *departure) {
+	if d.stopped {
+		return
+	}
+	d.stopped = true
+	for ; d != nil; d = d.parent {
+		d.inService--
+		if d.inService > 0 {
+			return
+		}
+		w.wake(d)
 	}
 }
 
@@ -217,6 +258,7 @@ func (w *walk) unpin(d *departure) {
 // for, and not even that once the tree's time has run out.
 func (w *walk) yield(d *departure, overrun bool) {
 	t := d.drain.tree
+	w.leaveService(d)
 	switch {
 	case t.desperate || overrun && (t.closed || d.phase > beforeCleanUp):
 		w.letGo(d)
@@ -303,6 +345,7 @@ func (w *walk) tryUnrealize(d *departure) bool {
 }
 
 func (w *walk) tryFlush(d *departure) bool {
+	w.leaveService(d)
 	// An object that is removed and has nothing to flush takes users to the last.
 	final := d.flushes || d.course != removal
 	if d.fedBy > 0 || d.users() > 0 || final && !d.seal() {
@@ -320,6 +363,10 @@ func (w *walk) tryFlush(d *departure) bool {
 
 func (w *walk) tryCleanUp(d *departure) bool {
 	o := d.o
+	if d.inService > 0 && o.hasFinalizers() || d.outlives > 0 {
+		w.letGo(d)
+		return false
+	}
 	if d.course != removal {
 		d.phase = ending
 		course, realized := d.course, d.realized
@@ -358,6 +405,11 @@ func (w *walk) end(d *departure) {
 	}
 	d.phase = ended
 	w.letGo(d)
+	w.leaveService(d)
+	for _, t := range d.outlived {
+		t.outlives--
+		w.wake(t)
+	}
 	d.drain.leave()
 	if d.course == rollback {
 		d.drain.tree.signal() // what it replaced may be waiting to come back

@@ -39,13 +39,19 @@ func (o *Object) bury(i *isa) {
 	p.add(o, -1)
 }
 
-// finalizesQuietly reports whether finalizing o would run no user code. It needs treeMu.
-func (o *Object) finalizesQuietly() bool {
-	n, s, l := o.node.Load(), o.shape(), o.life()
+// hasFinalizers reports whether o has clean-ups or finalize hooks.
+func (o *Object) hasFinalizers() bool {
+	l := o.life()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return s.finalize == nil && len(l.cleanups)+len(l.shares)+len(n.holders) == 0 &&
-		!o.involvesObservers() && n.values.Load() == nil && s.props.released == nil && o.owedProperties() == nil
+	return len(l.cleanups)+len(l.shares) > 0 || o.shape().finalize != nil
+}
+
+// finalizesQuietly reports whether finalizing o would run no user code. It needs treeMu.
+func (o *Object) finalizesQuietly() bool {
+	n := o.node.Load()
+	return !o.hasFinalizers() && !o.involvesObservers() && len(n.holders) == 0 &&
+		n.values.Load() == nil && o.shape().props.released == nil && o.owedProperties() == nil
 }
 
 func (o *Object) finalizeNow() { o.runFinalizers(o.shape()) }

@@ -45,7 +45,7 @@ func TestFailedRealizeRunsItsDefers(t *testing.T) {
 			}
 			p.Retain()
 			refused(t, Add(bg, root, "p", p), nil, "/p: realize", "third", "clean-up")
-			is(t, j.take(), "up /p/early, up /p/late, down /p/late, 3, 2, 1, down /p/early, final /p/late")
+			j.inOrders(t, "up /p/early, up /p/late, down /p/late, 3, 2, 1, final /p/late", "up /p/late, down /p/early, 3")
 			is(t, outline(root)+" "+outline(p), "/ /p /p/early")
 			is(t, Parent(p), nil)
 

@@ -221,7 +221,7 @@ func TestEmbeddedChildrenAndAliases(t *testing.T) {
 	refused(t, Set(c, "peek", 1), ErrReadOnly)
 	refused(t, Remove(bg, &c.First), ErrInUse, "embedded")
 	ok(t, Remove(bg, c))
-	is(t, j.take(), "down /chip/first, down /chip/second, final /chip/first, final /chip/second")
+	is(t, j.take(), "down /chip/first, final /chip/first, down /chip/second, final /chip/second")
 }
 
 func FuzzPropertySpec(f *testing.F) {

@@ -133,7 +133,7 @@ func TestInlineChildrenAndLists(t *testing.T) {
 	ok(t, Remove(bg, b))
 	is(t, StateOf(b) == Unrealized && Parent(b) == nil && Path(b) == "/p/peers[b]", true)
 	held.Release()
-	is(t, StateOf(b), Finalized)
+	awaitFinalized(t, b)
 	is(t, slices.Equal(slices.Collect(p.Peers.Get().All()), []*part{shared, a}), true)
 }
 
