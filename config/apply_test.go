@@ -24,7 +24,7 @@ func TestEdits(t *testing.T) {
 	}{
 		{"respelt", []string{"a: {type: part, size: 1024K, level: 0x2}"}, []string{"a: {level: 2, label: '', type: part}"}, "", ""},
 		{"add", nil, []string{"a: {type: part, peer: b}", b}, "add a (part); add b (part)", "up b, up a"},
-		{"remove", []string{"a: {type: part, peer: b}", b}, nil, "remove a (part); remove b (part)", "down a, down b, close a, close b"},
+		{"remove", []string{"a: {type: part, peer: b}", b}, nil, "remove a (part); remove b (part)", "down a, close a, down b, close b"},
 		{"live", []string{a}, []string{"a: {type: part, level: 2}"}, "update a level: 1 -> 2", ""},
 		{"live removed", []string{"a: {type: part, level: 2}"}, []string{a}, "update a level: 2 -> 1", ""},
 		{"computed", []string{a}, []string{"a: {type: part, mode: x}"}, `update a mode: "" -> "x"`, "set a"},
@@ -306,11 +306,12 @@ func TestDrainDeadline(t *testing.T) {
 	old.Retain()
 	kin.Provide(old, kin.Deadlines{Drain: time.Millisecond})
 	plan, err := w.Apply(t.Context(), document(t, "a: {type: part, label: x}"))
-	if !plan.Applied || !errors.Is(err, kin.ErrInUse) || !strings.Contains(err.Error(), "still held: /objects/a") {
-		t.Errorf("got %v, %v", plan, err)
+	if !plan.Applied || err != nil || fmt.Sprint(plan.Draining) != "[/objects/a: held by 1 user]" {
+		t.Errorf("got %q, %v", plan.Draining, err)
 	}
+	w.apply("a: {type: part, label: y}") // the drain does not stand in its way
 	old.Release()
-	w.expect(kin.StateOf(old), kin.Finalized)
+	eventually(t, "the old object", func() bool { return kin.StateOf(old) == kin.Finalized })
 }
 
 func TestLinksOutsideTheDocument(t *testing.T) {

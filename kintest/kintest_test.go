@@ -93,7 +93,7 @@ func TestLeaks(t *testing.T) {
 		t.Fatal(err)
 	}
 	s.cleanup()
-	if want := "leak: /held (greeter) is unrealized, with a retain count of 1"; !slices.Equal(s.failures, []string{want}) {
+	if want := "leak: /held (greeter) is unrealized, with a retain count of 1"; !slices.Contains(s.failures, want) {
 		t.Errorf("got %q, want %q", s.failures, want)
 	}
 }

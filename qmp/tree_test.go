@@ -301,6 +301,10 @@ func TestManyClientsEditOneTree(t *testing.T) {
 		})
 	}
 	wg.Wait()
+	// One that another client held at its deletion is finalized in the background.
+	for end := time.Now().Add(time.Minute); len(kin.Draining(h.root)) > 0 && time.Now().Before(end); {
+		time.Sleep(time.Millisecond)
+	}
 	if left := class.Instances() - before; left != 0 {
 		t.Errorf("%d objects leaked", left)
 	}
