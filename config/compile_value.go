@@ -15,13 +15,15 @@ func (c *compiler) value(s *spec, p *kin.Property, n *visit.Node) key {
 		return k
 	}
 	e := expander{doc: c.doc, offline: c.root == nil}
-	if n.Kind == visit.NodeMap || n.Kind == visit.NodeList || partOf(&p.Field).compound() {
-		if k.node = new(e.expand(n, partOf(&p.Field), runningSecrets(s, p, n))); n.Kind == visit.NodeNull {
-			k.node.Kind = emptyKind(p.Type)
-		}
-		for _, e := range e.errs {
-			c.add(position{e.Line, e.Column}, s.path, p.Name, e.Err)
-		}
+	value, changed := e.rewrite(n, partOf(&p.Field), runningSecrets(s, p, n))
+	if value.Kind == visit.NodeNull && emptyKind(p.Type) != visit.NodeNull {
+		value.Kind, changed = emptyKind(p.Type), true
+	}
+	if changed {
+		k.node = new(value)
+	}
+	for _, e := range e.errs {
+		c.add(position{e.Line, e.Column}, s.path, p.Name, e.Err)
 	}
 	if old := s.old.key(p.Name); e.unknown == nil && old.given() && old.node != nil && s.old.class.Class == s.class.Class && old.node.Equal(*k.node) {
 		k.value = old.value

@@ -35,6 +35,12 @@ var readable = []struct{ name, text, want string }{
 	{"a.JSON", "\ufeff{/* a\n*/\"a//\": \"\\ud83d\\ude00#\\\"\" # b\r\n}// c", `{"a//":"😀#\""}`},
 	{"a.yaml", "a: [007, '1', !!str 2, ~, 2001-01-01, 18446744073709551616]", `{"a":["007","1","2",null,"2001-01-01",18446744073709551616]}`},
 	{"a.yaml", "a: &a {x: 1, y: 1}\nb: &b {y: 2, z: 2}\nc: {<<: [*a, *b], x: 3}", `{"a":{"x":1,"y":1},"b":{"y":2,"z":2},"c":{"x":3,"y":1,"z":2}}`},
+	{"a.yaml", "# note\n%YAML 1.2\n---\na: 1", `{"a":1}`},
+	{"a.yaml", "%TAG !y! tag:yaml.org,2002:\n---\na: !y!str 1", `{"a":"1"}`},
+	{"a.json", `{"a": [1, /* 2 */], "b": ",]",}`, `{"a":[1],"b":",]"}`},
+	{"stdin", "{\n// \"old\": \"x\",\n\"a\": \"\\ud83d\\ude42\"}", `{"a":"🙂"}`},
+	{"stdin", utf16LE("// note\n{\"a\": 1 /* b */}"), `{"a":1}`},
+	{"stdin", `{"a": 1, b: http://c}`, `{"a":1,"b":"http://c"}`},
 	{"a.yaml", `{"<<": 1, null: 2}`, `{"<<":1,"null":2}`},
 }
 
@@ -83,6 +89,12 @@ var unreadable = []struct{ name, text, want string }{
 	{"a.yaml", "\"\\e[2J\": {a: 1, a: 1}", `/\x1b[2J: duplicate`},
 	{"a.json", `{"a": 1 /* open`, "a.json:1:9: invalid JSON"},
 	{"a.json", `{"a": "\`, "invalid JSON"},
+	{"a.json", `[,]`, "invalid JSON"},
+	{"a.json", `[1,,]`, "invalid JSON"},
+	{"stdin", "{\n// \"old\": \"x\",\n\"a\": b}", "stdin:3:6: invalid JSON"},
+	{"a.yaml", utf16LE("a: 1") + "x", "half a character"},
+	{"a.yaml", strings.Repeat("%TAG !a! b\u0085", 17) + "---", errTagLines.Error()},
+	{"a.yaml", "%TAG !a! " + strings.Repeat("b", 200) + "\n---", errTagLines.Error()},
 	{"a.yaml", aliasBomb(), errExpansion.Error()},
 	{"a.yaml", aliasTower(), errDepth.Error()},
 	{"a.yaml", strings.Repeat("[", 20000), errDepth.Error()},
@@ -102,7 +114,7 @@ func TestBadSyntax(t *testing.T) {
 		}
 	}
 	commas := bytes.Repeat([]byte("0,"), MaxValues+1)
-	if _, err := Parse("a.yaml", append([]byte("["), commas...)); !errors.Is(err, errValues) {
+	if _, err := Parse("a.yaml", append([]byte("["), commas...)); !errors.Is(err, errDense) {
 		t.Errorf("too many values: %v", err)
 	}
 	if _, err := ParseRemote(Source{Text: []byte("$env: A"), Env: map[string][]byte{"A": commas}}); !errors.Is(err, errExpansion) {

@@ -1,6 +1,9 @@
 package config
 
 import (
+	"bytes"
+	"cmp"
+	"io"
 	"strings"
 
 	"github.com/kin/kin"
@@ -25,33 +28,47 @@ func (Format) EnumValues() []string { return []string{"yaml", "json"} }
 // came from $env or $file stays a reference, and any other secret becomes
 // {$keep: true}. Dump does not wait for an apply that is under way.
 func (m *Manager) Dump(format Format) ([]byte, error) {
+	var b bytes.Buffer
+	if err := m.DumpTo(&b, format); err != nil {
+		return nil, err
+	}
+	return b.Bytes(), nil
+}
+
+// DumpTo writes what [Manager.Dump] returns, one object of /objects at a time.
+// After an error, what it has written is not to be used.
+func (m *Manager) DumpTo(w io.Writer, format Format) error {
 	d := dumper{record: m.record.Load(), classes: classes{}}
-	doc, modules, objects := object(member("kin", number(formatVersion))), object(), object()
+	head, modules := []visit.Member{member("kin", number(formatVersion))}, object()
 	for _, module := range d.modules {
 		entry := moduleEntry{locate(module.Dir, module.File), module.SHA256, visit.Size(module.Memory), module.Timeout}
 		n, err := encodeAny(entry)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		put(&modules, module.ID, n)
 	}
 	if len(modules.Members) > 0 {
-		put(&doc, "modules", modules)
+		head = append(head, member("modules", modules))
 	}
+	var top []*kin.Object
 	if container := kin.ChildOf(m.root, objectsPath[1:]); container != nil {
-		for _, o := range kin.ChildrenOf(container) {
-			if o.Class().UserCreatable() && checkName(kin.Name(o)) == nil {
-				put(&objects, kin.Name(o), d.object(o, nil))
+		top = kin.ChildrenOf(container)
+	}
+	objects := func(yield func(visit.Member) bool) {
+		for _, o := range top {
+			name := kin.Name(o)
+			if o.Class().UserCreatable() && checkName(name) == nil && !yield(member(name, d.object(o, nil))) {
+				return
 			}
 		}
 	}
-	switch put(&doc, "objects", objects); {
-	case d.err != nil:
-		return nil, d.err
-	case format == JSON:
-		return marshalJSON(&doc)
+	write := writeYAML
+	if format == JSON {
+		write = writeJSON
 	}
-	return marshalYAML(&doc)
+	err := write(w, head, objects)
+	return cmp.Or(d.err, err)
 }
 
 type dumper struct {

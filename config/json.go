@@ -55,7 +55,8 @@ func (r *reader) takeJSON(root visit.Node, err error) visit.Node {
 func (r *reader) screen(n *visit.Node) {
 	pos := r.place(n.Line, n.Column)
 	n.Line = pos.line
-	if r.charge(pos, cost{values: 1}); len(r.keys) > MaxDepth {
+	r.charge(pos, cost{values: 1})
+	if len(r.keys) > MaxDepth {
 		r.stop(pos, errDepth)
 	}
 	if r.stopped {

@@ -119,7 +119,8 @@ func showDefault(n *visit.Node, p part, src *Source) (visit.Node, bool) {
 		return *n, false
 	case p.t != nil && len(n.Items)+len(n.Members) == 0:
 		// JSON has no unquoted text, in which to say "on" or "0x10".
-		value, err := canonical(&visit.Field{Type: p.t}, n)
+		respelt, _ := p.respell(n)
+		value, err := canonical(&visit.Field{Type: p.t}, &respelt)
 		return value, err == nil
 	}
 	out := *n

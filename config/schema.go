@@ -12,7 +12,7 @@ import (
 // and text types accept, or the range of a duration or of a size with a unit.
 func Schema() ([]byte, error) {
 	w := &schemaWriter{defs: object(), names: map[any]string{}, taken: map[string]bool{}}
-	module := anyOf(w.orReference(typed("string"), false), w.literal(moduleField, moduleField.Type, false))
+	module := anyOf(w.orReference(typed("string"), false), w.literal(moduleField, moduleField.Type, false), overlaySchema())
 	section := func(entry visit.Node, doc string) visit.Node {
 		return documented(orNull(typed("object", member("propertyNames", nameSchema()), member("additionalProperties", entry))), doc)
 	}
@@ -20,7 +20,7 @@ func Schema() ([]byte, error) {
 		member("$schema", boolean(true)),
 		member("kin", documented(object(member("const", number(formatVersion))), "the version of the document format")),
 		member("modules", section(module, "the modules to load, by id")),
-		member("objects", section(w.choice(nil), "the objects to create, by name")),
+		member("objects", section(object(member("if", overlaySchema()), member("else", w.choice(nil))), "the objects to create, by name")),
 	))
 	put(&doc, "patternProperties", object(member("^x-", boolean(true))))
 	put(&doc, "if", object(member("minProperties", number(1))))
@@ -30,6 +30,12 @@ func Schema() ([]byte, error) {
 		member("$schema", text("https://json-schema.org/draft/2020-12/schema")), member("title", text("kin document")))
 	put(&doc, "$defs", w.defs)
 	return marshalJSON(&doc)
+}
+
+// overlaySchema describes a mapping with $merge, whose class is in another file.
+func overlaySchema() visit.Node {
+	merge := documented(object(member("const", boolean(true))), "lay these keys over those of an earlier file")
+	return typed("object", member("properties", object(member(keyMerge, merge))), member("required", texts(keyMerge)))
 }
 
 func orNull(n visit.Node) visit.Node { return anyOf(n, typed("null")) }
@@ -95,6 +101,9 @@ func (w *schemaWriter) property(p *kin.Property) visit.Node {
 	}
 	if !isSlot(p) {
 		n := w.field(&p.Field, p.Type, false)
+		if !p.Secret && holdsAny(p.Type, map[*visit.Type]bool{}) {
+			n = documented(anyOf(n, keepSchema()), p.Doc)
+		}
 		if emptyKind(p.Type) == visit.NodeNull || !accepts(&p.Field, p.Type, visit.Node{Kind: emptyKind(p.Type)}) {
 			return n
 		}

@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"io/fs"
 	"math"
 	"reflect"
 	"slices"
@@ -12,8 +13,14 @@ import (
 
 const (
 	sizePattern     = `^\s*\+?(0[xX][0-9a-fA-F_]+|([0-9][0-9_]*(\.0*)?|\.0+)\s*[bB]?|([0-9][0-9_]*(\.[0-9]*)?|\.[0-9]+)\s*[kKmMgGtTpPeE][iI]?[bB]?)\s*$`
-	durationPattern = `^[-+]?(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$`
-	base64Pattern   = `^([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$`
+	durationPattern = `^[-+]?(0|` + decimal + `d(` + decimal + timeUnit + `)*|(` + decimal + timeUnit + `)+)$`
+	decimal         = `([0-9]+(\.[0-9]*)?|\.[0-9]+)`
+	timeUnit        = `(ns|us|µs|μs|ms|s|m|h)`
+	boolPattern     = `^([yY]([eE][sS])?|[nN][oO]?|[oO]([nN]|[fF][fF])|[tT][rR][uU][eE]|[fF][aA][lL][sS][eE])$`
+	modePattern     = `^0[oO]?[0-7]+$`
+	// The integers that YAML 1.2 takes for strings. A schema cannot see quotes.
+	integerPattern = `^[-+]?([0-9]+(_[0-9]+)+|0[xX][0-9a-fA-F]*(_[0-9a-fA-F]+)+|0[bB](_?[01])+)$`
+	base64Pattern  = `^([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$`
 )
 
 // A schemaWriter collects the definitions of one JSON Schema.
@@ -80,9 +87,13 @@ func (w *schemaWriter) orReference(n visit.Node, secret bool) visit.Node {
 			only(keyExpand, typed("string"), "text in which ${NAME} and ${NAME:-DEFAULT} are filled in from the environment"))
 	}))
 	if choices := &n.Members[0].Value; secret {
-		choices.Items = append(choices.Items, only(keyKeep, object(member("const", boolean(true))), "keep the running secret"))
+		choices.Items = append(choices.Items, keepSchema())
 	}
 	return n
+}
+
+func keepSchema() visit.Node {
+	return closed(object(member(keyKeep, documented(object(member("const", boolean(true))), "keep the running secret"))), keyKeep)
 }
 
 // field describes the values of a property or struct member.
@@ -118,9 +129,12 @@ func (w *schemaWriter) literal(f *visit.Field, t *visit.Type, secret bool) visit
 	notReference := object(member("not", oneOfNames(keyEnv, keyFile, keyKeep)))
 	switch t.Kind() {
 	case visit.KindBool:
-		return typed("boolean")
+		return anyOf(typed("boolean"), matching(boolPattern))
 	case visit.KindInt, visit.KindUint:
-		return numberSchema("integer", f, t)
+		if t.Go() == reflect.TypeFor[fs.FileMode]() {
+			return anyOf(numberSchema("integer", f, t), matching(modePattern))
+		}
+		return anyOf(numberSchema("integer", f, t), matching(integerPattern))
 	case visit.KindSize:
 		return anyOf(numberSchema("integer", f, t), matching(sizePattern))
 	case visit.KindFloat:
@@ -139,7 +153,7 @@ func (w *schemaWriter) literal(f *visit.Field, t *visit.Type, secret bool) visit
 	case visit.KindBytes:
 		return matching(base64Pattern)
 	case visit.KindEnum:
-		return oneOfNames(t.Enum()...)
+		return oneOfTexts(t.Enum())
 	case visit.KindNull:
 		return typed("null")
 	case visit.KindOptional:
@@ -179,9 +193,23 @@ func (w *schemaWriter) literal(f *visit.Field, t *visit.Type, secret bool) visit
 		return boolean(false)
 	}
 	if f.Enum != nil {
-		return oneOfNames(f.Enum...)
+		return oneOfTexts(f.Enum)
 	}
-	return typed("string")
+	return anyText()
+}
+
+// anyText describes a string, which may be written as a number or a boolean is.
+func anyText() visit.Node { return object(member("type", texts("string", "number", "boolean"))) }
+
+// oneOfTexts allows names, also as the numbers or booleans that they are without quotes.
+func oneOfTexts(names []string) visit.Node {
+	choices := texts(names...)
+	for _, name := range names {
+		if n := (visit.Node{Kind: visit.NodeText, Text: name}).Typed(); n.Kind != visit.NodeString {
+			choices.Items = append(choices.Items, n)
+		}
+	}
+	return object(member("enum", choices))
 }
 
 // scalarField returns the rules of f for one of its scalars, of type t.

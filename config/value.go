@@ -79,6 +79,8 @@ func (e *expander) rewrite(n *visit.Node, p part, current *visit.Node) (out visi
 		return e.reference(n, p, current), true
 	case n.Kind == visit.NodeText && p.compound():
 		return n.Typed(), true // else it would be split at commas, as on a command line
+	case n.Kind != visit.NodeList && n.Kind != visit.NodeMap:
+		return p.respell(n)
 	}
 	for i := range n.Items {
 		item, differs := e.rewrite(&n.Items[i], p.within(""), e.sameItem(&n.Items[i], i, p.within(""), current))
@@ -122,6 +124,9 @@ func (e *expander) reference(n *visit.Node, p part, current *visit.Node) visit.N
 		default:
 			err = errors.New("there is no running value here for $keep to keep; give the secret")
 		}
+	}
+	if err == nil {
+		p.respellAll(&value)
 	}
 	if err != nil {
 		e.unknown = append(e.unknown, at(n))

@@ -1,12 +1,8 @@
 package config
 
 import (
-	"bytes"
 	"errors"
-	"fmt"
-	"io"
 	"strconv"
-	"strings"
 
 	"go.yaml.in/yaml/v4"
 
@@ -15,9 +11,18 @@ import (
 
 // A yamlReader turns the library's nodes into visit's. Loading into a
 // yaml.Node checks neither duplicates nor aliases, so that is done here.
+// It is given a file in pieces (see yaml_split.go), so it keeps the lists and
+// mappings that it is within on a stack of its own.
 type yamlReader struct {
 	*reader
-	anchors map[*yaml.Node]*converted // nil while the anchored value is being read
+	root     visit.Node
+	stack    []*collection
+	anchors  map[string]*converted // of weight 0 while the value is being read
+	reserved int                   // entries that room was made for
+
+	// Of the current piece.
+	shift   int          // from its line numbers to the file's
+	unended []*yaml.Node // the collections that go on in the next piece, outermost first
 }
 
 // A converted value is shared by its aliases, which are charged as copies.
@@ -26,141 +31,188 @@ type converted struct {
 	weight, height int
 }
 
-func (r *reader) yaml(text []byte) visit.Node {
-	if estimateValues(text) > MaxValues {
-		r.stop(position{}, errValues)
-		return visit.Node{}
-	}
-	loader, err := yaml.NewLoader(bytes.NewReader(text))
-	var root visit.Node
-	for err == nil && !r.stopped {
-		var doc yaml.Node
-		if err = loader.Load(&doc); err != nil {
-			break
-		}
-		top := &doc
-		if doc.Kind == yaml.DocumentNode {
-			top = doc.Content[0]
-		}
-		switch {
-		case top.Tag == "!!null" && top.Value == "": // only a separator or comments
-		case root.Line != 0:
-			r.addf(r.place(doc.Line, doc.Column), "", "", "a second YAML document starts here; a file holds one")
-			return root
-		default:
-			root = (&yamlReader{r, map[*yaml.Node]*converted{}}).value(top).node
-		}
-	}
-	if err != nil && err != io.EOF {
-		pos, err := yamlError(err, text)
-		r.stop(r.place(pos.line, pos.column), err)
-	}
-	return root
+// A collection is a list or mapping that has not ended yet.
+type collection struct {
+	converted
+	anchor   *converted
+	reserved bool // it has room for the entries of later pieces
+
+	// For a mapping.
+	members    memberSet
+	key        visit.Node
+	hasKey     bool // its value comes next
+	keyIsMerge bool
+	merge      *visit.Node // the value of <<
 }
 
-// estimateValues counts the marks that introduce values, even in strings, as
-// the library builds its whole tree before it returns anything to count.
-func estimateValues(text []byte) int {
-	if len(text) <= MaxValues {
-		return 0
-	}
-	var marks [256]int
-	for i, c := range text {
-		if c != '-' && c != '?' || i+1 == len(text) || text[i+1] <= ' ' {
-			marks[c]++
-		}
-	}
-	return max(marks[','], marks[':'], marks['{']) + marks['['] + marks['-'] + marks['?']
+func (r *yamlReader) top() *collection { return r.stack[len(r.stack)-1] }
+
+// atKey reports whether the next value is the key of a mapping.
+func (r *yamlReader) atKey() bool {
+	return len(r.stack) > 0 && r.top().node.Kind == visit.NodeMap && !r.top().hasKey
 }
 
-func yamlError(err error, text []byte) (position, error) {
-	e, ok := errors.AsType[*yaml.LoadError](err)
-	if !ok {
-		return position{}, err
-	}
-	msg := e.Message
-	switch line := lineAt(text, e.Mark.Line); {
-	case strings.HasPrefix(msg, "unknown anchor"):
-		// The library quotes the name, which may be a password that starts with a star.
-		msg = "this alias has no anchor; text that starts with * needs quotes"
-	case strings.Contains(msg, "exceeded max depth"):
-		msg = errDepth.Error()
-	case e.Stage == yaml.ScannerStage && bytes.HasPrefix(bytes.TrimLeft(line, " "), []byte("\t")):
-		msg = "this line is indented with a tab; YAML takes only spaces"
-	case bytes.ContainsRune(line, noBreakSpace), bytes.ContainsRune(lineAt(text, e.Mark.Line-1), noBreakSpace):
-		msg += " (this line or the one before has a no-break space, U+00A0, which YAML takes for text)"
-	case e.ContextMsg != "" && e.ContextMark.Line > 0:
-		msg += fmt.Sprintf(" (%s that starts on line %d)", e.ContextMsg, e.ContextMark.Line)
-	}
-	return position{e.Mark.Line, e.Mark.Column}, errors.New(msg)
-}
-
-const noBreakSpace = '\u00a0'
-
-func lineAt(text []byte, number int) []byte {
-	for line := range bytes.Lines(text) {
-		if number--; number == 0 {
-			return line
-		}
-	}
-	return nil
-}
-
-func (r *yamlReader) value(y *yaml.Node) (c converted) {
-	pos := r.place(y.Line, y.Column)
-	if len(r.keys) > MaxDepth {
-		r.stop(pos, errDepth)
-	}
+// value reads y into the innermost collection.
+func (r *yamlReader) value(y *yaml.Node) {
+	pos := r.place(y.Line+r.shift, y.Column)
+	r.enter(y, pos)
 	if r.stopped {
-		return c
+		return
 	}
 	if y.Kind == yaml.AliasNode {
-		return r.alias(y, pos)
+		r.leave(r.alias(y.Value, pos))
+		return
 	}
+	var anchor *converted
 	if y.Anchor != "" {
-		r.anchors[y] = nil
+		anchor = new(converted)
+		r.anchors[y.Anchor] = anchor
+		r.charge(pos, cost{values: 2}) // for the memory that it takes
 	}
-	c.node = visit.Node{Dialect: visit.Person, Line: pos.line, Column: pos.column}
-	c.weight = weigh(len(y.Value))
 	if y.Style&yaml.TaggedStyle != 0 && !knownTag(y) {
 		r.flaw(pos, errors.New("unknown YAML tag; text that starts with ! needs quotes"))
 	}
+	c := converted{node: visit.Node{Dialect: visit.Person, Line: pos.line, Column: pos.column}, weight: weigh(len(y.Value))}
 	switch y.Kind {
-	case yaml.ScalarNode:
-		c.node.Kind, c.node.Text = scalar(y)
 	case yaml.SequenceNode:
-		c.node.Kind, c.node.Items = visit.NodeList, make([]visit.Node, len(y.Content))
-		for i, item := range y.Content {
-			c.node.Items[i] = r.part(&c, strconv.Itoa(i), item)
-		}
+		c.node.Kind, c.node.Items = visit.NodeList, make([]visit.Node, 0, len(y.Content))
+		r.stack = append(r.stack, &collection{converted: c, anchor: anchor})
+		r.contents(y, len(r.stack)-1, 0)
 	case yaml.MappingNode:
-		r.mapping(&c, y)
+		c.node.Kind = visit.NodeMap
+		r.stack = append(r.stack, &collection{converted: c, anchor: anchor, members: memberSet{list: make([]visit.Member, 0, len(y.Content)/2)}})
+		r.contents(y, len(r.stack)-1, 0)
+	default:
+		c.node.Kind, c.node.Text = scalar(y)
+		if anchor != nil {
+			*anchor = c
+		}
+		if r.atKey() {
+			c.node.Text = y.Value // a key spelt null is a name like any other
+		}
+		r.leave(c)
 	}
-	if y.Anchor != "" {
-		r.anchors[y] = new(c)
-	}
-	return c
 }
 
-// part reads a value within whole.
-func (r *yamlReader) part(whole *converted, key string, y *yaml.Node) visit.Node {
-	r.keys = append(r.keys, key)
-	c := r.value(y)
-	r.keys = r.keys[:len(r.keys)-1]
-	whole.weight += c.weight
-	whole.height = max(whole.height, c.height+1)
-	return c.node
+// contents reads what y holds, from the given index, into the collection at
+// that depth of the stack, and ends it unless the next piece has more of it.
+func (r *yamlReader) contents(y *yaml.Node, depth, from int) {
+	for i := from; i < len(y.Content) && !r.stopped; i++ {
+		r.value(y.Content[i])
+		y.Content[i] = nil // so that the two trees are never both whole
+	}
+	if r.stopped || depth < len(r.unended) && r.unended[depth] == y {
+		return
+	}
+	c := r.top()
+	r.stack = r.stack[:depth]
+	if c.node.Kind == visit.NodeMap {
+		r.applyMerge(c)
+		c.node.Members = c.members.list
+	}
+	if c.anchor != nil {
+		*c.anchor = c.converted
+	}
+	r.leave(c.converted)
 }
 
-func (r *yamlReader) alias(y *yaml.Node, pos position) converted {
-	c := r.anchors[y.Alias]
-	if c == nil {
-		r.stop(pos, errors.New("this alias refers to a value that contains it"))
-		return converted{}
+// resume reads y, which stands for the collection at the given depth of the
+// stack. Its first entry stands for what earlier pieces had.
+func (r *yamlReader) resume(y *yaml.Node, depth int) {
+	first := 0
+	if y.Kind == yaml.MappingNode {
+		first = 1
 	}
-	if r.charge(pos, cost{expanded: c.weight}); len(r.keys)+c.height > MaxDepth {
+	if depth+1 < len(r.stack) {
+		r.resume(y.Content[first], depth+1)
+	}
+	r.contents(y, depth, first+1)
+}
+
+// enter counts a value, and adds it to the path.
+func (r *yamlReader) enter(y *yaml.Node, pos position) {
+	if len(r.stack) == 0 {
+		return
+	}
+	name := ""
+	switch c := r.top(); {
+	case r.atKey():
+		c.keyIsMerge = y.Tag == "!!merge"
+	case c.hasKey:
+		name = c.key.Text
+	case len(r.keys) < namedLevels:
+		name = strconv.Itoa(len(c.node.Items))
+	}
+	if !r.atKey() {
+		r.charge(pos, cost{values: 1})
+	}
+	r.keys = append(r.keys, name)
+	if len(r.keys) > MaxDepth {
 		r.stop(pos, errDepth)
 	}
+}
+
+// leave gives a whole value to the innermost collection.
+func (r *yamlReader) leave(value converted) {
+	if len(r.stack) == 0 {
+		r.root = value.node
+		return
+	}
+	r.keys = r.keys[:len(r.keys)-1]
+	c := r.top()
+	c.weight, c.height = c.weight+value.weight, max(c.height, value.height+1)
+	switch {
+	case c.node.Kind == visit.NodeList:
+		c.node.Items = append(c.node.Items, value.node)
+		return
+	case !c.hasKey:
+		c.key = value.node
+	case c.keyIsMerge && c.merge != nil:
+		r.flaw(at(&c.key), errors.New(`duplicate key "<<"; merge several mappings with <<: [*a, *b]`))
+	case c.keyIsMerge:
+		c.merge = new(value.node)
+	case c.key.Kind == visit.NodeList || c.key.Kind == visit.NodeMap:
+		r.flaw(at(&c.key), errors.New("a key must be a name, not a list or mapping"))
+	default:
+		r.member(&c.members, visit.Member{Name: c.key.Text, Value: value.node, Line: c.key.Line, Column: c.key.Column})
+	}
+	c.hasKey = !c.hasKey
+}
+
+// applyMerge adds the keys of <<. A mapping's own win, then those of the earliest merge.
+func (r *yamlReader) applyMerge(c *collection) {
+	if c.merge == nil {
+		return
+	}
+	sources := c.merge.Items
+	if c.merge.Kind != visit.NodeList {
+		sources = []visit.Node{*c.merge}
+	}
+	for _, source := range sources {
+		if source.Kind != visit.NodeMap {
+			r.flaw(at(&source), errors.New("<< takes a mapping or a list of mappings"))
+		}
+		for _, m := range source.Members {
+			if c.members.find(m.Name) == nil {
+				c.members.add(m)
+			}
+		}
+	}
+}
+
+func (r *yamlReader) alias(name string, pos position) converted {
+	c := r.anchors[name]
+	switch {
+	case c == nil:
+		// Its name may be a password that starts with a star.
+		r.stop(pos, errors.New("this alias has no anchor; text that starts with * needs quotes"))
+		return converted{}
+	case c.weight == 0:
+		r.stop(pos, errors.New("this alias refers to a value that contains it"))
+	case len(r.keys)+c.height > MaxDepth:
+		r.stop(pos, errDepth)
+	}
+	r.charge(pos, cost{expanded: c.weight})
 	here := *c
 	here.node.Line, here.node.Column = pos.line, pos.column
 	return here
@@ -183,42 +235,4 @@ func scalar(y *yaml.Node) (visit.NodeKind, string) {
 		return visit.NodeString, y.Value
 	}
 	return visit.NodeText, y.Value
-}
-
-func (r *yamlReader) mapping(c *converted, y *yaml.Node) {
-	set := memberSet{list: make([]visit.Member, 0, len(y.Content)/2)}
-	var merges []visit.Node
-	merged := false
-	for i := 0; i < len(y.Content) && !r.stopped; i += 2 {
-		k := y.Content[i]
-		key := r.part(c, "", k)
-		value := r.part(c, key.Text, y.Content[i+1])
-		switch {
-		case k.Tag == "!!merge" && merged:
-			r.flaw(at(&key), errors.New(`duplicate key "<<"; merge several mappings with <<: [*a, *b]`))
-		case k.Tag == "!!merge":
-			if merged, merges = true, value.Items; value.Kind != visit.NodeList {
-				merges = []visit.Node{value}
-			}
-		case key.Kind == visit.NodeList || key.Kind == visit.NodeMap:
-			r.flaw(at(&key), errors.New("a key must be a name, not a list or mapping"))
-		default:
-			if key.Kind == visit.NodeNull {
-				key.Text = k.Value // a key spelt null is a name like any other
-			}
-			r.member(&set, visit.Member{Name: key.Text, Value: value, Line: key.Line, Column: key.Column})
-		}
-	}
-	// A mapping's own keys win, then those of the earliest merge.
-	for _, source := range merges {
-		if source.Kind != visit.NodeMap {
-			r.flaw(at(&source), errors.New("<< takes a mapping or a list of mappings"))
-		}
-		for _, m := range source.Members {
-			if set.find(m.Name) == nil {
-				set.add(m)
-			}
-		}
-	}
-	c.node.Kind, c.node.Members = visit.NodeMap, set.list
 }

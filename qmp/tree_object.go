@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/internal/spell"
 	"github.com/kin/kin/visit"
 	"github.com/kin/kin/visit/jsonvisit"
 )
@@ -154,9 +156,9 @@ func (t tree) create(ctx context.Context, class *kin.Class, container, name stri
 	if err := change.Add(parent, name, o); err != nil {
 		return "", err
 	}
-	for _, m := range props {
+	for i, m := range props {
 		if err := setProperty(o, m.Name, m.Value); err != nil {
-			return "", err
+			return "", withholdKey(err, class, props, i)
 		}
 	}
 	path := kin.Path(o)
@@ -164,6 +166,27 @@ func (t tree) create(ctx context.Context, class *kin.Class, container, name stri
 		return "", err
 	}
 	return path, nil
+}
+
+// withholdKey rewords the error for an unknown key in key=value text if the
+// class has a secret, as the key may be its tail: pass=a,hunter2=x.
+func withholdKey(err error, class *kin.Class, props []visit.Member, i int) error {
+	if !errors.Is(err, kin.ErrNoProperty) || props[i].Value.Dialect != visit.KeyValue {
+		return err
+	}
+	var names []string
+	secret := false
+	for _, p := range class.Properties() {
+		names, secret = append(names, p.Name), secret || p.Secret || p.Type != nil && p.Type.HasSecret()
+	}
+	if !secret {
+		return err
+	}
+	where := "the first key"
+	if i > 0 {
+		where = fmt.Sprintf("the key after %q", props[i-1].Name)
+	}
+	return fmt.Errorf("class %q: %w for %s%s", class.Name(), kin.ErrNoProperty, where, spell.Hint(props[i].Name, slices.Values(names)))
 }
 
 // acquireChild is acquire for an id, which unlike a path follows no link.

@@ -17,7 +17,8 @@ const maxKeyPart = 127
 // empty the first item may be a bare value, which is given to that key. Two
 // commas in a value are one comma. Of repeated keys the last wins. The indexes
 // of a list may come in any order but must run from 0 without a gap.
-// Errors never quote a value.
+// Errors quote neither values nor keys, which may be the rest of a secret whose
+// comma was not doubled.
 func ParseKeyValue(s, implied string) (Node, error) { return parseKeyValue(s, implied, KeyValue) }
 
 func parseKeyValue(s, implied string, d Dialect) (Node, error) {
@@ -36,17 +37,16 @@ func parseKeyValue(s, implied string, d Dialect) (Node, error) {
 			key = implied
 			value, s, _ = strings.Cut(s, ",")
 		default:
-			// It may be the rest of a secret whose comma was not doubled.
 			return Node{}, fmt.Errorf("item %d is not KEY=VALUE (a comma in a value is written twice)", item)
 		}
-		if err := root.set(key, value); err != nil {
+		if err := root.set(key, value, item); err != nil {
 			return Node{}, fmt.Errorf("item %d: %w", item, err)
 		}
 		if parts += strings.Count(key, ".") + 1; parts > MaxTextValues {
 			return Node{}, errTextValues
 		}
 	}
-	return root.node("", d)
+	return root.node(d)
 }
 
 // cutValue splits s at the first comma that is not doubled.
@@ -63,22 +63,22 @@ func cutValue(s string) (value, rest string) {
 
 // A keyTree gathers the values under one key.
 type keyTree struct {
+	item     int // the first that has this key
 	scalar   bool
 	value    string
 	names    []string
 	children map[string]*keyTree
 }
 
-func (t *keyTree) set(key, value string) error {
-	depth, end := 0, -1
+func (t *keyTree) set(key, value string, item int) error {
+	depth := 0
 	for part := range strings.SplitSeq(key, ".") {
 		if t.scalar {
-			return fmt.Errorf("%s has both a value and members", quote(key[:end]))
+			return t.errMixed()
 		}
 		if depth++; depth > MaxDepth {
 			return ErrDepth
 		}
-		end += len(part) + 1
 		if digits, rest := cutDigits(part); digits != "" && rest == "" && depth > 1 {
 			if part = strings.TrimLeft(part, "0"); part == "" {
 				part = "0"
@@ -90,16 +90,20 @@ func (t *keyTree) set(key, value string) error {
 			t.children = map[string]*keyTree{}
 		}
 		if t.children[part] == nil {
-			t.children[part] = new(keyTree)
+			t.children[part] = &keyTree{item: item}
 			t.names = append(t.names, part)
 		}
 		t = t.children[part]
 	}
 	if t.children != nil {
-		return fmt.Errorf("%s has both a value and members", quote(key))
+		return t.errMixed()
 	}
 	t.scalar, t.value = true, value
 	return nil
+}
+
+func (t *keyTree) errMixed() error {
+	return fmt.Errorf("with item %d, it gives one key both a value and members", t.item)
 }
 
 func isKeyName(s string) bool {
@@ -111,26 +115,26 @@ func isKeyName(s string) bool {
 	return s != "" && len(s) <= maxKeyPart
 }
 
-func (t *keyTree) node(name string, d Dialect) (Node, error) {
+func (t *keyTree) node(d Dialect) (Node, error) {
 	if t.scalar {
 		return Node{Kind: NodeText, Dialect: d, Text: t.value}, nil
 	}
-	n := Node{Kind: NodeMap}
+	n := Node{Kind: NodeMap, Dialect: d}
 	if len(t.names) > 0 && isDigit(t.names[0][0]) {
 		n.Kind = NodeList
 	}
 	for _, key := range t.names {
 		if isDigit(key[0]) != (n.Kind == NodeList) {
-			return Node{}, fmt.Errorf("%s has both indexes and names", quote(name))
+			return Node{}, fmt.Errorf("item %d: its key has both indexes and names", t.children[key].item)
 		}
 	}
 	for i, key := range t.names {
 		if n.Kind == NodeList {
 			if key = strconv.Itoa(i); t.children[key] == nil {
-				return Node{}, fmt.Errorf("%s lacks index %d", quote(name), i)
+				return Node{}, fmt.Errorf("item %d: its list lacks index %d", t.item, i)
 			}
 		}
-		child, err := t.children[key].node(key, d)
+		child, err := t.children[key].node(d)
 		if err != nil {
 			return Node{}, err
 		}

@@ -3,6 +3,7 @@ package visit
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"math"
 	"reflect"
 	"slices"
@@ -56,7 +57,7 @@ func (w *walker) readScalar(t *Type, p reflect.Value) (err error) {
 			p.SetInt(w.i)
 		}
 	case KindUint:
-		if err = w.v.Uint(&w.u); err == nil {
+		if err = w.readUint(t); err == nil {
 			if p.OverflowUint(w.u) {
 				return rangeError{fmt.Sprint(w.u), 0, math.MaxUint64}
 			}
@@ -94,6 +95,17 @@ func (w *walker) readScalar(t *Type, p reflect.Value) (err error) {
 		err = w.ref(p)
 	}
 	return err
+}
+
+var fileModeType = reflect.TypeFor[fs.FileMode]()
+
+func (w *walker) readUint(t *Type) error {
+	if t.goType == fileModeType {
+		if r, ok := ability[*Reader](w.v); ok {
+			return r.fileMode(&w.u)
+		}
+	}
+	return w.v.Uint(&w.u)
 }
 
 // fitsFloat32 lets a fraction be rounded, but not to zero, and no whole number.

@@ -15,8 +15,10 @@ import (
 //
 //	bool       on, off, true, false, yes, no, y, n, in any case
 //	integer    42, 0x2a, 0o52, 0b101010, 1_000; 010 is ten
+//	file mode  0640, in octal
+//	float      1.5, 1e3, .inf, -.inf, .nan
 //	size       4096, 0x1000, 64M and 64MiB (powers of 1024), 64MB (of 1000), 1.5G
-//	duration   1.5s, 2h45m
+//	duration   1.5s, 2h45m, 7d
 //	bytes      base64
 //	list       a, b, c
 //	map or struct   a=1,b.c=2
@@ -131,6 +133,25 @@ func (r *Reader) Uint(p *uint64) (err error) {
 	return err
 }
 
+// typedByPerson reports whether the current value is in the Person dialect.
+func (r *Reader) typedByPerson() bool {
+	return r.at.Dialect == Person || r.at.Dialect == Strict && r.at.Kind == NodeText
+}
+
+// fileMode is Uint for an fs.FileMode, which people write in octal.
+func (r *Reader) fileMode(p *uint64) error {
+	if r.typedByPerson() {
+		if mode, ok := parseOctalMode(strings.TrimSpace(r.at.Text), r.at.Kind == NodeString); ok {
+			*p = mode
+			return nil
+		}
+		if strings.HasPrefix(r.at.Text, "0") && strings.Trim(r.at.Text, "0123456789") == "" {
+			return r.mismatch("a file mode in octal, such as 0640")
+		}
+	}
+	return r.Uint(p)
+}
+
 func (r *Reader) Size(p *Size) (err error) {
 	s, d, _ := r.scalar(NodeNumber)
 	if r.at.Kind == NodeString && r.at.Dialect == Person {
@@ -145,14 +166,21 @@ func (r *Reader) Size(p *Size) (err error) {
 
 func (r *Reader) Duration(p *time.Duration) (err error) {
 	s, _, ok := r.scalar(NodeString)
-	if *p, err = time.ParseDuration(s); err != nil || !ok && s != "0" {
+	parse := time.ParseDuration
+	if r.typedByPerson() {
+		parse = parseDays
+	}
+	if *p, err = parse(s); err != nil || !ok && s != "0" {
 		return r.mismatch("a duration such as 1.5s or 2h45m")
 	}
 	return nil
 }
 
 func (r *Reader) Float(p *float64) (err error) {
-	s, _, ok := r.scalar(NodeNumber)
+	s, d, ok := r.scalar(NodeNumber)
+	if d == Person {
+		s = undotFloat(s)
+	}
 	if ok || r.at.Kind == NodeString && (s == "NaN" || s == "+Inf" || s == "-Inf") {
 		if *p, err = parseFloat(s); err != errSyntax {
 			return err
@@ -242,6 +270,7 @@ func (n *Node) place(line, column int) {
 		n.Items[i].place(line, column)
 	}
 	for i := range n.Members {
+		n.Members[i].Line, n.Members[i].Column = line, column
 		n.Members[i].Value.place(line, column)
 	}
 }
@@ -283,7 +312,11 @@ func (r *Reader) EndStruct() error {
 	for i, m := range top.node.Members {
 		e := &Error{Path: pathName(m.Name), Line: m.Line, Column: m.Column, Err: errTwice}
 		if !slices.Contains(names, m.Name) {
-			e.Err = fmt.Errorf("%w%s", ErrUnknown, spell.Hint(m.Name, slices.Values(names)))
+			e.Err = unknownMember(m.Name, names)
+			if top.t.HasSecret() && (top.node.Dialect != Strict || m.Line > 0) {
+				// The name may be the tail of a secret, as in pass=a,hunter2=x.
+				e.Path, e.Err = "", fmt.Errorf("key %d: %w", i+1, e.Err)
+			}
 		} else if top.node.Get(m.Name) == &top.node.Members[i].Value {
 			continue
 		}
@@ -292,6 +325,11 @@ func (r *Reader) EndStruct() error {
 		}
 	}
 	return errs.err()
+}
+
+func unknownMember(name string, names []string) error {
+	head, _, _ := strings.Cut(name, ":") // of {pass:hunter2}
+	return fmt.Errorf("%w%s", ErrUnknown, spell.Hint(head, slices.Values(names)))
 }
 
 func (r *Reader) BeginList(count *int) error {

@@ -3,10 +3,12 @@ package visit
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"math"
 	"math/bits"
 	"strconv"
 	"strings"
+	"time"
 )
 
 var errSyntax = strconv.ErrSyntax
@@ -94,6 +96,39 @@ func parseFloat(s string) (float64, error) {
 		return 0, fmt.Errorf("float64 cannot hold the integer %s", quote(s))
 	}
 	return f, nil
+}
+
+// undotFloat turns YAML's .inf, -.inf and .nan into Go's spellings.
+func undotFloat(s string) string {
+	switch name := strings.ToLower(s); name {
+	case ".inf", "+.inf", "-.inf", ".nan":
+		return strings.Replace(name, ".", "", 1)
+	}
+	return s
+}
+
+// parseOctalMode reads a file mode that is in octal: one with a leading zero,
+// or one from 512 to 777, which in decimal has bits that mean nothing. Other
+// bare numbers are decimal, as programs write them; in quotes there are none.
+func parseOctalMode(s string, quoted bool) (mode uint64, ok bool) {
+	digits := strings.TrimPrefix(strings.ToLower(s), "0o")
+	mode, err := strconv.ParseUint(digits, 8, 32)
+	decimal, _ := strconv.Atoi(s)
+	return mode, err == nil && (s[0] == '0' || len(s) == 3 && (quoted || decimal > int(fs.ModePerm)))
+}
+
+// parseDays is time.ParseDuration, which may start with days of 24 hours: 1d12h.
+func parseDays(s string) (time.Duration, error) {
+	count, rest, found := strings.Cut(s, "d")
+	if !found {
+		return time.ParseDuration(s)
+	}
+	if len(count) > 32 || strings.Trim(count, "+-0123456789.") != "" || rest == "0" || strings.ContainsAny(rest, "+-") {
+		return 0, errSyntax
+	}
+	// Days are as many hours, 24 times over, which leaves overflow to package time.
+	unsigned := strings.TrimLeft(count, "+-")
+	return time.ParseDuration(count + "h" + strings.Repeat(unsigned+"h", 23) + rest)
 }
 
 // A Size is a number of bytes, which people may type as 64M.

@@ -22,7 +22,7 @@ objects:
     token: {$env: KIN_TEST_UNSET} ### 12 /objects/values: token: environment variable KIN_TEST_UNSET is not set
     mode: {$file: missing} ### 11 /objects/values: mode: cannot read missing:
     accounts:
-      - {usr: x} ### 9 /objects/values: accounts[0].user: required member is missing ### 10 /objects/values: accounts[0].usr: unknown member (did you mean "user"?)
+      - {usr: x} ### 9 /objects/values: accounts[0].user: required member is missing ### 10 /objects/values: accounts[0]: key 1: unknown member (did you mean "user"?)
   links:
     type: part
     any: misspelt/whatever

@@ -29,7 +29,11 @@ func TestDocuments(t *testing.T) {
 	}{
 		{"size.yaml", accepted, func() string { return boxWith("text: " + rep("x", 32*MiB-100)) }},
 		{"size.json", accepted, func() string { return jsonBoxWith(`"text": "` + rep("x", 32*MiB-100) + `"`) }},
-		{"values.yaml", accepted, func() string { return boxWith("numbers: [" + rep("0,", 4_000_000) + "0]") }},
+		{"values.yaml", accepted, func() string { return boxWith("numbers: [" + rep("0,", 2_000_000) + "0]") }},
+		{"values-block.yaml", accepted, func() string { return objects + " a:\n  type: box\n  numbers:\n" + rep("  - 0\n", 4_000_000) }},
+		{"values-breaks-over.yaml", "values", func() string { return "x-a:\n" + rep("-\u0085", 10_000_000) }},
+		{"pairs-over.yaml", "values", func() string { return boxWith("any: [" + rep("a: ,", 4_000_000) + "]") }},
+		{"tags-over.yaml", "%TAG", func() string { return numbered("%%TAG !t%[1]d! t\n", 1_000_000) + "---" }},
 		{"values.json", accepted, func() string { return jsonBoxWith(`"numbers": [` + rep("0,", 4_000_000) + "0]") }},
 		{"values-over.yaml", "values", func() string { return boxWith("numbers: [" + rep("0,", 16*MiB-100) + "0]") }},
 		{"values-over.json", "values", func() string { return jsonBoxWith(`"numbers": [` + rep("0,", 16*MiB-100) + "0]") }},

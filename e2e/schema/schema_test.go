@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"io/fs"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -52,6 +53,7 @@ type Everything struct {
 	Colour   Colour              `kin:"colour"`
 	Size     visit.Size          `kin:"size"`
 	Wait     time.Duration       `kin:"wait"`
+	Mode     fs.FileMode         `kin:"mode"`
 	Bytes    []byte              `kin:"bytes"`
 	Maybe    *int32              `kin:"maybe"`
 	Ports    []uint16            `kin:"ports" range:"1.."`
@@ -77,10 +79,10 @@ func init() {
 
 // samples has good values for each key. Any of them is a doubtful one for any other key.
 var samples = map[string][]string{
-	"bool": {`true`}, "int": {`-9223372036854775808`, `9223372036854775807`}, "uint": {`0`, `18446744073709551615`},
-	"small": {`-1`, `300`}, "float": {`1.5`, `"NaN"`, `-3e30`}, "ratio": {`0`, `1.5`}, "text": {`""`, `"1.10"`},
+	"bool": {`true`, `"on"`}, "mode": {`384`, `"0600"`}, "int": {`-9223372036854775808`, `9223372036854775807`}, "uint": {`0`, `18446744073709551615`},
+	"small": {`-1`, `300`, `200.0`, `1e+02`}, "float": {`1.5`, `"NaN"`, `-3e30`}, "ratio": {`0`, `1.5`}, "text": {`""`, `"1.10"`, `404`},
 	"choice": {`"blue"`}, "colour": {`"green"`}, "size": {`"64M"`, `"1.5 GiB"`, `"64MB"`, `4096`, `"0x10"`},
-	"wait": {`"1h2.5s"`, `0`}, "bytes": {`"aGk="`}, "maybe": {`null`, `7`}, "ports": {`[1, 65535]`, `null`}, "pair": {`[true, false]`},
+	"wait": {`"1h2.5s"`, `"7d1h"`, `0`}, "bytes": {`"aGk="`}, "maybe": {`null`, `7`}, "ports": {`[1, 65535]`, `null`}, "pair": {`[true, false]`},
 	"map": {`{"a": 255}`, `{}`}, "shades": {`{"red": true}`}, "any": {`[{"a": null}]`}, "password": {`{"$keep": true}`, `"x"`},
 	"rule": {`{"name": "a", "weight": 1, "more": [{"name": "b", "secret": {"$keep": true}}]}`}, "part": {`{}`, `{"n": 1}`},
 	"link": {`"/objects/target"`, `{"type": "leaf", "n": 1}`, `null`}, "links": {`["/objects/target", {"id": "a", "n": 1}, {"type": "twig"}]`},
@@ -88,7 +90,7 @@ var samples = map[string][]string{
 }
 
 var doubtful = []string{`9223372036854775808`, `18446744073709551616`, `-9223372036854775809`, `301`, `-2`, `1.6`, `3.5e38`, `"red"`, `"1,5M"`, `"0.5B"`,
-	`"1d"`, `"aGk"`, `[0]`, `[true]`, `{"a": 256}`, `{"blue": true}`, `{"name": "a", "weight": null}`, `{"weight": 1}`, `{"n": 128}`, `{"type": "base"}`,
+	`"1h1d"`, `"maybe"`, `"aGk"`, `[0]`, `[true]`, `{"a": 256}`, `{"blue": true}`, `{"name": "a", "weight": null}`, `{"weight": 1}`, `{"n": 128}`, `{"type": "base"}`,
 	`{"type": "leaf"}`, `{"type": "respond"}`, `{"type": "twig", "id": "a"}`, `[{"type": "twig", "id": "a/b"}]`, `{"$env": "A", "b": 1}`, `{"$keep": false}`, `[{"$file": 1}]`}
 
 // expressible leaves out what no schema can tell: where a link leads, and
@@ -148,6 +150,8 @@ func TestValidatorAgrees(t *testing.T) {
 		`{"kin": 1, "objects": {"a": {"type": "leaf", "n": {"$env": "KIN_TEST_NUMBER"}}}}`,
 		`{"kin": 1, "objects": {"l": {"type": "http-listener", "addr": ":80", "handler": {"type": "router", "routes": [{"id": "a", "prefix": "/", "handler": {"type": "respond"}}]}}}}`,
 		`{"kin": 1, "objects": {"l": {"type": "http-listener", "addr": ":80", "handler": null}}}`,
+		`{"kin": 1, "objects": {"a": {"type": "leaf", "n": {"$env": "KIN_TEST_UNSET", "default": 1}}}}`,
+		`{"kin": 1, "objects": {"a": {"type": "leaf", "n": {"$expand": "${KIN_TEST_NUMBER}"}}}}`,
 	} {
 		compare([]byte(text))
 	}

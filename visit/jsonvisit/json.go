@@ -59,6 +59,7 @@ type parser struct {
 	data    []byte
 	dialect visit.Dialect
 	values  int
+	sizes   []int32 // of the lists and objects still to come, in a file
 
 	offset, line, column int // the last position found
 }
@@ -70,6 +71,7 @@ func parse(data []byte, d visit.Dialect) (n visit.Node, err error) {
 	p.in, p.data, p.dialect = *bytes.NewBuffer(data), data, d
 	p.values, p.offset, p.line, p.column = 0, 0, 1, 1
 	if d == visit.Person {
+		p.sizes = measure(data)
 		p.dec.Reset(&p.in, jsontext.AllowDuplicateNames(true))
 	} else {
 		p.dec.Reset(&p.in)
@@ -80,10 +82,44 @@ func parse(data []byte, d visit.Dialect) (n visit.Node, err error) {
 	if err != nil {
 		n, err = visit.Node{}, p.explain(err)
 	}
-	p.in, p.data = bytes.Buffer{}, nil
+	p.in, p.data, p.sizes = bytes.Buffer{}, nil, nil
 	p.dec.Reset(&p.in)
 	parsers.Put(p)
 	return n, err
+}
+
+// measure returns the number of entries of each list and object in data, in the
+// order in which they open, so that none has to grow or has room to spare.
+// For JSON that is invalid or past a limit the numbers may be too low.
+func measure(data []byte) (sizes []int32) {
+	var open []int // indexes into sizes
+	for i, total := 0, 0; i < len(data) && total < MaxFileValues && len(open) <= visit.MaxDepth; i++ {
+		switch c := data[i]; {
+		case c == '"':
+			for i++; i < len(data) && data[i] != '"'; i++ {
+				if data[i] == '\\' {
+					i++
+				}
+			}
+		case c == '[', c == '{':
+			open, sizes, total = append(open, len(sizes)), append(sizes, 1), total+1
+		case len(open) == 0:
+		case c == ']', c == '}':
+			open = open[:len(open)-1]
+		case c == ',':
+			sizes[open[len(open)-1]]++
+			total++
+		}
+	}
+	return sizes
+}
+
+// nextSize returns the room to make for the list or object that has just opened.
+func (p *parser) nextSize(guess int) int {
+	if len(p.sizes) > 0 {
+		guess, p.sizes = int(p.sizes[0]), p.sizes[1:]
+	}
+	return guess
 }
 
 func (p *parser) explain(err error) error {
@@ -155,7 +191,11 @@ func (p *parser) value(n *visit.Node) (err error) {
 	case '"':
 		n.Kind, n.Text = visit.NodeString, t.String()
 	case '[':
+		size := p.nextSize(1)
 		for n.Kind = visit.NodeList; p.dec.PeekKind() != ']'; {
+			if n.Items == nil {
+				n.Items = make([]visit.Node, 0, size)
+			}
 			n.Items = append(n.Items, visit.Node{})
 			if err := p.value(&n.Items[len(n.Items)-1]); err != nil {
 				return err
@@ -163,13 +203,14 @@ func (p *parser) value(n *visit.Node) (err error) {
 		}
 		_, err = p.dec.ReadToken()
 	case '{':
+		size := p.nextSize(3) // spares small objects two moves
 		for n.Kind = visit.NodeMap; ; {
 			t, line, column, err := p.token()
 			if err != nil || t.Kind() == '}' {
 				return err
 			}
 			if n.Members == nil {
-				n.Members = make([]visit.Member, 0, 3) // spares small objects two moves
+				n.Members = make([]visit.Member, 0, size)
 			}
 			n.Members = append(n.Members, visit.Member{Name: t.String(), Line: line, Column: column})
 			if err := p.value(&n.Members[len(n.Members)-1].Value); err != nil {
