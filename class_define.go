@@ -6,6 +6,9 @@ import (
 	"slices"
 )
 
+// These are the ways in which linked-in code makes, changes and removes classes.
+// Each records a patch, and hands it to a revision; see class_revise.go.
+
 // Define makes the struct T a class. The first field of T, embedded by value,
 // is its parent, which may be defined before or after. Fields with a kin tag
 // are its properties; see [Property]. The function, which may be nil, adds the

@@ -489,3 +489,40 @@ func TestIndexedStorageOfARunTimeClass(t *testing.T) {
 	refused(t, errOf(c.NewIndexed(reflect.TypeFor[int](), math.MaxInt)), nil, "cannot allocate")
 	refused(t, errOf(c.Class().NewIndexed(reflect.TypeFor[int](), 1)), ErrAbstract)
 }
+
+func TestNearestExposureWins(t *testing.T) {
+	exposing := func(text string) func(*Def[part]) {
+		return func(c *Def[part]) { Expose(c, func(*part) io.Reader { return strings.NewReader(text) }) }
+	}
+	read := func(c *Class) string {
+		r, _ := As[io.Reader](&newOf[part](t, c).Object)
+		return string(value(io.ReadAll(r)))
+	}
+	upper := freshClass(t, partClass, exposing("upper"))
+	lower := freshClass(t, upper, exposing("lower"))
+	undo := value(Extend(upper, exposing("extension")))
+	is(t, read(upper)+" "+read(lower), "extension lower")
+	undo()
+	is(t, read(upper), "upper")
+}
+
+func TestUndoBlocksNoLaterChange(t *testing.T) {
+	needed := NewMethod[part, Void, Void]("needed")
+	c := freshClass[part](t, partClass, nil)
+	undo := value(Extend(c, func(d *Def[part]) {
+		d.Property(Stored[int]("n"))
+		Implement(d, needed, func(*part, context.Context, Void) (Void, error) { return Void{}, nil })
+	}))
+	value(Extend(c, func(d *Def[part]) { d.Require(needed) }))
+	sub := freshClass(t, c, func(d *Def[part]) { d.Default("n", 3) })
+	undo()
+	undo = value(Extend(c, func(d *Def[part]) { d.Property(Stored[string]("n")) }))
+	is(t, value(Get[string](newOf[part](t, sub), "n")), "")
+	undo()
+	value(Extend(c, func(d *Def[part]) { d.Property(Stored[int]("n")) }))
+	is(t, value(Get[int](newOf[part](t, sub), "n")), 3)
+
+	refused(t, errOf(Extend(c, func(d *Def[part]) { d.Meta().Require(NewMethod[Class, Void, Void]("make")) })), ErrNoMethod, "class method")
+	value(Extend(c, func(d *Def[part]) { d.OnSubclass(func(d *Def[part]) { d.Abstract() }) }))
+	refused(t, errOf(Subclass[part](c, freshName("sub"), nil)), nil, "only to a new class")
+}

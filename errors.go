@@ -57,7 +57,7 @@ func (e *Error) Unwrap() error { return e.Err }
 // that moment. It unwraps to the value, if that is an error.
 type PanicError = errs.PanicError
 
-// A detail is a kind of error in other words.
+// A detail is an error with a text of its own that matches one of the kinds.
 type detail struct {
 	kind error
 	text string

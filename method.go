@@ -8,6 +8,10 @@ import (
 	"github.com/kin/kin/internal/lockfree"
 )
 
+// A method is a name and two types. Its address is the key under which each class
+// caches the code that a send runs, so Send is one probe and a call. The code is
+// stored without its type; the Method, which knows the type, gives it back.
+
 // Void is the input or output of a method that has none.
 type Void struct{}
 
@@ -31,17 +35,19 @@ type Selector interface {
 	base() *selector
 }
 
+// A selector is a Method without its type parameters.
 type selector struct {
-	supers   lockfree.Table
-	forward  code // what the cache holds for a class with no implementation
+	supers   lockfree.Table // what Super runs, by the Go type of its receiver
+	forward  code           // what the cache holds for a class with no implementation
 	name     string
 	receiver *layout
 	in, out  reflect.Type
-	dynamic  bool // In and Out are any, holding an in and an out
+	dynamic  bool // made at run time: In and Out are any, and hold values of the types in and out
 	ops      selectorOps
 }
 
-// selectorOps is what needs the types of a Method. It spares untyped callers reflect.Call.
+// selectorOps is the part of a Method that needs its type parameters. Through it
+// untyped callers make and call code without reflect.Call.
 type selectorOps interface {
 	Selector
 	invoke(f code, o *Object, ctx context.Context, in any) (any, error)
@@ -112,6 +118,7 @@ func convertTo[V any](s *selector, what string, x any, t reflect.Type) (v V, err
 	return v, nil
 }
 
+// invoke converts an untyped input and calls f.
 func (m *Method[R, In, Out]) invoke(f code, o *Object, ctx context.Context, x any) (_ any, err error) {
 	in, ok := x.(In)
 	if !ok || m.dynamic && reflect.TypeOf(x) != m.in {
@@ -125,9 +132,11 @@ func (m *Method[R, In, Out]) invoke(f code, o *Object, ctx context.Context, x an
 // guarded returns f for callers that might pass an object that is not an l.
 func (m *Method[R, In, Out]) guarded(f code, l *layout) code {
 	return erase(func(o *Object, ctx context.Context, in In) (out Out, err error) {
-		if i := o.check(); i.dead {
+		i := o.check()
+		if i.dead {
 			return out, o.finalizedError(m.name)
-		} else if !i.class.layout.extends(l) {
+		}
+		if !i.class.layout.extends(l) {
 			return out, o.errorf(ErrType, "this implementation of %q is for a %v", m.name, l.goType)
 		}
 		return typed[Object, In, Out](f)(o, ctx, in)
@@ -141,10 +150,12 @@ func (m *Method[R, In, Out]) converting() code {
 	})
 }
 
+// failing returns code that only returns an error.
 func (m *Method[R, In, Out]) failing(err func(*Object) error) code {
 	return erase(func(o *Object, _ context.Context, _ In) (out Out, _ error) { return out, err(o) })
 }
 
+// intercepting returns code that calls f, which may go on to next.
 func (m *Method[R, In, Out]) intercepting(f Interceptor, next code) code {
 	proceed := func(o *Object, ctx context.Context, in any) (any, error) { return m.invoke(next, o, ctx, in) }
 	return erase(func(o *Object, ctx context.Context, in In) (Out, error) {

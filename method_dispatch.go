@@ -12,7 +12,12 @@ import (
 	"github.com/kin/kin/internal/lockfree"
 )
 
-// Everything here but the find functions and selectorNamed needs registry.mu.
+// A class keeps a list of layers for each method name. On a miss in its cache, the
+// layers of the class and its ancestors are composed into one function: the
+// nearest whole implementation, the overrides around that, and the wrappers
+// outermost. A change to a class empties the caches of it and its subclasses.
+//
+// The functions that fill a cache or are exported take registry.mu. The rest need it.
 
 // find returns the code that a send of s runs.
 func (i *isa) find(s *selector) code {
@@ -27,6 +32,7 @@ func (i *isa) find(s *selector) code {
 //go:noinline
 func findMethod(o *Object, s *selector) *lockfree.Entry { return o.check().entryFor(s) }
 
+// entryFor returns the cache's entry for s, composing it on a miss.
 func (i *isa) entryFor(s *selector) *lockfree.Entry {
 	if e := i.methods.Find(keyOf(s)); e != nil {
 		return e
@@ -82,7 +88,8 @@ func (c *Class) compose(s *selector) code {
 // unwrapped is the chain without the wrappers of this class or hidden subclass.
 func (i *isa) unwrapped(s *selector) code { return i.below(nil, s) }
 
-// below is unwrapped as it would be without limit and the layers after it.
+// below is unwrapped as it was before the layer limit was added. Exchange needs
+// that, to give each method what the other had.
 func (i *isa) below(limit *layer, s *selector) code {
 	c, layers, parent := i.class, i.layers, i.class
 	if layers == nil {
@@ -94,7 +101,8 @@ func (i *isa) below(limit *layer, s *selector) code {
 	for k, l := range slices.Backward(layers) {
 		if l.code != nil && l.answers(s) {
 			return c.stack(layers[k+1:], false, s, l.code)
-		} else if l.twin != nil && l.answers(s) {
+		}
+		if l.twin != nil && l.answers(s) {
 			return c.stack(layers[k+1:], false, s, i.below(l.twin, l.twin.sel))
 		}
 	}
@@ -157,7 +165,8 @@ func (c *Class) selectorNamed(name string) *selector {
 	return nil
 }
 
-// knownAs completes a look in the cache, which gave s.
+// knownAs returns s, which the cache gave for name, or looks the name up if s is
+// nil. It is apart from that probe so that both inline.
 func (c *Class) knownAs(s *selector, name string) *selector {
 	if s == nil {
 		return c.learnName(name)
@@ -175,6 +184,7 @@ func (c *Class) implemented(name string) *selector {
 	return nil
 }
 
+// learnName fills the cache of names.
 func (c *Class) learnName(name string) *selector {
 	registry.mu.Lock()
 	defer registry.mu.Unlock()
@@ -205,7 +215,8 @@ func (c *Class) addLayers(layers []*layer) error {
 	return nil
 }
 
-// checkLayer keeps a name to one signature, and a reserved one to its module.
+// checkLayer refuses a layer whose method c knows with other types, or whose name
+// another module has reserved.
 func (c *Class) checkLayer(l *layer) error {
 	for k, other := range c.layersNamed(l.name) {
 		switch {
@@ -246,6 +257,7 @@ func (c *Class) forgetOwn() {
 	c.byName.Clear()
 }
 
+// eachIsa calls f for c's own isa and for its hidden subclasses.
 func (c *Class) eachIsa(f func(*isa)) {
 	f(&c.own)
 	for i := range c.hidden {
@@ -309,7 +321,7 @@ func (i *isa) describeAll() []MethodInfo {
 	return infos
 }
 
-// methodNames and describe need registry.mu.
+// methodNames returns the sorted names of all the methods that c knows of.
 func (c *Class) methodNames() (names []string) {
 	for _, k := range slices.Concat(c.chain, c.shape.Load().interfaces) {
 		names = slices.AppendSeq(names, maps.Keys(k.methods))
@@ -318,6 +330,7 @@ func (c *Class) methodNames() (names []string) {
 	return slices.Compact(names)
 }
 
+// describe sums up the layers of one method, nearest first.
 func (i *isa) describe(name string) MethodInfo {
 	info := MethodInfo{Name: name}
 	note := func(k *Class, l *layer, perObject bool) {

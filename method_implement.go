@@ -7,19 +7,23 @@ import (
 	"slices"
 )
 
-// A layer is one class's or one object's say about one method.
+// Layers are added to a class by its definition or an extension, and to a class or
+// one object by Wrap, Replace and Exchange. An object with layers of its own
+// dispatches through a hidden subclass, which is an isa with its own caches.
+
+// A layer is one declaration, implementation or wrapper of a method.
 type layer struct {
 	name string
 	sel  *selector // nil for a reserved slot
 
 	// At most one is set. With neither the layer only declares.
 	code code                 // a whole implementation
-	link func(next code) code // one that builds on another
-	twin *layer               // of an exchange: the method is what the twin's was before
+	link func(next code) code // an override or wrapper, given the code below it
+	twin *layer               // the other half of an Exchange, whose method's former code this one gets
 
-	receiver *layout // of the next that link hands to user code
+	receiver *layout // the type for which link's next may be called
 	wrapper  bool    // stays outside the implementations of its class
-	foreign  bool    // added from outside any definition, so its function tells its module
+	foreign  bool    // added by Wrap or Replace, so only its pc tells its module
 	required bool
 	remote   bool
 	doc      string
@@ -27,8 +31,10 @@ type layer struct {
 	module   *Module // if not that of the class
 }
 
+// runs reports whether the layer has code, and is more than a declaration.
 func (l *layer) runs() bool { return l.code != nil || l.link != nil || l.twin != nil }
 
+// answers reports whether the layer has code for s.
 func (l *layer) answers(s *selector) bool { return l.runs() && l.name == s.name && l.sel.sameTypes(s) }
 
 func pcOf[F any](f F) uintptr {
@@ -67,6 +73,7 @@ func Override[T, R, In, Out any](d *Def[T], m *Method[R, In, Out], f func(t *T, 
 	d.addLayer(m, chained(f))
 }
 
+// chained returns the layer of an override or wrapper.
 func chained[T, In, Out any](f func(*T, context.Context, In, Func[T, In, Out]) (Out, error)) *layer {
 	return &layer{receiver: layoutFor[T](), pc: pcOf(f), link: func(c code) code {
 		next := typed[T, In, Out](c)
@@ -144,10 +151,11 @@ func install(target Instance, plan func(*isa) ([]*layer, error)) (undo func(), e
 		return instance[Class](o).changeMethods(plan)
 	}
 	var added []*layer
-	if err := o.rewrap(func(i *isa) (_ []*layer, err error) {
+	err = o.rewrap(func(i *isa) (_ []*layer, err error) {
 		added, err = plan(i)
 		return slices.Concat(i.layers, added), err
-	}); err != nil {
+	})
+	if err != nil {
 		return nil, err
 	}
 	return func() {

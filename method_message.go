@@ -9,6 +9,10 @@ import (
 	"github.com/kin/kin/visit"
 )
 
+// A message sent by name, or one that its receiver does not implement, travels
+// untyped. A miss is offered to the hooks for resolving, redirecting and
+// forwarding, in that order, and counts its hops so that a loop ends.
+
 // Call sends a message by name. The input is a value of the method's input
 // type, one that converts to it without loss, nil for its zero value, or a
 // reading [visit.Visitor]. A name that the class lacks is forwarded.
@@ -16,6 +20,7 @@ func Call(ctx context.Context, o Instance, name string, in any) (any, error) {
 	return deliver(ctx, unchecked(o), name, in, 0)
 }
 
+// deliver is Call for a message that has been forwarded hops times.
 func deliver(ctx context.Context, o *Object, name string, in any, hops int) (any, error) {
 	i := o.check()
 	if s := i.class.knownAs(i.class.byName.Get(name), name); s != unimplemented {

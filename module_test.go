@@ -280,3 +280,69 @@ func TestConsiderUnloads(t *testing.T) {
 		}
 	}
 }
+
+func TestBusyModuleDoesNotDelayAnIdleOne(t *testing.T) {
+	lib := mustLoad(t, kin.ModuleSpec{ID: "idle-lib", Version: "1", AutoUnload: true}, "idle-lib-a<module-base")
+	user := mustLoad(t, kin.ModuleSpec{ID: "idle-user", Version: "1", AutoUnload: true}, "idle-user-a<idle-lib-a")
+	busy := mustLoad(t, kin.ModuleSpec{ID: "often-used", Version: "1", AutoUnload: true}, "often-used-a<module-base")
+	lib.ConsiderUnload(0) // it has to wait for its user
+	user.ConsiderUnload(10 * time.Millisecond)
+	for end := time.Now().Add(time.Minute); len(lib.Classes()) > 0; time.Sleep(time.Millisecond) {
+		busy.ConsiderUnload(time.Hour)
+		if time.Now().After(end) {
+			t.Fatal("the idle modules are still loaded")
+		}
+	}
+	if len(busy.Classes()) == 0 {
+		t.Error("the busy module was unloaded")
+	}
+}
+
+func TestLoadChecksItsExtensions(t *testing.T) {
+	for want, configure := range map[string]func(*kin.Def[kin.Object]){
+		"only to a new class": func(d *kin.Def[kin.Object]) { d.Abstract() },
+		`no property "gone"`:  func(d *kin.Def[kin.Object]) { d.Default("gone", 1) },
+		"must implement":      func(d *kin.Def[kin.Object]) { d.Require(moduleExtra) },
+	} {
+		start := func(context.Context) error { return errors.New("it was started") }
+		l, err := kin.BeginLoad(t.Context(), kin.ModuleSpec{ID: "checked", Version: "1", Start: start})
+		if err != nil {
+			t.Fatal(err)
+		}
+		l.Extend(moduleBaseClass, configure)
+		if _, err := l.Commit(t.Context()); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestExtensionBlocksOnlyUntilItsReleaseHasRun(t *testing.T) {
+	var log strings.Builder
+	l, err := kin.BeginLoad(t.Context(), kin.ModuleSpec{
+		ID: "hooked", Version: "1", Stop: func() { panic("broken stop") }, Logger: slog.New(slog.NewTextHandler(&log, nil)),
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	own := l.DefineInterface("hooked-interface", nil)
+	l.Extend(moduleBaseClass, func(d *kin.Def[kin.Object]) {
+		p := kin.Stored[int]("hooked")
+		p.Release = func(*kin.Object) {}
+		d.Property(p)
+		d.Adopt(own)
+	})
+	m, err := l.Commit(t.Context())
+	root := kin.NewRoot()
+	if err := errors.Join(err, kin.Add(t.Context(), root, "a", kin.New[moduleBase]())); err != nil {
+		t.Fatal(err)
+	}
+	if got := fmt.Sprint(m.Blockers()); got != "[/a (module-base)]" {
+		t.Errorf("the blockers are %s", got)
+	}
+	if err := errors.Join(kin.Close(t.Context(), root), m.Unload()); err != nil {
+		t.Fatal(err)
+	}
+	if !strings.Contains(log.String(), "broken stop") || !strings.Contains(log.String(), "module_test.go") {
+		t.Errorf("the log lacks the panic or its stack: %s", log.String())
+	}
+}

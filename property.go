@@ -12,6 +12,11 @@ import (
 	"github.com/kin/kin/visit"
 )
 
+// A property is declared by a tagged field or a PropertyDef (property_def.go), found
+// by name (property_own.go), read and set (property_access.go) after its checks
+// (property_check.go), and kept in a field (property_storage.go) or a Var. This
+// file has its description, private and public.
+
 // A PropertyKind says where a property's value lives.
 type PropertyKind uint8
 

@@ -1,18 +1,15 @@
 package kin
 
 import (
-	"bytes"
-	"errors"
+	"math"
 	"reflect"
 	"slices"
 
-	"github.com/kin/kin/internal/errs"
 	"github.com/kin/kin/visit"
 )
 
 // A value is converted to the property's type, held against its range and enum,
-// and shown to its validators, all before it is stored. What goes wrong with a
-// secret on the way is reported without a word that might quote it.
+// and shown to its validators, all before it is stored.
 
 // decode returns x as a checked value that shares nothing with x. A property that
 // merges starts from what current returns.
@@ -86,66 +83,6 @@ func (p *property) callGetter(o *Object) (v reflect.Value, err error) {
 
 func (p *property) callSetter(o *Object, v reflect.Value) error {
 	return p.guard(refusedSecret, func() error { return p.computed.store(o, v) })
-}
-
-const refusedSecret = "the value was refused"
-
-// guard runs user code that handles p's value. If that is secret, an error of the
-// code is given the text instead, and its panic becomes an error that is as mute.
-func (p *property) guard(text string, f func() error) error {
-	if !p.secret() {
-		return f()
-	}
-	return guardSecret(func() error { return withhold(f(), text) })
-}
-
-// guardSecret returns the error of f, or its panic without the value.
-func guardSecret(f func() error) (err error) {
-	defer func() {
-		if v := recover(); v != nil {
-			err = withheldPanic(errs.Recovered(v))
-		}
-	}()
-	return f()
-}
-
-// discreet hides the text of an error that might quote a secret.
-func (p *property) discreet(err error) error {
-	if err != nil && p.secret() {
-		return withhold(err, refusedSecret)
-	}
-	return err
-}
-
-// A withheldError stands for an error that might quote a secret. It matches what
-// the original matches, but does not unwrap, so nobody can print the original.
-type withheldError struct {
-	text string
-	is   func(error) bool
-}
-
-func withhold(err error, text string) error {
-	if err == nil {
-		return nil
-	}
-	return &withheldError{text, func(target error) bool { return errors.Is(err, target) }}
-}
-
-func (e *withheldError) Error() string        { return e.text }
-func (e *withheldError) Is(target error) bool { return e.is(target) }
-
-// withheldPanic returns p without its value, and without the arguments in its
-// stack, where a secret number would show.
-func withheldPanic(p *PanicError) *PanicError {
-	var stack []byte
-	for line := range bytes.Lines(p.Stack) {
-		if i := bytes.LastIndexByte(line, '('); i >= 0 && bytes.HasSuffix(line, []byte(")\n")) {
-			stack = append(append(stack, line[:i]...), "(...)\n"...)
-		} else {
-			stack = append(stack, line...)
-		}
-	}
-	return &PanicError{Value: "its value is withheld, as it may quote a secret", Stack: stack}
 }
 
 // checkConverted is checkValue for an alias, whose type may differ from its target's.
@@ -291,4 +228,70 @@ func mistyped(err error) error {
 		return nil
 	}
 	return typeError{err}
+}
+
+// bounds is a range of numbers in the form of toBits, so that one test serves
+// every numeric type. The bits of the numbers of one sign are ordered, upwards or
+// downwards, so a range is at most two runs of bits. A number outside them gets
+// the full check, which has the last word.
+type bounds [2]struct{ first, count uint64 }
+
+func (b *bounds) contain(bits uint64) bool {
+	return bits-b[0].first < b[0].count || bits-b[1].first < b[1].count
+}
+
+// boundsOf returns the range of a field that is one number, or nil.
+func boundsOf(f *visit.Field) *bounds {
+	if f.Min == "" && f.Max == "" || f.Type.Kind() == visit.KindEnum {
+		return nil
+	}
+	t := f.Type.Go()
+	number := func(x any) reflect.Value { return reflect.ValueOf(x).Convert(t) }
+	var halves [][2]reflect.Value // the least and greatest number of each sign
+	var less func(a, b reflect.Value) bool
+	switch zero := reflect.Zero(t); {
+	case zero.CanInt():
+		most := int64(math.MaxInt64) >> (64 - t.Bits())
+		halves = [][2]reflect.Value{{zero, number(most)}, {number(-most - 1), number(-1)}}
+		less = func(a, b reflect.Value) bool { return a.Int() < b.Int() }
+	case zero.CanUint():
+		halves = [][2]reflect.Value{{zero, number(uint64(math.MaxUint64))}}
+		less = func(a, b reflect.Value) bool { return a.Uint() < b.Uint() }
+	case zero.CanFloat():
+		halves = [][2]reflect.Value{{zero, number(math.Inf(1))}, {number(math.Inf(-1)), number(math.Copysign(0, -1))}}
+		less = func(a, b reflect.Value) bool { return a.Float() < b.Float() }
+	default:
+		return nil
+	}
+	read := func(text string) (v reflect.Value, ok bool) {
+		v = reflect.New(t).Elem()
+		return v, text != "" && f.Type.Visit(visit.Text(text), v) == nil
+	}
+	least, hasLeast := read(f.Min)
+	most, hasMost := read(f.Max)
+	b := new(bounds)
+	for i, half := range halves {
+		if hasLeast && less(half[1], least) || hasMost && less(most, half[0]) {
+			continue
+		}
+		// clamp prefers an end of the half to an equal number, since 0 and -0 differ in bits.
+		clamp := func(v reflect.Value) uint64 {
+			switch {
+			case !less(half[0], v):
+				v = half[0]
+			case !less(v, half[1]):
+				v = half[1]
+			}
+			return bitsOf(v)
+		}
+		lo, hi := bitsOf(half[0]), bitsOf(half[1])
+		if hasLeast {
+			lo = clamp(least)
+		}
+		if hasMost {
+			hi = clamp(most)
+		}
+		b[i].first, b[i].count = min(lo, hi), max(lo, hi)-min(lo, hi)+1
+	}
+	return b
 }

@@ -13,6 +13,9 @@ import (
 	"github.com/kin/kin/visit"
 )
 
+// A tagged field and a PropertyDef both become a property in the same way: the Go
+// type gives the kind, and the tag the name, default and checks.
+
 // A PropertyDef describes a property that is not a struct field, for
 // [Def.Property] and [AddProperty]. Its spec is the text of a kin tag, then any
 // other tags:

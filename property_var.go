@@ -13,6 +13,10 @@ import (
 	"github.com/kin/kin/visit"
 )
 
+// A Var of a number or other small value is one atomic word, and its Set one store.
+// Any other value is boxed, and the pointer to it is swapped. Checks, observers and
+// the box live in a control, which a Var gets only when it needs one.
+
 // A Var is a live value: atomic, checked and observable. As a tagged field it
 // is a property that may change while the object runs; its zero value also
 // works alone. Its values are immutable: do not change a slice or map that was
@@ -50,6 +54,7 @@ func (v *Var[T]) Get() T {
 // and tells the observers if it differs.
 func (v *Var[T]) Set(x T) error { return v.store(x, true) }
 
+// check applies the rules, and names the property in a refusal.
 func (c *varControl[T]) check(x T) error {
 	err := check(c.rules, x)
 	if err == nil {
@@ -89,6 +94,7 @@ func (v *Var[T]) store(x T, check bool) error {
 	return nil
 }
 
+// observed reports whether v, whose control is c, has observers.
 func (v *Var[T]) observed(c *varControl[T]) bool {
 	if c == nil {
 		return false
@@ -255,7 +261,8 @@ func (varOps[T]) share(p *property) any {
 		s.control, c.rules = c, p
 	}
 	if p.def.IsValid() {
-		if x, _ := reflect.TypeAssert[T](p.def); fitsWord[T]() {
+		x, _ := reflect.TypeAssert[T](p.def) // fails only for a nil interface
+		if fitsWord[T]() {
 			s.bits = toBits(x)
 		} else {
 			s.control = c

@@ -6,6 +6,11 @@ import (
 	"github.com/kin/kin/internal/lockfree"
 )
 
+// This file gives types to what a lockfree.Table holds, and has the probes that
+// Send, Super and As inline. Each table holds one kind of value, put there by one
+// function: a code, the first word of a cast, or a pointer to a V. The chains of
+// small functions exist for the inliner; see unsafe.go.
+
 // fill returns the entry for k, making its value under registry.mu if need be.
 func fill(t *lockfree.Table, k key, value func() unsafe.Pointer) *lockfree.Entry {
 	if e := t.Find(k); e != nil {
@@ -45,6 +50,7 @@ func cachedMethod(s *selector, r any) unsafe.Pointer {
 	return methodOr(s, (*Object)(wordsOf(r).data), firstMethod, findMethod)
 }
 
+// firstMethod returns the entry in the home slot of s, which may be another's.
 func firstMethod(o *Object, s *selector) *lockfree.Entry {
 	return o.isa.Load().methods.At(lockfree.Home(key(s)))
 }
@@ -75,6 +81,7 @@ func superOr(s *selector, r any, first func(*selector, key) *lockfree.Entry, slo
 	return unsafe.Pointer(&e.Value)
 }
 
+// cachedCast returns o as the type that target points to, or zero.
 func cachedCast(o *Object, target any) words { return indirectCastOr(o, typeWord(target), castOr) }
 
 func indirectCastOr(o *Object, k key, f func(*Object, key, func(*Object, key) *lockfree.Entry, func(*Object, key) words) words) words {
