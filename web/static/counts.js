@@ -34,6 +34,7 @@ function interrupt() {
 
 export async function keepSampling() {
   live.addEventListener('restart', interrupt);
+  live.addEventListener('status', () => live.trouble && interrupt());
   for (;;) {
     const start = performance.now();
     await sample().catch(interrupt); // the connection's status says why
