@@ -1,6 +1,10 @@
 package qmp
 
-import "github.com/kin/kin/visit"
+import (
+	"time"
+
+	"github.com/kin/kin/visit"
+)
 
 // kin's own commands. QEMU answers them with [CommandNotFound].
 var (
@@ -15,6 +19,9 @@ var (
 	// Search returns a page of the matching objects at and below a path,
 	// parents before their children.
 	Search = NewCommand[SearchArgs, Page]("kin-search")
+	// ListDraining returns a page of the objects that are going down and not yet
+	// finalized. Those that hold up the others come first.
+	ListDraining = NewCommand[DrainingArgs, Draining]("kin-list-draining")
 	// SetText sets a property from text, as [visit.Text] reads it.
 	SetText = NewCommand[SetTextArgs, Empty]("kin-set-text")
 	// Unset returns a property to what a document gave it, else to its default.
@@ -69,6 +76,26 @@ type Entry struct {
 type Match struct {
 	Property string
 	Excerpt  string
+}
+
+// DrainingArgs is the arguments of [ListDraining].
+type DrainingArgs struct {
+	Offset int `kin:",optional" range:"0.."`
+	Limit  int `kin:",optional" range:"0..10000"` // 0 means MaxPage
+}
+
+// Draining is the result of [ListDraining].
+type Draining struct {
+	Entries []Straggler
+	Total   int // in the whole list
+}
+
+// A Straggler is an object that is on its way down.
+type Straggler struct {
+	Path   string // that it had, and that a successor may have now
+	Type   string
+	Since  time.Time
+	Reason string // what it waits for, in words
 }
 
 // A Link is a reference between objects, by their canonical paths.

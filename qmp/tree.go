@@ -34,6 +34,7 @@ func (s *Server) handleTree(t tree) {
 	ListClasses.handleQuick(s, listClasses)
 	ListChildren.handleQuick(s, t.children)
 	Search.Handle(s, t.search)
+	ListDraining.handleQuick(s, t.draining)
 	SetText.Handle(s, t.setText)
 	Unset.Handle(s, t.unset)
 	AddText.Handle(s, t.addText)

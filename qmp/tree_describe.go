@@ -65,11 +65,16 @@ func linksOf(o *kin.Object, props []kin.Property) (links []Link) {
 	return links
 }
 
+// window returns the part of a list that a page holds.
+func window[T any](list []T, offset, limit int) []T {
+	list = list[min(offset, len(list)):]
+	return list[:min(cmp.Or(limit, MaxPage), len(list))]
+}
+
 // pageOf describes some of the objects. Unless it is nil, more adds to each entry.
 func pageOf(objects []*kin.Object, offset, limit int, more func(*kin.Object, *Entry)) Page {
 	page := Page{Offset: min(offset, len(objects)), Total: len(objects)}
-	objects = objects[page.Offset:]
-	for _, o := range objects[:min(cmp.Or(limit, MaxPage), len(objects))] {
+	for _, o := range window(objects, offset, limit) {
 		if kin.TryRetain(o) {
 			e := entryOf(o)
 			if more != nil {
@@ -95,6 +100,15 @@ func (t tree) children(_ context.Context, a ChildrenArgs) (Page, error) {
 		}
 	}
 	return pageOf(children, a.Offset, a.Limit, nil), nil
+}
+
+func (t tree) draining(_ context.Context, a DrainingArgs) (Draining, error) {
+	all := kin.Draining(t.root)
+	page := Draining{Total: len(all)}
+	for _, s := range window(all, a.Offset, a.Limit) {
+		page.Entries = append(page.Entries, Straggler{s.Path, s.Object.Class().Name(), s.Since, printable(s.Reason)})
+	}
+	return page, nil
 }
 
 func describeProperty(p kin.Property) Property {

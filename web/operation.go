@@ -38,6 +38,7 @@ var operations = map[string]operation{
 	"classes":  reading(session.Classes),
 	"class":    reading(session.Class),
 	"modules":  reading(relay(listModules)),
+	"draining": reading(relay(qmp.ListDraining)),
 	"applies":  reading(relay(qmp.ConfigStatus)),
 	"document": slow(relay(qmp.DumpDocument)),
 	"set":      writing(session.set),

@@ -31,6 +31,7 @@ type gadget struct {
 	Timeout  kin.Var[time.Duration]  `kin:"timeout" default:"5s"`
 	Password kin.Var[string]         `kin:"password,secret"`
 	Peer     kin.Link[*gadget]       `kin:"peer,weak" doc:"whom it talks to"`
+	Next     kin.Link[*gadget]       `kin:"next"`
 	Weights  kin.Var[map[string]int] `kin:"weights"`
 	Login    kin.Var[login]          `kin:"login"`
 	Gate     kin.Var[uint32]         `kin:"gate"`

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -220,4 +221,19 @@ func TestHundredThousandObjects(t *testing.T) {
 			t.Errorf("%s has %d elements", fragment, n)
 		}
 	}
+}
+
+func TestWhoHoldsWhatHasLeftTheTree(t *testing.T) {
+	h := newHost(t)
+	p := h.inspect(t, "#draining")
+	p.see(".draining", "is finalized")
+	h.a.Retain()
+	release := sync.OnceFunc(h.a.Release)
+	defer release()
+	must(t, kin.Set(h.a, "next", "/rack/b"))
+	must(t, kin.Remove(t.Context(), h.rack))
+	p.see(".change:first-of-type", "/rack/a gadgetheld by 1 user")
+	p.see(".change", "/rack/b gadgetwaits for /rack/a")
+	release()
+	p.see(".draining", "is finalized")
 }

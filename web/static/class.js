@@ -6,7 +6,7 @@ import { census, peak, plot, sample, since } from './counts.js';
 import { card, classLink, clock, count, dot, h, join, note, objectLink, plural, show } from './dom.js';
 import { live } from './live.js';
 import { methodCards } from './methods.js';
-import { offsetOf, paged, pager, pageSize } from './pager.js';
+import { paged, pager, pageSize, readPage } from './pager.js';
 import { propertyRow } from './properties.js';
 import { href } from './route.js';
 import { unwrap } from './value.js';
@@ -46,10 +46,7 @@ export function classView(name) {
   const [head, history, body, found] = [h('div.head'), h('div'), h('div'), h('div')];
   let drawnAt;
   async function listInstances() {
-    const read = offset => ask('search', { type: name, offset, limit: pageSize });
-    const offset = offsetOf('instances');
-    let page = await read(offset);
-    if (offset !== offsetOf('instances', page.total)) page = await read(offsetOf('instances', page.total)); // the list has shrunk
+    const page = await readPage('instances', offset => ask('search', { type: name, offset, limit: pageSize }));
     show(found, page, () => instances(page, () => listInstances().catch(() => {}))); // the next refresh reports it
   }
   async function refresh() {

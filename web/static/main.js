@@ -6,6 +6,7 @@ import { classView } from './class.js';
 import { classesView } from './classes.js';
 import { keepSampling } from './counts.js';
 import { h, put } from './dom.js';
+import { drainingView } from './draining.js';
 import { graphView } from './graph.js';
 import { follow, live } from './live.js';
 import { modulesView } from './modules.js';
@@ -18,7 +19,7 @@ import { select, startTree } from './tree.js';
 // A view is {title, nodes, refresh()}.
 const views = new Map(Object.entries({
   object: objectView, graph: graphView, follow: path => graphView(path, true),
-  classes: classesView, class: classView, modules: modulesView, changes: changesView,
+  classes: classesView, class: classView, modules: modulesView, changes: changesView, draining: drainingView,
 }));
 
 const byID = id => document.getElementById(id);

@@ -14,7 +14,7 @@ function reason(p) {
     case 'subclass': return [classLink(p.name), ', of another module, derives from one of its classes or adopts one of its interfaces'];
     case 'dependent': return `the module ${p.name} requires it`;
     case 'call': return `${plural(p.count, 'call')} in flight`;
-    default: return p.path ? [objectLink(p.path), h('span.type', ` ${p.name}`)] : [`${count(p.count)} of `, classLink(p.name), ' in no tree, but still held'];
+    default: return p.path ? [objectLink(p.path), h('span.type', ` ${p.name}`)] : [`${count(p.count)} of `, classLink(p.name), ' in no tree, but ', h('a', { href: '#draining' }, 'still held')];
   }
 }
 

@@ -8,7 +8,14 @@ export const pageSize = 50;
 const lastOffset = total => Math.max(0, Math.ceil(total / pageSize) - 1) * pageSize;
 
 // offsetOf returns where the reader is in the named list of this view.
-export const offsetOf = (name, total = Infinity) => Math.min(here.offsets[name] ?? 0, lastOffset(total));
+const offsetOf = (name, total = Infinity) => Math.min(here.offsets[name] ?? 0, lastOffset(total));
+
+// readPage awaits read(offset), which yields {total} or null, for the reader's page of the named list.
+export async function readPage(name, read) {
+  const offset = offsetOf(name);
+  const page = await read(offset);
+  return page && offset !== offsetOf(name, page.total) ? read(offsetOf(name, page.total)) : page; // the list has shrunk
+}
 
 // pager returns the buttons of a list, unless it fits a page. They call turned().
 export function pager(name, total, turned) {
