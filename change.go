@@ -13,15 +13,16 @@ import (
 // The zero value is ready. A Change belongs to one goroutine, must not be
 // copied, and must end in Commit or Discard, since it reserves names.
 type Change struct {
-	adds    []*Object // the tops of the new subtrees
-	removes []*Object // the tops of the old ones
-	links   []linkEdit
-	linked  map[*slot]int // the positions in links
-	values  []valueEdit
-	latest  map[valueKey]reflect.Value // of the properties that merge, which later sets build on
-	held    []*Object                  // references that last until it ends
-	tree    *tree                      // set by Commit, as is top
-	top     *Object                    // one of its objects, for deadlines and messages
+	adds     []*Object // the tops of the new subtrees
+	removes  []*Object // the tops of the old ones
+	restarts map[*Object]bool
+	links    []linkEdit
+	linked   map[*slot]int // the positions in links
+	values   []valueEdit
+	latest   map[valueKey]reflect.Value // of the properties that merge, which later sets build on
+	held     []*Object                  // references that last until it ends
+	tree     *tree                      // set by Commit, as is top
+	top      *Object                    // one of its objects, for deadlines and messages
 
 	// Guarded by treeMu, since hooks add to them.
 	removing map[*Object]bool // the members of removes
@@ -31,7 +32,6 @@ type Change struct {
 	joinable bool      // hooks may add children
 
 	stopped  []*Object     // that make way for the new objects
-	wasDown  []*Object     // those of them that were down already
 	stopping *drain        // that takes them down
 	swapped  chan struct{} // closed when their users may go on
 
@@ -103,6 +103,20 @@ func (c *Change) Replace(old, successor Instance) error {
 		c.removes = c.removes[:before]
 	}
 	return err
+}
+
+// Restart is Replace for a successor that is to be the same object afresh. The
+// old one stops first, as if it were exclusive, and it counts in [Health].Restarts.
+// A failed object is always replaced in this way.
+func (c *Change) Restart(old, successor Instance) error {
+	if err := c.Replace(old, successor); err != nil {
+		return err
+	}
+	if c.restarts == nil {
+		c.restarts = map[*Object]bool{}
+	}
+	c.restarts[old.object()] = true
+	return nil
 }
 
 // replaceUnrealized swaps at once a child that is not in service. It asks the

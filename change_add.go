@@ -138,7 +138,7 @@ func (r *realizing) adopt(ctx context.Context, top *Object) error {
 		err = checkAllProperties(ctx, order)
 	}
 	if err == nil {
-		err = c.build(ctx, order)
+		err = c.build(ctx, order, false)
 	}
 	if err == nil {
 		return nil

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 	"weak"
 )
 
@@ -54,7 +55,7 @@ func (c *Change) run(ctx context.Context, attended bool) error {
 	var setters setterLog
 	err = c.stopExclusive(ctx, order)
 	if err == nil {
-		err = c.build(ctx, order)
+		err = c.build(ctx, order, true)
 	}
 	if err == nil {
 		err = setters.run(ctx, c.values)
@@ -103,6 +104,13 @@ func (c *Change) prepare(cancel context.CancelCauseFunc) ([]*Object, error) {
 			e.replace(s, r.items[s])
 		}
 	}
+	for _, o := range c.leaving {
+		if (c.restarts[o] || o.failed()) && c.successor(o) != nil {
+			h := HealthOf(o)
+			h.Restarts++
+			o.node.Load().health.Store(&h)
+		}
+	}
 	c.joinable = true
 	return inOrder(c.adds, c.isArriving), nil
 }
@@ -142,8 +150,9 @@ func (p *property) checkRunsUserCode() bool {
 	return p.validators != nil || p.computed != nil && p.Required
 }
 
-// build realizes new objects, in order.
-func (c *Change) build(ctx context.Context, order []*Object) error {
+// build realizes new objects, in order. If it is lenient, it leaves down what
+// is optional and fails.
+func (c *Change) build(ctx context.Context, order []*Object, lenient bool) error {
 	for _, o := range order {
 		o.freeze()
 	}
@@ -151,14 +160,14 @@ func (c *Change) build(ctx context.Context, order []*Object) error {
 		if ctx.Err() != nil {
 			return o.phaseError("realize", context.Cause(ctx))
 		}
-		if o.state() == Realized { // as the target of a child that a hook added
+		if o.state() == Realized || o.has(flagAbsent) { // realized as the target of a child that a hook added
 			continue
 		}
 		predecessor, err := c.beginRealize(o)
 		if err == nil {
 			err = o.realize(ctx, c, predecessor, false)
 		}
-		if err != nil {
+		if err != nil && !(lenient && c.leaveDown(ctx, o, err)) {
 			return err
 		}
 	}
@@ -196,6 +205,7 @@ func (c *Change) commit(ctx context.Context, attended bool) error {
 	c.committed = true
 	realized := slices.DeleteFunc(c.realized, func(o *Object) bool { return !c.isArriving(o) })
 	c.moveLeavingUsers(e)
+	c.startHealth(realized)
 	c.retire(ctx, realized, attended)
 	c.switchChildren(e, r)
 	for _, s := range r.slots {
@@ -205,7 +215,10 @@ func (c *Change) commit(ctx context.Context, attended bool) error {
 		c.drain.connect()
 	}
 	for _, o := range realized {
-		e.post(o, Event{Kind: StateChanged, State: Realized})
+		e.post(o, Event{Kind: StateChanged, State: o.state()})
+		if h := HealthOf(o); h.Condition != OK {
+			e.post(o, Event{Kind: HealthChanged, Health: h})
+		}
 	}
 	c.adds = nil
 	c.unclaim()
@@ -224,6 +237,25 @@ func (c *Change) commit(ctx context.Context, attended bool) error {
 		w.unlock()
 	}
 	return err
+}
+
+// startHealth gives the new objects their time, and their predecessors' counts of restarts.
+func (c *Change) startHealth(realized []*Object) {
+	fresh := &Health{Since: time.Now()}
+	for _, o := range realized {
+		o.node.Load().health.CompareAndSwap(nil, fresh)
+	}
+	for _, old := range c.leaving {
+		restarts := HealthOf(old).Restarts
+		if restarts == 0 {
+			continue
+		}
+		if next := c.successor(old); next != nil {
+			h := HealthOf(next)
+			h.Restarts = restarts
+			next.node.Load().health.Store(&h)
+		}
+	}
 }
 
 // retire gives the leaving objects their departures, which wait for c.drain to
@@ -421,7 +453,7 @@ func (c *Change) unbuild(ctx context.Context, w *walk, objects []*Object, rest S
 			continue
 		}
 		excused := n.creatorRefs
-		if o.state() == Created {
+		if state := o.state(); state == Created || state == Unrealized {
 			excused = o.users()
 		}
 		d := dr.depart(o, rollback)

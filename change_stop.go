@@ -3,6 +3,7 @@ package kin
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 )
 
@@ -13,7 +14,7 @@ import (
 
 // stopExclusive makes way for the arriving objects.
 func (c *Change) stopExclusive(ctx context.Context, arriving []*Object) error {
-	if len(arriving) == 0 || !slices.ContainsFunc(c.leaving, (*Object).mustStopFirst) {
+	if len(arriving) == 0 || !slices.ContainsFunc(c.leaving, c.mustStopFirst) {
 		return nil
 	}
 	w := lockWalk()
@@ -43,7 +44,9 @@ func (c *Change) stopExclusive(ctx context.Context, arriving []*Object) error {
 	return nil
 }
 
-func (o *Object) mustStopFirst() bool { return o.shape().exclusive }
+func (c *Change) mustStopFirst(o *Object) bool {
+	return o.shape().exclusive || c.restarts[o] || o.failed()
+}
 
 // chooseStopped returns the leaving objects that must go down before the build.
 // It needs treeMu, as do the functions down to restartStopped.
@@ -52,12 +55,13 @@ func (c *Change) chooseStopped(arriving []*Object) (chosen []*Object) {
 	all := slices.ContainsFunc(arriving, func(o *Object) bool { return o.shape().exclusive })
 	known := map[*Object]bool{}
 	choose := func(o *Object) {
-		if c.isLeaving(o) && !known[o] {
+		down := o.state() != Realized && o.node.Load().departure == nil
+		if c.isLeaving(o) && !down && !known[o] {
 			known[o], chosen = true, append(chosen, o)
 		}
 	}
 	for _, o := range c.leaving {
-		if o.mustStopFirst() && (all && o.shape().exclusive || c.successor(o) != nil || c.mayGainSuccessor(o)) {
+		if c.mustStopFirst(o) && (all && o.shape().exclusive || c.successor(o) != nil || c.mayGainSuccessor(o)) {
 			choose(o)
 		}
 	}
@@ -98,12 +102,7 @@ func (c *Change) beginStop(ctx context.Context, chosen []*Object) *drain {
 	for _, o := range chosen {
 		n := o.node.Load()
 		n.swapped, c.stopped = c.swapped, append(c.stopped, o)
-		if o.state() != Realized {
-			c.wasDown = append(c.wasDown, o)
-		}
-		if o.state() == Realized || n.departure != nil {
-			dr.depart(o, stop).excused = ours[o]
-		}
+		dr.depart(o, stop).excused = ours[o]
 	}
 	for _, d := range dr.departures {
 		c.connectStop(d)
@@ -233,6 +232,7 @@ func (b *comeback) fail(o *Object, format string, args ...any) {
 	err := fmt.Errorf("%s is down, as "+format, append([]any{o.label()}, args...)...)
 	b.err, b.lost[o] = join(b.err, err), true
 	o.announce(Unrealized)
+	o.fail(err)
 }
 
 // begin withdraws what hooks had added, and reports whether there is work to do.
@@ -254,13 +254,16 @@ func (b *comeback) begin(vacated bool) bool {
 	b.joinable = true
 	for _, o := range b.stopped {
 		switch {
-		case o.state() == Realized || slices.Contains(b.wasDown, o):
+		case o.state() == Realized:
+		case o.failed(): // it would only fail again; its owner will rebuild it
+			b.keepDown(o)
 		case !vacated || o.node.Load().departure != nil:
 			stuck = append(stuck, o)
 		default:
 			b.down[o] = true
 		}
 	}
+	maps.DeleteFunc(b.down, func(o *Object, _ bool) bool { return b.lost[o] })
 	b.withdrawn = newDrain(b.ctx, b.tree, b.top)
 	for _, o := range b.stopped { // parents first, as a rule
 		if b.down[o] {
@@ -270,6 +273,13 @@ func (b *comeback) begin(vacated bool) bool {
 	b.withdrawn.connect()
 	w.begin(b.withdrawn)
 	return true
+}
+
+// keepDown leaves the descendants of a failed object down with it.
+func (b *comeback) keepDown(top *Object) {
+	for _, o := range top.subtree(nil) {
+		b.lost[o] = b.lost[o] || o.state() != Realized
+	}
 }
 
 func (b *comeback) withdrawChildren(w *walk, maker *Object) {
@@ -424,5 +434,59 @@ func (e *edit) reattach(o *Object) bool {
 	if s != nil {
 		e.swapOwned(s, nil, o)
 	}
+	return true
+}
+
+// optionalAround returns the nearest of o and its ancestors that c may leave
+// down if o does not realize, or nil. It needs treeMu.
+func (c *Change) optionalAround(o *Object) *Object {
+	for ; o.where().parent != nil && c.isArriving(o); o = o.where().parent {
+		if !o.has(flagOptional) || o.node.Load().joined {
+			continue
+		}
+		old := c.predecessor(o)
+		if o.node.Load().stagedBy == c && old != nil && !old.failed() {
+			return nil
+		}
+		return o
+	}
+	return nil
+}
+
+// leaveDown lets c go on without the new object o, which failed to realize, if
+// that is optional or part of something that is. It reports whether it did.
+func (c *Change) leaveDown(ctx context.Context, o *Object, cause error) bool {
+	w := lockWalk()
+	top := c.optionalAround(o)
+	if top == nil || ctx.Err() != nil {
+		w.unlock()
+		return false
+	}
+	dr := newDrain(ctx, c.tree, top)
+	members := top.subtree(nil)
+	for _, m := range members {
+		n := m.node.Load()
+		m.flags.Or(flagAbsent | flagStopped)
+		if m.advance(Created, Unrealized) {
+			m.setMode(watched)
+			c.realized = append(c.realized, m)
+		} else if n.departure == nil && m.state() != Unrealized {
+			dr.depart(m, stop).excused = n.creatorRefs
+		}
+	}
+	for _, m := range members {
+		n := m.node.Load()
+		for s := range n.holders {
+			s.publish()
+		}
+		if n.slot != nil {
+			n.slot.publish()
+		}
+	}
+	dr.connect()
+	w.begin(dr)
+	w.unlock()
+	top.fail(cause)
+	c.tree.await(ctx, dr.settled)
 	return true
 }

@@ -113,13 +113,14 @@ var (
 
 	errBoom = errors.New("boom")
 	bg      = context.Background()
+	quiet   = slog.New(slog.DiscardHandler)
 )
 
 // newTree returns a root that is closed, and must drain, when the test ends.
 func newTree(t testing.TB) (*Object, *journal) {
 	root, j := NewRoot(), new(journal)
 	Provide(root, j)
-	Provide(root, slog.New(slog.DiscardHandler))
+	Provide(root, quiet)
 	t.Cleanup(func() {
 		if err := Close(bg, root); err != nil {
 			t.Errorf("Close: %v", err)

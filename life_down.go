@@ -117,6 +117,12 @@ func (w *walk) unlock() {
 	}
 }
 
+func (o *Object) departing() bool {
+	treeMu.Lock()
+	defer treeMu.Unlock()
+	return o.node.Load().departure != nil
+}
+
 // reconsider is called when a reference to o, or a goroutine of it, has gone.
 func (o *Object) reconsider() {
 	w := lockWalk()
@@ -147,6 +153,7 @@ func (dr *drain) depart(o *Object, course course) *departure {
 	}
 	if course != stop {
 		o.flags.Or(flagRetired)
+		delete(dr.tree.unhealthy, o)
 	}
 	d.drain, d.course, d.excused = dr, course, 0
 	dr.enter(d)

@@ -20,12 +20,13 @@ type tree struct {
 	// Guarded by treeMu.
 	changes   map[*Change]context.CancelCauseFunc // that are being committed
 	drains    map[*drain]struct{}                 // that have objects left
-	running   int                                 // steps, but for those that have overrun
-	progress  chan struct{}                       // closed, if not nil, when a wait may be over
-	closing   bool                                // it takes no more changes
-	closed    bool                                // all its objects have a departure
-	budget    time.Time                           // when the time for closing ends, if not zero
-	desperate bool                                // see walk.yield
+	unhealthy map[*Object]struct{}
+	running   int           // steps, but for those that have overrun
+	progress  chan struct{} // closed, if not nil, when a wait may be over
+	closing   bool          // it takes no more changes
+	closed    bool          // all its objects have a departure
+	budget    time.Time     // when the time for closing ends, if not zero
+	desperate bool          // see walk.yield
 
 	sharesMu sync.Mutex
 	shares   map[shareKey]*share
@@ -36,9 +37,10 @@ func (o *Object) tree() *tree {
 	p := &o.root().ensureNode().tree
 	if p.Load() == nil {
 		p.CompareAndSwap(nil, &tree{
-			changes: map[*Change]context.CancelCauseFunc{},
-			drains:  map[*drain]struct{}{},
-			shares:  map[shareKey]*share{},
+			changes:   map[*Change]context.CancelCauseFunc{},
+			drains:    map[*drain]struct{}{},
+			unhealthy: map[*Object]struct{}{},
+			shares:    map[shareKey]*share{},
 		})
 	}
 	return p.Load()
@@ -194,7 +196,7 @@ func (dr *drain) fail(o *Object, err error) {
 	attended := dr.attended
 	dr.mu.Unlock()
 	if !attended {
-		o.log(err)
+		o.log("life cycle", err)
 	}
 }
 
@@ -242,10 +244,8 @@ func (o *Object) report(err error) {
 		dr.reported = join(dr.reported, err)
 		dr.mu.Unlock()
 	}
-	o.log(err)
+	o.log("life cycle", err)
 }
-
-func (o *Object) log(err error) { Logger(o).Error("life cycle", "err", err) }
 
 // A Straggler is an object that is on its way down.
 type Straggler struct {

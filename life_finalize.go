@@ -80,7 +80,7 @@ func (o *Object) cleanUp() {
 	o.node.Load().endObservers(0)
 	l := o.life()
 	err := l.runCleanups(0, undoResources)
-	o.report(o.phaseError("clean-up", join(err, l.releaseShares())))
+	o.report(o.phaseError("clean-up", join(err, l.releaseShares(nil))))
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.cleanups = nil

@@ -39,7 +39,8 @@ func (unrealized) Unwrap() error { return context.Canceled }
 
 // Go registers a goroutine. It starts when the change that realizes o commits,
 // or at once if that has happened; it never starts if the change fails or o is
-// past its service. Its error or panic is logged.
+// past its service. If it panics, or returns an error before it is cancelled,
+// the object has failed; see [Fail].
 //
 // Unrealize cancels its context and waits for it. If it overstays the deadline
 // for hooks, it is reported with the line that called Go, and the object's
@@ -143,7 +144,11 @@ func (t *task) run(ctx context.Context) {
 		}
 	}()
 	err := protect(func() error { return t.f(ctx) })
-	if stopping := ctx.Err() != nil || o.state() != Realized; !stopping || !errors.Is(err, context.Canceled) {
+	stopping := ctx.Err() != nil || o.state() != Realized
+	if err == nil || stopping && errors.Is(err, context.Canceled) {
+		return
+	}
+	if stopping || !o.fail(err) {
 		o.report(o.phaseError("goroutine", err))
 	}
 }

@@ -59,6 +59,28 @@ func Share[V any, K comparable](obj Instance, key K, open func() (V, error)) (v 
 	return *s.value.(*V), err
 }
 
+// Unshare marks the value that o holds under key as broken. The next [Share] opens
+// another, and if o is restarted it lets go of this one first. It does nothing if o
+// holds no such value.
+func Unshare[V any, K comparable](o Instance, key K) {
+	l, k := handle(o).life(), shareKey{reflect.TypeFor[V](), key}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, s := range l.shares {
+		s.tree.sharesMu.Lock()
+		if s.key == k && s.tree.shares[k] == s {
+			delete(s.tree.shares, k)
+		}
+		s.tree.sharesMu.Unlock()
+	}
+}
+
+func (s *share) isBroken() bool {
+	s.tree.sharesMu.Lock()
+	defer s.tree.sharesMu.Unlock()
+	return s.tree.shares[s.key] != s
+}
+
 // holdShare counts a holder of the open value under key. If there is none it
 // returns a fresh share, which the caller must fill.
 func (t *tree) holdShare(key shareKey) (s *share, fresh bool) {
@@ -130,13 +152,19 @@ func (s *share) release() error {
 	return nil
 }
 
-// releaseShares lets go of the shared values, latest first.
-func (l *life) releaseShares() (err error) {
+// releaseShares lets go of the chosen shared values, or with nil of all, latest first.
+func (l *life) releaseShares(chosen func(*share) bool) (err error) {
+	var released []*share
 	l.mu.Lock()
-	shares := l.shares
-	l.shares = nil
+	l.shares = slices.DeleteFunc(l.shares, func(s *share) bool {
+		if chosen != nil && !chosen(s) {
+			return false
+		}
+		released = append(released, s)
+		return true
+	})
 	l.mu.Unlock()
-	for _, s := range slices.Backward(shares) {
+	for _, s := range slices.Backward(released) {
 		err = join(err, s.release())
 	}
 	return err

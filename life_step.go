@@ -152,7 +152,8 @@ func (d *departure) undo(course course, realized bool) error {
 	l := d.o.life()
 	l.takeStages()
 	if course == stop { // its shared values stay, for its successor or for itself
-		return l.undoRealize(undoResources)
+		err := l.undoRealize(undoResources)
+		return join(err, l.releaseShares((*share).isBroken))
 	}
 	defer d.restore()
 	if !realized {
@@ -160,7 +161,7 @@ func (d *departure) undo(course course, realized bool) error {
 	}
 	err := l.undoRealize(undoAll)
 	if d.rest == Created {
-		err = join(err, l.releaseShares())
+		err = join(err, l.releaseShares(nil))
 	}
 	return err
 }
@@ -178,6 +179,8 @@ func (d *departure) restore() {
 	o.advance(Unrealized, d.rest)
 	if d.rest == Created {
 		o.reopen()
+		o.flags.And(^uint32(flagAbsent))
+		n.health.Store(nil)
 	} else {
 		o.setMode(watched)
 	}

@@ -45,6 +45,7 @@ type node struct {
 	nextIndex   map[string]int // for names that end in [*]
 	watchers    []*watcher
 
+	health       atomic.Pointer[Health] // replaced under treeMu
 	values       atomic.Pointer[[]keyed]
 	services     atomic.Pointer[[]keyed]
 	weak         atomic.Pointer[atomic.Pointer[Object]]

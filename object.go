@@ -115,13 +115,15 @@ func (s State) String() string {
 }
 
 const (
-	stateMask   = 7
-	flagFrozen  = 1 << (iota + 2) // realize has begun, so plain fields are read-only
-	flagLocked                    // a plain field is being accessed by name
-	flagIndexed                   // indexed storage follows the struct
-	flagStopped                   // it makes way for a successor, or is down, and takes no new users
-	flagRetired                   // it has been removed, or is being rolled back
-	flagForced                    // finalized by ReleaseBelow, so late releases are expected
+	stateMask    = 7
+	flagFrozen   = 1 << (iota + 2) // realize has begun, so plain fields are read-only
+	flagLocked                     // a plain field is being accessed by name
+	flagIndexed                    // indexed storage follows the struct
+	flagStopped                    // it makes way for a successor, or is down, and takes no new users
+	flagOptional                   // see SetOptional
+	flagAbsent                     // it is optional and did not realize, so links to it yield nothing
+	flagRetired                    // it has been removed, or is being rolled back
+	flagForced                     // finalized by ReleaseBelow, so late releases are expected
 )
 
 // StateOf returns the current state of o.

@@ -93,6 +93,9 @@ func (o *Object) releaseSlow(word int32) {
 	case word == 0:
 		o.finalize(i)
 		return
+	case word == watched && !o.departing() && o.refs.CompareAndSwap(word, 0): // it was down
+		o.finalize(i)
+		return
 	case isWatched(word) && word&countMask > 0:
 		o.reconsider()
 		return

@@ -17,10 +17,11 @@ type EventKind uint8
 
 // The kinds of event.
 const (
-	Added        EventKind = 1 << iota // for each object that joins, parents first
-	Removed                            // for each object that leaves, children first
-	StateChanged                       // to Realized, Unrealized or Finalized
-	ValueChanged                       // of a live property or link
+	Added         EventKind = 1 << iota // for each object that joins, parents first
+	Removed                             // for each object that leaves, children first
+	StateChanged                        // to Realized, Unrealized or Finalized
+	ValueChanged                        // of a live property or link
+	HealthChanged                       // see [HealthOf]
 
 	propertiesChanged // an object gained or lost one of its own
 	watchBegan        // for each object that was there before the watch
@@ -32,6 +33,7 @@ type Event struct {
 	Object   *Object // borrowed
 	Path     string
 	State    State  // for StateChanged
+	Health   Health // for HealthChanged
 	Property string // for ValueChanged
 	Old, Now any    // as for [Observe]; nil if the property is or holds a secret
 }
@@ -140,13 +142,13 @@ func (w *watcher) Panicked(p *PanicError) { logObserverPanic(w.top, "", false, p
 
 func (w *watcher) Deliver() {
 	for ev, ok := w.next(); ok; ev, ok = w.next() {
-		if w.kinds&ValueChanged != 0 && ev.Kind != StateChanged {
+		if w.kinds&ValueChanged != 0 && ev.Kind&(StateChanged|HealthChanged) == 0 {
 			w.forget(ev.Object)
 			if ev.Kind != Removed {
 				w.observeValues(ev.Object)
 			}
 		}
-		if ev.Kind&w.kinds&(Added|Removed|StateChanged) != 0 {
+		if ev.Kind&w.kinds&(Added|Removed|StateChanged|HealthChanged) != 0 {
 			w.f(ev)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 type slot struct {
 	one   atomic.Pointer[Object]
 	many  atomic.Pointer[[]*Object] // nil while it must be made anew
+	hides atomic.Bool               // readers do not see the items that are absent
 	owner *Object
 	prop  *property
 
@@ -57,7 +58,16 @@ func (s *slot) published() *[]*Object {
 	return s.many.Load()
 }
 
+// snapshot returns the items as access by name sees them, absent ones too.
 func (s *slot) snapshot() []*Object {
+	if s.prop.list {
+		s.published()
+	}
+	if s.hides.Load() {
+		treeMu.Lock()
+		defer treeMu.Unlock()
+		return s.current()
+	}
 	if s.prop.list {
 		return *s.published()
 	}
@@ -126,6 +136,12 @@ func (s *slot) weight() int {
 
 func (s *slot) publish() {
 	items := s.current()
+	absent := func(t *Object) bool { return t.has(flagAbsent) }
+	hides := slices.ContainsFunc(items, absent)
+	if hides {
+		items = slices.DeleteFunc(slices.Clone(items), absent)
+	}
+	s.hides.Store(hides)
 	switch {
 	case len(items) == 0:
 		s.one.Store(nil)
