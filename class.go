@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/kin/kin/internal/lockfree"
+	"github.com/kin/kin/internal/spell"
 )
 
 // A Class describes a kind of object, or a named interface. It is itself an
@@ -156,4 +157,22 @@ func (c *Class) descend(f func(*Class)) {
 	for _, sub := range c.subclasses {
 		sub.descend(f)
 	}
+}
+
+// Properties lists the properties of the class, inherited ones first.
+func (c *Class) Properties() []Property { return describeAll(c.shape.Load().props.order, false) }
+
+// Signals lists the signals of the class, inherited ones first.
+func (c *Class) Signals() []Property { return describeAll(c.shape.Load().props.order, true) }
+
+// Property describes a property or signal of the class.
+func (c *Class) Property(name string) (Property, error) {
+	if p := c.shape.Load().props.names.Get(name); p != nil {
+		return p.describe(), nil
+	}
+	return Property{}, c.noProperty(name)
+}
+
+func (c *Class) noProperty(name string) error {
+	return errorf(ErrNoProperty, "class %q has no property %.128q%s", c.name, name, spell.Hint(name, c.shape.Load().props.names.Keys()))
 }

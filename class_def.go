@@ -190,3 +190,14 @@ func (d *Def[T]) OnSubclass(f func(sub *Def[T])) {
 	p := d.open()
 	p.subclass = append(p.subclass, &subclassHook{func(c *Class) *patch { return recordAddition(c, p.offshoot(), f) }})
 }
+
+// SetData gives the class a value for k. Subclasses inherit it, and may set their own.
+func SetData[T, V any](d *Def[T], k *Key[V], v V) {
+	p := d.open()
+	p.data = append(p.data, keyed{key: keyOf(k), value: addrOf(&v)})
+}
+
+// Data returns the value that [SetData] gave to c or to its nearest ancestor.
+func (k *Key[V]) Data(c *Class) (V, bool) {
+	return valueOrZero[V](valueIn(c.shape.Load().data, keyOf(k)))
+}

@@ -28,8 +28,8 @@ func New[T any]() *T {
 }
 
 func classFor[T any]() *Class {
-	return fillWith(&registry.classCache, typeKey[T](), func() *Class {
-		l := registry.layouts[reflect.TypeFor[T]()]
+	return fillWith(&registry.classCache, &registry.mu, typeKey[T](), func() *Class {
+		l := knownLayout(reflect.TypeFor[T]())
 		if l == nil || l.class == nil {
 			must(errorf(ErrNoClass, "no class is defined for %v", reflect.TypeFor[T]()))
 		}
@@ -200,14 +200,6 @@ func (c *counter) sum() (n int) {
 		}
 	}
 	return n
-}
-
-// ensure returns what p points to, making a zero one if there is none.
-func ensure[T any](p *atomic.Pointer[T]) *T {
-	if p.Load() == nil {
-		p.CompareAndSwap(nil, new(T))
-	}
-	return p.Load()
 }
 
 // Instances returns the number of objects of exactly this class that are not

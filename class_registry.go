@@ -6,12 +6,9 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"strings"
 	"sync"
-	"unicode"
 
 	"github.com/kin/kin/internal/lockfree"
-	"github.com/kin/kin/internal/ref"
 	"github.com/kin/kin/internal/spell"
 )
 
@@ -23,40 +20,24 @@ import (
 // change to a class and every cache fill; no user code runs under it.
 var registry = func() *classRegistry {
 	r := &classRegistry{
-		layouts: map[reflect.Type]*layout{},
 		waiting: map[*Class][]*Class{},
 		pending: map[string]*Class{},
 		modules: map[string]*Module{},
 	}
-	r.layoutCache.Init()
 	r.classCache.Init()
 	return r
 }()
 
 type classRegistry struct {
-	names       lockfree.Names[Class] // complete classes
-	layoutCache lockfree.Table        // by Go type
-	classCache  lockfree.Table        // by Go type
+	names      lockfree.Names[Class] // complete classes
+	classCache lockfree.Table        // what New makes, by Go type
 
 	mu      sync.Mutex
-	layouts map[reflect.Type]*layout
 	waiting map[*Class][]*Class // for a pending class, its subclasses
 	pending map[string]*Class
 	supers  []*selector // those that have cached a Super
 	modules map[string]*Module
 	retired []*Module // superseded versions that are still loaded
-}
-
-// maxName is the longest name of a class, method, property or child, in bytes.
-const maxName = 1024
-
-func checkName(kind, name string) error {
-	if name == "" || len(name) > maxName || strings.ContainsFunc(name, func(r rune) bool {
-		return r == '/' || r == unicode.ReplacementChar || unicode.IsControl(r)
-	}) {
-		return fmt.Errorf("bad %s name %.64q: expected 1 to %d bytes of text without slashes or control characters", kind, name, maxName)
-	}
-	return nil
 }
 
 // newClass makes a pending class. Until it has a metaclass of its own, it answers
@@ -214,16 +195,6 @@ func (c *Class) withdraw() {
 	}
 }
 
-// without removes e from s in place.
-func without[E comparable](s []E, e E) []E {
-	for i := len(s) - 1; i >= 0; i-- { // the newest go first, as a rule
-		if s[i] == e {
-			return slices.Delete(s, i, i+1)
-		}
-	}
-	return s
-}
-
 // lacks says what a pending class waits for.
 func (c *Class) lacks() string {
 	for _, l := range c.layout.chain {
@@ -285,71 +256,11 @@ func Check() error {
 	return errors.Join(faults...)
 }
 
-// A layout is a Go struct that starts, through its first fields, with Object.
-// Several classes may share one.
-type layout struct {
-	goType reflect.Type
-	chain  []*layout // from Object to itself
-
-	// Set by Define, under registry.mu.
-	alloc   func() *Object
-	class   *Class
-	waiting []*Class // defined before class was
-}
-
-func (l *layout) extends(ancestor *layout) bool {
-	depth := len(ancestor.chain)
-	return depth <= len(l.chain) && l.chain[depth-1] == ancestor
-}
-
-// startsWithObject reports whether t is a struct that can be a class.
-func startsWithObject(t reflect.Type) bool {
-	for t != reflect.TypeFor[Object]() {
-		if t.Kind() != reflect.Struct || t.NumField() == 0 || !t.Field(0).Anonymous {
-			return false
-		}
-		t = t.Field(0).Type
-	}
-	return true
-}
-
-func init() {
-	ref.Is = func(t reflect.Type) bool { return t.Kind() == reflect.Pointer && startsWithObject(t.Elem()) }
-}
-
-// layoutFor returns the layout of T, and panics if T can have none.
-func layoutFor[T any]() *layout { return layoutBehind((*T)(nil)) }
-
-// layoutBehind returns the layout of the type that p points to.
-func layoutBehind(p any) *layout {
-	return fillWith(&registry.layoutCache, typeWord(p), func() *layout {
-		t := reflect.TypeOf(p).Elem()
-		if !startsWithObject(t) {
-			must(fmt.Errorf("the first field of %v must be kin.Object or another class's struct, embedded by value", t))
-		}
-		return layoutOf(t)
-	})
-}
-
-// layoutOf returns the layout of a t that startsWithObject. It needs registry.mu.
-func layoutOf(t reflect.Type) *layout {
-	l := registry.layouts[t]
-	if l == nil {
-		l = &layout{goType: t}
-		if t != reflect.TypeFor[Object]() {
-			l.chain = slices.Clip(layoutOf(t.Field(0).Type).chain)
-		}
-		l.chain = append(l.chain, l)
-		registry.layouts[t] = l
-	}
-	return l
-}
-
 // definedFor returns the class that Define gave to the struct t, or nil.
 func definedFor(t reflect.Type) *Class {
 	registry.mu.Lock()
 	defer registry.mu.Unlock()
-	if l := registry.layouts[t]; l != nil {
+	if l := knownLayout(t); l != nil {
 		return l.class
 	}
 	return nil

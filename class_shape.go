@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/kin/kin/internal/lockfree"
 	"github.com/kin/kin/internal/spell"
 )
 
@@ -81,14 +80,6 @@ type hooks struct {
 	exclusive                bool
 }
 
-// extend appends to inherited without touching its array.
-func extend[E any](inherited *[]E, own []E) bool {
-	if len(own) > 0 {
-		*inherited = append(slices.Clip(*inherited), own...)
-	}
-	return len(own) > 0
-}
-
 // add appends more to h, and reports whether there was anything.
 func (h *hooks) add(more *hooks) bool {
 	h.exclusive = h.exclusive || more.exclusive
@@ -159,18 +150,6 @@ func (s *shape) adopt(i *Class) {
 	extend(&s.required, is.required)
 }
 
-// A propertySet is the properties of a class. It is immutable.
-type propertySet struct {
-	names lockfree.Names[property]
-	order []*property
-
-	// Those with work to do at each step of an object's life.
-	started  []*property // fields that New prepares, with those that have lost their names
-	hooked   []*property // for which New runs user code or notes a Release
-	checked  []*property // before realize
-	released []*property // with a Release
-}
-
 // A refinement changes a copy of a property for a class and its subclasses.
 type refinement struct {
 	name  string
@@ -238,34 +217,4 @@ func (s *propertySet) with(patches []*patch) (*propertySet, error) {
 		}
 	}
 	return next, next.fill(order)
-}
-
-func (s *propertySet) fill(order []*property) error {
-	s.order = order
-	s.names.Reserve(len(order))
-	for _, p := range order {
-		other := s.names.Preload(&p.entry)
-		if other != nil {
-			return errorf(ErrExists, "property %q is already declared by class %q", p.Name, other.owner.name)
-		}
-		if p.inStruct && p.needsStart() {
-			s.started = append(s.started, p)
-		}
-		if p.onInit != nil || p.onRelease != nil || p.hasSetterDefault() {
-			s.hooked = append(s.hooked, p)
-		}
-		if p.Required || p.kind == PlainProperty && p.constrained() || p.shared != nil {
-			s.checked = append(s.checked, p)
-		}
-		if p.onRelease != nil {
-			s.released = append(s.released, p)
-		}
-	}
-	return nil
-}
-
-// contains reports whether the set has p, refined or not.
-func (s *propertySet) contains(p *property) bool {
-	other := s.names.Get(p.Name)
-	return other != nil && other.origin == p.origin
 }

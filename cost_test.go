@@ -81,3 +81,13 @@ func TestSendAndCastsInline(t *testing.T) {
 		}
 	}
 }
+
+func TestAssociatedValueNeedsNoNode(t *testing.T) {
+	o, held := New[Container](), newOf[part](t, partClass)
+	key := NewKey[*part](Retained)
+	key.Set(o, held)
+	is(t, o.node.Load(), nil)
+	is(t, RetainCount(held), 2)
+	o.Release()
+	is(t, RetainCount(held), 1)
+}

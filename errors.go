@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"strings"
 
 	"github.com/kin/kin/internal/errs"
 )
@@ -86,26 +85,4 @@ func (o *Object) phaseError(phase string, err error) error {
 		return nil
 	}
 	return &Error{Path: o.label(), Phase: phase, Err: err}
-}
-
-// protect runs user code and returns its panic as an error.
-func protect(f func() error) error { return errs.Protect(f) }
-
-// join adds b to a; see [errs.Join].
-func join(a, b error) error { return errs.Join(a, b) }
-
-// must turns a mistake in code into a panic.
-func must(err error) {
-	if err != nil {
-		panic(fmt.Errorf("kin: %w", err))
-	}
-}
-
-// abridge joins names for a message, leaving out all but the first few.
-func abridge(names []string) string {
-	const most = 10
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
-	}
-	return strings.Join(names, ", ")
 }

@@ -15,6 +15,7 @@ func (o *Object) finalize(i *isa) {
 	switch {
 	case n == nil && s.finalize == nil && s.props.released == nil:
 		o.bury(i)
+		o.releaseValues()
 	case n != nil && n.owned.Load():
 		o.refs.Add(1)
 		must(o.errorf(ErrState, "Release of the reference that its parent owns"))
@@ -51,15 +52,15 @@ func (o *Object) hasFinalizers() bool {
 func (o *Object) finalizesQuietly() bool {
 	n := o.node.Load()
 	return !o.hasFinalizers() && !o.involvesObservers() && len(n.holders) == 0 &&
-		n.values.Load() == nil && o.shape().props.released == nil && o.owedProperties() == nil
+		o.values() == nil && o.shape().props.released == nil && o.owedProperties() == nil
 }
 
 func (o *Object) finalizeNow() { o.runFinalizers(o.shape()) }
 
 func (o *Object) runFinalizers(s *shape) {
-	n := o.ensureNode()
+	o.ensureNode()
 	defer func() { // even if a hook ends the goroutine
-		held := append(n.dropValues(), o.dropEdges()...)
+		held := append(o.dropValues(), o.dropEdges()...)
 		o.bury(o.isa.Load())
 		o.announce(Finalized)
 		releaseAll(held)

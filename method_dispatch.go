@@ -40,7 +40,7 @@ func (i *isa) entryFor(s *selector) *lockfree.Entry {
 	if i.dead {
 		return codeEntry(s.ops.failing(func(o *Object) error { return o.finalizedError(s.name) }))
 	}
-	return fillCode(&i.methods, keyOf(s), func() code {
+	return fillCode(&i.methods, &registry.mu, keyOf(s), func() code {
 		if p := i.class.peer; p != nil {
 			return s.sendTo(p, nil)
 		}
@@ -61,7 +61,7 @@ func findSuper(s *selector, r any) *lockfree.Entry {
 		return e
 	}
 	l := layoutBehind(r)
-	return fillCode(&s.supers, typeWord(r), func() code {
+	return fillCode(&s.supers, &registry.mu, typeWord(r), func() code {
 		if !l.extends(s.receiver) || l.class == nil || l.class.Parent() == nil {
 			must(fmt.Errorf("Super of %q needs a subclass of %v made by Define, not %v", s.name, s.receiver.goType, l.goType))
 		}

@@ -210,3 +210,11 @@ func Find(ctx context.Context, name string) (*Class, error) {
 	}
 	return Lookup(name)
 }
+
+// packageOf returns the path of the package that the function at pc is in.
+func packageOf(pc uintptr) string {
+	name, _, _ := strings.Cut(runtime.FuncForPC(pc).Name(), "[")
+	dir := strings.LastIndexByte(name, '/') + 1
+	pkg, _, _ := strings.Cut(name[dir:], ".")
+	return strings.ReplaceAll(name[:dir]+pkg, "%2e", ".") // the linker escapes dots in the last element
+}

@@ -3,9 +3,7 @@ package kin
 import (
 	"context"
 	"fmt"
-	"runtime"
 	"slices"
-	"strings"
 
 	"github.com/kin/kin/internal/bridge"
 )
@@ -122,14 +120,6 @@ func (s *selector) sendTo(p peer, ancestor *Class) code {
 	return s.ops.intercepting(func(o *Object, ctx context.Context, in any, _ Func[Object, any, any]) (any, error) {
 		return p.Send(ctx, o, ancestor, s.ops, in)
 	}, nil)
-}
-
-// packageOf returns the path of the package that the function at pc is in.
-func packageOf(pc uintptr) string {
-	name, _, _ := strings.Cut(runtime.FuncForPC(pc).Name(), "[")
-	dir := strings.LastIndexByte(name, '/') + 1
-	pkg, _, _ := strings.Cut(name[dir:], ".")
-	return strings.ReplaceAll(name[:dir]+pkg, "%2e", ".") // the linker escapes dots in the last element
 }
 
 // A servingFunc runs a method for the host.

@@ -58,7 +58,7 @@ func (seam) Bury(o *Object) error {
 	n.endObservers(0)
 	err := n.life.runCleanups(0, undoResources)
 	o.isa.Store(&o.Class().populate().dead)
-	releaseAll(n.dropValues())
+	o.releaseValues()
 	return err
 }
 

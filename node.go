@@ -46,7 +46,6 @@ type node struct {
 	watchers    []*watcher
 
 	health       atomic.Pointer[Health] // replaced under treeMu
-	values       atomic.Pointer[[]keyed]
 	services     atomic.Pointer[[]keyed]
 	weak         atomic.Pointer[atomic.Pointer[Object]]
 	properties   atomic.Pointer[objectProperties]
@@ -62,7 +61,7 @@ type place struct {
 	name   string
 }
 
-func (o *Object) ensureNode() *node { return ensure(&o.node) }
+func (o *Object) ensureNode() *node { return o.node.ensure() }
 
 func (o *Object) where() place {
 	if n := o.node.Load(); n != nil {

@@ -15,8 +15,8 @@ type Object struct {
 	isa   atomic.Pointer[isa]
 	self  *Object // differs from the object's address in a zero value or a copy
 	refs  atomic.Int32
-	flags atomic.Uint32        // the State and the flags below
-	node  atomic.Pointer[node] // everything else, made on first use
+	flags atomic.Uint32 // the State and the flags below
+	node  nodeRef       // everything else, made on first use
 }
 
 // An Instance is a pointer to any struct that embeds [Object].

@@ -8,14 +8,13 @@ import (
 	"sync"
 
 	"github.com/kin/kin/internal/lockfree"
-	"github.com/kin/kin/internal/spell"
 	"github.com/kin/kin/visit"
 )
 
 // A property is declared by a tagged field or a PropertyDef (property_def.go), found
 // by name (property_own.go), read and set (property_access.go) after its checks
-// (property_check.go), and kept in a field (property_storage.go) or a Var. This
-// file has its description, private and public.
+// (property_check.go), and kept in a field (property_storage.go) or a Var
+// (observe_var.go). This file has its description, private and public.
 
 // A PropertyKind says where a property's value lives.
 type PropertyKind uint8
@@ -200,12 +199,6 @@ func (p Property) Decode(value any) (any, error) {
 	return v.Interface(), nil
 }
 
-// Properties lists the properties of the class, inherited ones first.
-func (c *Class) Properties() []Property { return describeAll(c.shape.Load().props.order, false) }
-
-// Signals lists the signals of the class, inherited ones first.
-func (c *Class) Signals() []Property { return describeAll(c.shape.Load().props.order, true) }
-
 func describeAll(props []*property, signals bool) (list []Property) {
 	for _, p := range props {
 		if (p.kind == SignalProperty) == signals {
@@ -215,21 +208,52 @@ func describeAll(props []*property, signals bool) (list []Property) {
 	return list
 }
 
-// Property describes a property or signal of the class.
-func (c *Class) Property(name string) (Property, error) {
-	if p := c.shape.Load().props.names.Get(name); p != nil {
-		return p.describe(), nil
-	}
-	return Property{}, c.noProperty(name)
-}
-
-func (c *Class) noProperty(name string) error {
-	return errorf(ErrNoProperty, "class %q has no property %.128q%s", c.name, name, spell.Hint(name, c.shape.Load().props.names.Keys()))
-}
-
 func namesOf(props []*property) (names []string) {
 	for _, p := range props {
 		names = append(names, p.Name)
 	}
 	return names
+}
+
+// A propertySet is the properties of a class. It is immutable.
+type propertySet struct {
+	names lockfree.Names[property]
+	order []*property
+
+	// Those with work to do at each step of an object's life.
+	started  []*property // fields that New prepares, with those that have lost their names
+	hooked   []*property // for which New runs user code or notes a Release
+	checked  []*property // before realize
+	released []*property // with a Release
+}
+
+// fill gives a new set its properties. It fails if two have one name.
+func (s *propertySet) fill(order []*property) error {
+	s.order = order
+	s.names.Reserve(len(order))
+	for _, p := range order {
+		other := s.names.Preload(&p.entry)
+		if other != nil {
+			return errorf(ErrExists, "property %q is already declared by class %q", p.Name, other.owner.name)
+		}
+		if p.inStruct && p.needsStart() {
+			s.started = append(s.started, p)
+		}
+		if p.onInit != nil || p.onRelease != nil || p.hasSetterDefault() {
+			s.hooked = append(s.hooked, p)
+		}
+		if p.Required || p.kind == PlainProperty && p.constrained() || p.shared != nil {
+			s.checked = append(s.checked, p)
+		}
+		if p.onRelease != nil {
+			s.released = append(s.released, p)
+		}
+	}
+	return nil
+}
+
+// contains reports whether the set has p, refined or not.
+func (s *propertySet) contains(p *property) bool {
+	other := s.names.Get(p.Name)
+	return other != nil && other.origin == p.origin
 }

@@ -1,6 +1,7 @@
 package kin
 
 import (
+	"sync"
 	"unsafe"
 
 	"github.com/kin/kin/internal/lockfree"
@@ -11,13 +12,13 @@ import (
 // function: a code, the first word of a cast, or a pointer to a V. The chains of
 // small functions exist for the inliner; see unsafe.go.
 
-// fill returns the entry for k, making its value under registry.mu if need be.
-func fill(t *lockfree.Table, k key, value func() unsafe.Pointer) *lockfree.Entry {
+// fill returns the entry for k, making its value under mu if need be.
+func fill(t *lockfree.Table, mu *sync.Mutex, k key, value func() unsafe.Pointer) *lockfree.Entry {
 	if e := t.Find(k); e != nil {
 		return e
 	}
-	registry.mu.Lock()
-	defer registry.mu.Unlock()
+	mu.Lock()
+	defer mu.Unlock()
 	if e := t.Find(k); e != nil {
 		return e
 	}
@@ -25,12 +26,12 @@ func fill(t *lockfree.Table, k key, value func() unsafe.Pointer) *lockfree.Entry
 }
 
 // fillCode and fillWith are fill for tables of functions and of pointers.
-func fillCode(t *lockfree.Table, k key, f func() code) *lockfree.Entry {
-	return fill(t, k, func() unsafe.Pointer { return unsafe.Pointer(f()) })
+func fillCode(t *lockfree.Table, mu *sync.Mutex, k key, f func() code) *lockfree.Entry {
+	return fill(t, mu, k, func() unsafe.Pointer { return unsafe.Pointer(f()) })
 }
 
-func fillWith[V any](t *lockfree.Table, k key, f func() *V) *V {
-	return (*V)(fill(t, k, func() unsafe.Pointer { return unsafe.Pointer(f()) }).Value)
+func fillWith[V any](t *lockfree.Table, mu *sync.Mutex, k key, f func() *V) *V {
+	return (*V)(fill(t, mu, k, func() unsafe.Pointer { return unsafe.Pointer(f()) }).Value)
 }
 
 func codeEntry(c code) *lockfree.Entry { return &lockfree.Entry{Value: unsafe.Pointer(c)} }

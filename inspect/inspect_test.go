@@ -273,3 +273,9 @@ func TestDescribeMethods(t *testing.T) {
 		t.Errorf("no modem among %v", inspect.CountInstances())
 	}
 }
+
+func TestReservedSlotHasNoEncoding(t *testing.T) {
+	if e := inspect.MethodEncoding(nil); e != nil || e.String() != "" {
+		t.Errorf("got %v", e)
+	}
+}

@@ -60,8 +60,8 @@ func valueOrZero[V any](a addr) (v V, ok bool) {
 }
 
 func (o *Object) values() []keyed {
-	if n := o.node.Load(); n != nil {
-		if p := n.values.Load(); p != nil {
+	if a := o.node.annex.Load(); a != nil {
+		if p := a.values.Load(); p != nil {
 			return *p
 		}
 	}
@@ -113,7 +113,7 @@ func (o *Object) setValue(entry keyed) {
 	dropped := entry
 	if o.tryRetain() {
 		defer o.Release()
-		dropped = swapKeyed(&o.ensureNode().values, entry)
+		dropped = swapKeyed(&ensure(&o.node.annex).values, entry)
 	}
 	if dropped.held != nil {
 		dropped.held.Release()
@@ -142,27 +142,24 @@ func swapKeyed(values *atomic.Pointer[[]keyed], entry keyed) (old keyed) {
 	}
 }
 
-// dropValues forgets the associated values, and returns the references that
-// they held.
-func (n *node) dropValues() (held []*Object) {
-	p := n.values.Swap(nil)
-	if p != nil {
-		for _, e := range *p {
-			if e.held != nil {
-				held = append(held, e.held)
-			}
+// dropValues forgets the associated values of an object that has an annex, and
+// returns the references that they held.
+func (o *Object) dropValues() (held []*Object) {
+	values := o.node.annex.Load().values.Swap(nil)
+	if values == nil {
+		return nil
+	}
+	for _, e := range *values {
+		if e.held != nil {
+			held = append(held, e.held)
 		}
 	}
 	return held
 }
 
-// SetData gives the class a value for k. Subclasses inherit it, and may set their own.
-func SetData[T, V any](d *Def[T], k *Key[V], v V) {
-	p := d.open()
-	p.data = append(p.data, keyed{key: keyOf(k), value: addrOf(&v)})
-}
-
-// Data returns the value that [SetData] gave to c or to its nearest ancestor.
-func (k *Key[V]) Data(c *Class) (V, bool) {
-	return valueOrZero[V](valueIn(c.shape.Load().data, keyOf(k)))
+// releaseValues ends the associated values of any object.
+func (o *Object) releaseValues() {
+	if o.node.annex.Load() != nil {
+		releaseAll(o.dropValues())
+	}
 }

@@ -1,0 +1,73 @@
+package kin
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"unicode"
+
+	"github.com/kin/kin/internal/errs"
+)
+
+// These are the small helpers that every concern uses. They know nothing of objects.
+
+// protect runs user code and returns its panic as an error.
+func protect(f func() error) error { return errs.Protect(f) }
+
+// join adds b to a; see [errs.Join].
+func join(a, b error) error { return errs.Join(a, b) }
+
+// must turns a mistake in code into a panic.
+func must(err error) {
+	if err != nil {
+		panic(fmt.Errorf("kin: %w", err))
+	}
+}
+
+// abridge joins names for a message, leaving out all but the first few.
+func abridge(names []string) string {
+	const most = 10
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
+}
+
+// ensure returns what p points to, making a zero one if there is none.
+func ensure[T any](p *atomic.Pointer[T]) *T {
+	if p.Load() == nil {
+		p.CompareAndSwap(nil, new(T))
+	}
+	return p.Load()
+}
+
+// without removes e from s in place.
+func without[E comparable](s []E, e E) []E {
+	for i := len(s) - 1; i >= 0; i-- { // the newest go first, as a rule
+		if s[i] == e {
+			return slices.Delete(s, i, i+1)
+		}
+	}
+	return s
+}
+
+// maxName is the longest name of a class, method, property or child, in bytes.
+const maxName = 1024
+
+func checkName(kind, name string) error {
+	if name == "" || len(name) > maxName || strings.ContainsFunc(name, func(r rune) bool {
+		return r == '/' || r == unicode.ReplacementChar || unicode.IsControl(r)
+	}) {
+		return fmt.Errorf("bad %s name %.64q: expected 1 to %d bytes of text without slashes or control characters", kind, name, maxName)
+	}
+	return nil
+}
+
+// extend appends to inherited without touching its array.
+func extend[E any](inherited *[]E, own []E) bool {
+	if len(own) > 0 {
+		*inherited = append(slices.Clip(*inherited), own...)
+	}
+	return len(own) > 0
+}
