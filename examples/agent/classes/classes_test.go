@@ -1,0 +1,131 @@
+package classes
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/kin/kin"
+	"github.com/kin/kin/kintest"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestParse(t *testing.T) {
+	for line, want := range map[string]float64{"a:1|c": 1, " a:-2.5|g\r": -2.5, "a:3|c|@0.25": 12, "a:3|ms|@0.5": 3} {
+		if m, err := Parse(line); err != nil || m.Name != "a" || m.Value != want {
+			t.Errorf("%q: got %v, %v", line, m, err)
+		}
+	}
+	for _, line := range []string{"a", ":1|c", "a:1", "a:x|c", "a:1|x", "a:NaN|g", "a:1e999|c", "a:1|c|@0", "a:1|g|@x", "a:1|c|@2"} {
+		if m, err := Parse(line); err == nil {
+			t.Errorf("%q: got %v", line, m)
+		}
+	}
+}
+
+func TestCursor(t *testing.T) {
+	c := &cursor{path: filepath.Join(t.TempDir(), "log")}
+	defer c.Close()
+	write := func(path, text string) {
+		f, err := os.OpenFile(path, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
+		must(t, err)
+		defer f.Close()
+		f.WriteString(text)
+	}
+	expect := func(want ...string) {
+		t.Helper()
+		var got []string
+		must(t, c.advance(func(line string) error { got = append(got, line); return nil }))
+		if !slices.Equal(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+	expect()
+	write(c.path, "\ufeffone\r\n\ntw")
+	expect("one")
+	write(c.path, "o\n")
+	if err := c.advance(func(string) error { return io.ErrShortWrite }); err != io.ErrShortWrite {
+		t.Errorf("a refusal gave %v", err)
+	}
+	expect("two")
+	must(t, os.Truncate(c.path, 0))
+	write(c.path, "three\n")
+	expect("three")
+	must(t, os.Rename(c.path, c.path+".1"))
+	write(c.path, "")
+	expect()
+	write(c.path+".1", "four")
+	write(c.path, "five\n")
+	expect("four", "five")
+}
+
+type sinkFunc func(Metric)
+
+func (f sinkFunc) Push(_ context.Context, m Metric) error { f(m); return nil }
+
+func TestAggregatorHandsOver(t *testing.T) {
+	tree, ctx := kintest.NewTree(t), t.Context()
+	got := map[string][]float64{}
+	out := kintest.Fake[Sink](tree, sinkFunc(func(m Metric) { got[m.Type] = append(got[m.Type], m.Value) }))
+	push := func(a *Aggregator, value float64) {
+		for _, kind := range []string{"c", "g", "ms"} {
+			must(t, a.Push(ctx, Metric{"a", kind, value, time.Unix(int64(value), 0)}))
+		}
+	}
+	old := kintest.Add[Aggregator](tree, "a", kintest.Props{"every": time.Hour, "out": []*kin.Object{out}})
+	old.Retain() // as a user does, which delays the hand-over until after the successor's first metrics
+	next := kin.New[Aggregator]()
+	next.Every = time.Hour
+	var c kin.Change
+	must(t, errors.Join(next.Out.Set(out), c.Replace(old, next), c.Commit(ctx)))
+	push(old, 1)
+	push(next, 2)
+	old.Release()
+	must(t, c.Drain(ctx))
+	must(t, kin.Remove(ctx, next))
+	for kind, want := range map[string][]float64{"c": {3}, "g": {2}, "ms": {1, 2}} {
+		if !slices.Equal(got[kind], want) {
+			t.Errorf("%s: got %v, want %v", kind, got[kind], want)
+		}
+	}
+}
+
+func TestHTTPOutputKeepsWhatWasNotAccepted(t *testing.T) {
+	var keys, bodies []string
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		keys, bodies = append(keys, r.Header.Get("Idempotency-Key")), append(bodies, string(body))
+		if len(keys) == 1 {
+			http.Redirect(w, r, "/login", http.StatusFound)
+		}
+	}))
+	defer server.Close()
+	ctx := t.Context()
+	o := kintest.Add[HTTPOutput](kintest.NewTree(t), "o", kintest.Props{"url": server.URL, "every": time.Hour, "limit": 2})
+	must(t, o.Push(ctx, Metric{Name: "first"}))
+	if err := o.flush(ctx); err == nil {
+		t.Error("a redirect counted as success")
+	}
+	must(t, o.Push(ctx, Metric{Name: "second"}))
+	if err := o.Push(ctx, Metric{Name: "third"}); err == nil {
+		t.Error("the queue passed its limit")
+	}
+	must(t, kin.Remove(ctx, o))
+	if len(keys) != 3 || keys[0] != keys[1] || keys[1] == keys[2] || bodies[0] != bodies[1] || !strings.Contains(bodies[2], "second") {
+		t.Errorf("got keys %q and bodies %q", keys, bodies)
+	}
+}

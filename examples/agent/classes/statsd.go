@@ -1,0 +1,41 @@
+package classes
+
+import (
+	"context"
+
+	"github.com/kin/kin"
+	"github.com/kin/kin/socket"
+)
+
+// A StatsdInput receives metrics from the network, one a line.
+type StatsdInput struct {
+	kin.Object
+	Network string          `kin:"network" default:"udp" enum:"udp,tcp,unix,unixgram" doc:"the kind of socket"`
+	Addr    string          `kin:"addr,required" doc:"host:port, the path of a unix socket, or systemd:NAME"`
+	Out     kin.Link[Sink]  `kin:"out,required" doc:"where the metrics go"`
+	Bound   kin.Var[string] `kin:"bound,readonly" doc:"the address that it listens at"`
+}
+
+func init() {
+	kin.Define("statsd-input", func(c *kin.Def[StatsdInput]) {
+		c.Doc("receives lines such as hits:1|c from the network")
+		c.UserCreatable()
+		c.OnRealize((*StatsdInput).listen)
+	})
+}
+
+func (in *StatsdInput) listen(context.Context) error {
+	addr, err := socket.Lines(in, in.Network, in.Addr, in.receive)
+	if err != nil {
+		return err
+	}
+	return in.Bound.Set(addr.String())
+}
+
+func (in *StatsdInput) receive(ctx context.Context, line []byte) error {
+	m, err := Parse(string(line))
+	if err != nil {
+		return err
+	}
+	return in.Out.Use(ctx, func(out Sink) error { return out.Push(ctx, m) })
+}
