@@ -18,7 +18,7 @@ func TestDocumentsInTheManual(t *testing.T) {
 	dir := t.TempDir()
 	t.Setenv("ADDRESS", "127.0.0.1:8443")
 	for _, name := range []string{"cert.pem", "key.pem"} {
-		os.WriteFile(filepath.Join(dir, name), nil, 0o600)
+		os.WriteFile(filepath.Join(dir, name), []byte("PEM"), 0o600)
 	}
 	for _, block := range blocks {
 		doc, err := config.Parse(filepath.Join(dir, "manual.yaml"), block[1])

@@ -29,16 +29,18 @@ type Route struct {
 }
 
 func (rt *Route) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	filters, ok := rt.Filters.Acquire()
-	defer filters.Release()
-	handler, held := rt.Handler.Acquire()
-	if held != nil {
-		defer held.Release()
-	}
-	if !ok || held == nil {
+	err := rt.Filters.Use(r.Context(), func(filters kin.Snapshot[*filter.Filter]) error {
+		return rt.Handler.Use(r.Context(), func(handler http.Handler) error {
+			rt.serve(w, r, filters, handler)
+			return nil
+		})
+	})
+	if err != nil {
 		fail(w, http.StatusServiceUnavailable)
-		return
 	}
+}
+
+func (rt *Route) serve(w http.ResponseWriter, r *http.Request, filters kin.Snapshot[*filter.Filter], handler http.Handler) {
 	if rt.Strip {
 		handler = stripPrefix(strings.TrimSuffix(rt.Prefix, "/"), handler)
 	}

@@ -1,6 +1,7 @@
 package classes
 
 import (
+	"cmp"
 	"errors"
 	"net/http"
 	"net/url"
@@ -21,7 +22,7 @@ type Router struct {
 
 // A routeTable indexes one snapshot of the routes.
 type routeTable struct {
-	prefixTable[*Route]
+	prefixTable[int]
 	of kin.Snapshot[*Route]
 }
 
@@ -46,24 +47,36 @@ func (rt *Router) index(routes kin.Snapshot[*Route]) *routeTable {
 	t := rt.table.Load()
 	if t == nil || t.of != routes {
 		t = &routeTable{of: routes}
-		for route := range routes.All() {
-			t.add(route.Prefix, route)
+		for i := range routes.Len() {
+			t.add(routes.At(i).Prefix, i)
 		}
 		rt.table.Store(t)
 	}
 	return t
 }
 
+// choose returns the index of a decoded path's route, or -1 and the status to answer with.
+func (t *routeTable) choose(decoded string) (route, refusal int) {
+	route, ok := t.match(decoded)
+	switch {
+	case !ok:
+		return -1, http.StatusNotFound
+	case t.leadsOut(route, decoded):
+		return -1, http.StatusBadRequest
+	}
+	return route, 0
+}
+
 // leadsOut reports whether a path would leave its route if a server behind it
 // took escaped slashes for real ones, as with "/public/..%2Fprivate".
-func (t *routeTable) leadsOut(route *Route, decoded string) bool {
+func (t *routeTable) leadsOut(route int, decoded string) bool {
 	clean := cleanPath(decoded)
 	if clean == decoded {
 		return false
 	}
-	other, _ := t.match(clean)
-	rest := path.Clean("./" + decoded[len(route.Prefix):])
-	return other != route || strings.HasPrefix(rest+"/", "../")
+	other, ok := t.match(clean)
+	rest := path.Clean("./" + decoded[len(t.of.At(route).Prefix):])
+	return !ok || other != route || strings.HasPrefix(rest+"/", "../")
 }
 
 func (rt *Router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -72,22 +85,16 @@ func (rt *Router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Redirect(w, r, clean+(&url.URL{RawQuery: r.URL.RawQuery}).String(), http.StatusTemporaryRedirect)
 		return
 	}
-	for {
-		table := rt.index(rt.Routes.Get())
-		route, ok := table.match(r.URL.Path)
-		if !ok {
-			fail(w, http.StatusNotFound)
-			return
-		}
-		if table.leadsOut(route, r.URL.Path) {
-			fail(w, http.StatusBadRequest)
-			return
-		}
-		if kin.TryRetain(route) {
-			defer route.Release()
-			route.ServeHTTP(w, r)
-			return
-		}
-		// The route has just gone, so the list has changed.
+	refusal := 0
+	choose := func(routes kin.Snapshot[*Route]) (i int) {
+		i, refusal = rt.index(routes).choose(r.URL.Path)
+		return i
+	}
+	err := rt.Routes.UseOne(r.Context(), choose, func(route *Route) error {
+		route.ServeHTTP(w, r)
+		return nil
+	})
+	if err != nil {
+		fail(w, cmp.Or(refusal, http.StatusServiceUnavailable))
 	}
 }
