@@ -38,22 +38,15 @@ type Reminder struct {
 }
 
 func (r *Reminder) start(context.Context) error {
-	kin.Go(r, r.run)
+	kin.Every(r, r.Every, r.remind)
 	return nil
 }
 
-func (r *Reminder) run(ctx context.Context) error {
-	for tick := time.Tick(r.Every); ; {
-		if out, held := r.Out.Acquire(); held != nil {
-			fmt.Fprintln(out, r.Text.Get())
-			held.Release()
-		}
-		select {
-		case <-tick:
-		case <-ctx.Done():
-			return nil
-		}
-	}
+func (r *Reminder) remind(ctx context.Context) error {
+	return r.Out.Use(ctx, func(out io.Writer) error {
+		_, err := fmt.Fprintln(out, r.Text.Get())
+		return err
+	})
 }
 
 func init() {

@@ -3,7 +3,6 @@ package main
 
 import (
 	"context"
-	"errors"
 
 	"github.com/kin/kin"
 	"github.com/kin/kin/cli"
@@ -18,13 +17,12 @@ type Desk struct {
 
 var welcome = kin.NewMethod[Desk, string, string]("welcome")
 
-func (d *Desk) welcome(ctx context.Context, name string) (string, error) {
-	g, held := d.Greeter.Acquire()
-	if held == nil {
-		return "", errors.New("nobody is at the desk")
-	}
-	defer held.Release()
-	return greeter.Greet.Send(ctx, g, name)
+func (d *Desk) welcome(ctx context.Context, name string) (greeting string, err error) {
+	err = d.Greeter.Use(ctx, func(g *greeter.Greeter) (err error) {
+		greeting, err = greeter.Greet.Send(ctx, g, name)
+		return err
+	})
+	return greeting, err
 }
 
 func main() {
