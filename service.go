@@ -2,7 +2,6 @@ package kin
 
 import (
 	"cmp"
-	"log/slog"
 	"time"
 )
 
@@ -16,20 +15,18 @@ func Provide[S any](o Instance, s S) {
 // provides. An object that is draining keeps its former ancestors' services.
 func Service[S any](obj Instance) (s S, ok bool) {
 	for o := handle(obj); o != nil && !ok; o = o.where().parent {
-		if n := o.node.Load(); n != nil {
-			if p := n.services.Load(); p != nil {
-				s, ok = valueOrZero[S](valueIn(*p, typeKey[S]()))
-			}
-		}
+		s, ok = ownService[S](o)
 	}
 	return s, ok
 }
 
-// Logger returns the nearest *slog.Logger service, or the default logger,
-// with the attribute "path" set to o's.
-func Logger(o Instance) *slog.Logger {
-	l, _ := Service[*slog.Logger](o)
-	return cmp.Or(l, slog.Default()).With("path", o.object().label())
+func ownService[S any](o *Object) (s S, ok bool) {
+	if n := o.node.Load(); n != nil {
+		if p := n.services.Load(); p != nil {
+			return valueOrZero[S](valueIn(*p, typeKey[S]()))
+		}
+	}
+	return s, false
 }
 
 // Deadlines is a service that bounds the life-cycle steps of the objects
