@@ -169,7 +169,7 @@ func newApplyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "apply FILE...",
 		Short: "Make the running tree match a document",
-		Long: `Apply a document, whole or not at all, and wait for the old objects to drain. Its
+		Long: `Apply a document, whole or not at all, and list the old objects that still drain. Its
 $env and $file references are read here, not by the host.` + filesHelp,
 		Example: `  kin apply app.yaml --connect unix:kin.sock
   kin apply app.yaml --revision 7    # only if nothing was applied since that plan`,
@@ -214,8 +214,21 @@ func printPlan(w io.Writer, plan *config.Plan) error {
 		}
 		out = append(append(out, line...), '\n')
 	}
-	_, err := fmt.Fprintf(w, "%s%s\n", out, summarize(plan))
+	_, err := fmt.Fprintf(w, "%s%s\n%s", out, summarize(plan), listDraining(plan))
 	return err
+}
+
+// listDraining returns a line for each of the first old objects that are still going down.
+func listDraining(plan *config.Plan) string {
+	var b strings.Builder
+	for i, what := range plan.Draining {
+		if i == maxPlanLines {
+			b.WriteString("still draining: and more\n")
+			break
+		}
+		fmt.Fprintf(&b, "still draining: %s\n", escape(what))
+	}
+	return b.String()
 }
 
 func summarize(plan *config.Plan) string {

@@ -144,6 +144,9 @@ func (h *host) stop(timeout time.Duration) error {
 	for _, t := range tasks {
 		t.await(grace)
 	}
+	deadlines, _ := kin.Service[kin.Deadlines](h.root)
+	deadlines.Drain = timeout // or Close would give up on an object's users before the budget ends
+	kin.Provide(h.root, deadlines)
 	finish(closer{"closing the tree", func(ctx context.Context) error { return kin.Close(ctx, h.root) }})
 	tasks, closers := h.registered() // a slow start-up may have added some
 	for _, t := range tasks {

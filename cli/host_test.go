@@ -14,8 +14,11 @@ import (
 type hostGate struct {
 	kin.Object
 	Start string `kin:"start" doc:"realize waits for this file, or for its context"`
+	Flush string `kin:"flush" doc:"the last flush waits for this file, or for its context"`
 	Clean string `kin:"clean" doc:"the clean-up waits for this file"`
 }
+
+var hostGateHold = kin.NewMethod[hostGate, string, kin.Void]("hold")
 
 // passGate prints what it waits for, and reports whether the file came before ctx ended.
 func passGate(ctx context.Context, file string) bool {
@@ -35,6 +38,17 @@ func passGate(ctx context.Context, file string) bool {
 func init() {
 	kin.Define("host-gate", func(c *kin.Def[hostGate]) {
 		c.UserCreatable()
+		kin.Implement(c, hostGateHold, func(_ *hostGate, _ context.Context, file string) (kin.Void, error) {
+			passGate(context.Background(), file)
+			return kin.Void{}, nil
+		})
+		c.Remote(hostGateHold, "wait for a file, whatever happens")
+		c.OnDrained(func(g *hostGate, ctx context.Context) error {
+			if !passGate(ctx, g.Flush) {
+				return ctx.Err()
+			}
+			return nil
+		})
 		c.OnRealize(func(g *hostGate, ctx context.Context) error {
 			path := kin.Path(g)
 			kin.Defer(g, func() error {

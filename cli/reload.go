@@ -127,7 +127,8 @@ func (r *reloader) reload(ctx context.Context, revision source.Revision) {
 	switch {
 	case err == nil:
 		shown := config.Plan{Steps: plan.Steps[:min(len(plan.Steps), maxPlanLines)]}
-		r.noticef("%sreloaded %s: %s", &shown, name, summarize(plan))
+		text := fmt.Sprintf("%sreloaded %s: %s\n%s", &shown, name, summarize(plan), listDraining(plan))
+		r.noticef("%s", strings.TrimSuffix(text, "\n"))
 	case ctx.Err() != nil:
 		r.noticef("%v\n%s was not applied, as the host is stopping", err, name)
 	default:

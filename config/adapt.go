@@ -80,9 +80,9 @@ type Foreign[C, T any] struct {
 	Start, Run func(T, context.Context) error
 
 	// Stop is called when the last user has let go of the value, or its change
-	// has failed, with a context that has a deadline. If Stop is nil and the
-	// value is an [io.Closer], it is closed. Then Open's context ends, and Run
-	// is waited for.
+	// has failed. As in [kin.Def.OnDrained], its links still work and its
+	// context has a deadline. If Stop is nil and the value is an [io.Closer], it
+	// is closed. Then Open's context ends, and Run is waited for.
 	Stop func(T, context.Context) error
 }
 
@@ -156,6 +156,7 @@ func (f Foreign[C, T]) define(name string, configure func(*kin.Def[Adapter])) (*
 			}
 			return f.realize(ctx, a, settings)
 		})
+		c.OnDrained(func(a *Adapter, ctx context.Context) error { return a.current.Load().stop(ctx) })
 		if configure != nil {
 			configure(c)
 		}
@@ -250,6 +251,7 @@ func (f Foreign[C, T]) realize(ctx context.Context, a *Adapter, settings C) erro
 		return errs.Join(err, awaitRun(ctx, &running))
 	}
 	a.current.Store(&adapted{value, stop})
+	// The last flush stops the value, unless a later realize hook has failed.
 	kin.Defer(a, func() error {
 		a.current.Store(nil)
 		deadlines, _ := kin.Service[kin.Deadlines](a)
