@@ -104,7 +104,14 @@ func init() {
 			select {}
 		})
 	})
-	kin.Define("demo-port", func(c *kin.Def[demoPort]) { c.UserCreatable() })
+	kin.Define("demo-port", func(c *kin.Def[demoPort]) {
+		c.UserCreatable()
+		c.OnInit(func(p *demoPort) {
+			if err := kin.AddProperty(p, kin.Stored[kin.Var[bool]]("probe")); err != nil {
+				panic(err)
+			}
+		})
+	})
 
 	scriptPrograms["demo"] = demoMain
 }

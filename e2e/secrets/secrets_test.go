@@ -331,7 +331,7 @@ func (h host) look() {
 	h.refuse("get", "secrets-literal", "alias")
 	h.expect(true, h.qmp("query-qmp-schema", ""))
 	h.expect(true, h.qmp("kin-config-status", ""))
-	for _, name := range []string{"poll", "classes", "modules", "applies", "search", "rows"} {
+	for _, name := range []string{"poll", "classes", "modules", "applies", "document", "draining", "graph", "search", "rows"} {
 		h.expect(true, h.page(name, "{}"))
 	}
 	for _, name := range []string{"", "metrics", "snapshot.json"} {

@@ -90,6 +90,7 @@ func TestAnEditOverwritesOnlyWhenToldTwice(t *testing.T) {
 		}
 		p.press(kb.Enter)
 		eventually(t, name, func() bool { return value.Get() == "mine" })
+		p.gone(".edited")
 	}
 }
 
@@ -113,15 +114,19 @@ func TestASaveWithoutAnAnswerIsNotCalledFailed(t *testing.T) {
 	h := newHost(t)
 	l := &line{server: h.server}
 	p := open(t, mount(t, l.connect, web.Options{Write: true})+"#object/rack/a")
-	p.fill(field("latch"), "7"+kb.Enter)
-	<-h.a.stalled
-	p.see(row("latch")+" .status", "Waiting")
+	const height = `String(document.querySelector('.properties').offsetHeight)`
+	p.fill(field("latch"), "7")
+	before := eval[string](p, height)
+	p.press(kb.Enter)
+	eventually(t, "the setter", h.a.hanging.Load)
+	p.see(row("latch")+" .waiting", "Waiting")
+	p.until(height+" === %s", before) // nothing has moved under the pointer
 	must(t, h.a.Label.Set("still followed"))
 	p.seeValue(field("label"), "still followed")
 
 	l.setDown(false)
 	p.see(row("latch")+" .status", "may have taken effect")
-	h.a.stalled <- struct{}{}
+	close(h.a.stalled)
 	p.see(row("latch")+" .status", "has changed to what is shown")
 	p.seeValue(field("latch"), "7")
 	p.gone(".edited, .error:not(:empty)")

@@ -37,7 +37,7 @@ type gadget struct {
 	Gate     kin.Var[uint32]         `kin:"gate"`
 
 	pokes   atomic.Int32
-	stalled chan struct{} // a set of latch sends on it, and then waits to receive
+	stalled chan struct{} // a set of latch waits until it is closed
 	hanging atomic.Bool
 }
 
@@ -83,7 +83,7 @@ func init() {
 		c.Meta().Remote(census, "")
 		c.OnInit(func(g *gadget) { g.stalled = make(chan struct{}) })
 		c.Property(kin.Computed("latch", func(g *gadget) (uint32, error) { return g.Gate.Get(), nil }, func(g *gadget, n uint32) error {
-			g.stalled <- struct{}{}
+			g.hanging.Store(true)
 			<-g.stalled
 			return g.Gate.Set(n)
 		}))

@@ -29,6 +29,7 @@ func TestEditors(t *testing.T) {
 	} {
 		p.fill(field(name), c.text+kb.Enter)
 		eventually(t, name, c.taken)
+		p.gone(".edited")
 	}
 	p.see(row("buffer"), "2 MiB")
 	p.seeValue(field("password"), "")

@@ -32,6 +32,7 @@ class Editor {
   #error = h('p.error', { role: 'alert' });
   #status = h('p.status', { role: 'status' });
   #meanwhile = h('p.meanwhile', { role: 'status' });
+  #waiting = h('span.waiting', { role: 'status' });
   #beside = h('span.beside');
   #save = h('button.primary.save', 'Save');
   #control;
@@ -65,7 +66,7 @@ class Editor {
     },
     h('div.controls', this.#control.nodes, !this.#immediate && this.#save, this.#beside, live.kin && unset),
     holdsSecret(unwrap(field)) && h('p.about', 'Its secret members are hidden. Saving replaces them too.'),
-    this.#meanwhile, this.#status, this.#error);
+    this.#waiting, this.#meanwhile, this.#status, this.#error);
   }
 
   get #edited() {
@@ -142,7 +143,7 @@ class Editor {
     const typed = this.#control.input.value;
     this.#report('');
     this.#setBusy(true);
-    const slow = setTimeout(() => put(this.#status, 'Waiting for the program…'), 500);
+    const slow = setTimeout(() => put(this.#waiting, 'Waiting for the program…'), 500);
     try {
       const text = operation === 'set' ? this.#control.text() : undefined;
       await ask(operation, { path: this.path, property: this.name, text, was: checked ? this.#base.json : undefined }, unbounded);
@@ -154,6 +155,7 @@ class Editor {
       this.#failed(operation, error);
     } finally {
       clearTimeout(slow);
+      put(this.#waiting);
       this.#setBusy(false);
     }
   }
