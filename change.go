@@ -4,6 +4,8 @@ import (
 	"context"
 	"reflect"
 	"slices"
+
+	"github.com/kin/kin/internal/bridge"
 )
 
 // A Change is a transaction on one tree. Add, Remove, Replace and Set stage
@@ -273,6 +275,9 @@ func (c *Change) end() {
 // if it succeeds. A realize hook can then share what o has, as a hand-over hook
 // does with the object at its own path.
 func Leaving(o Instance) bool {
+	if p := handle(o).peer(); p != nil {
+		return o.object().ask(p, bridge.Leaving, "") != 0
+	}
 	n := handle(o).ensureNode()
 	treeMu.Lock()
 	defer treeMu.Unlock()

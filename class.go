@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/kin/kin/internal/bridge"
 	"github.com/kin/kin/internal/lockfree"
 	"github.com/kin/kin/internal/spell"
 )
@@ -31,7 +32,8 @@ type Class struct {
 	meta        atomic.Pointer[Class] // made on first use
 	chain       []*Class              // from the root to itself; set before it leaves classPending
 
-	peer peer // holds the real objects, if this program is a module; see module_seam.go
+	peer           peer           // holds the real objects, if this program is a module; see module_seam.go
+	layoutInModule *bridge.Layout // if a module has its code
 
 	byName lockfree.Names[selector] // a cache of the methods, with inherited ones
 
@@ -59,7 +61,7 @@ func (c *Class) usable() error {
 	case classLoading:
 		return errorf(ErrBusy, "class %q is still loading", c.name)
 	case classSealed:
-		return notInModule("make objects, or change classes once it is loaded")
+		return notInModule("change classes once it is loaded, or make indexed objects")
 	case classGone:
 		return errorf(ErrUnloaded, "class %q is no longer loaded", c.name)
 	}
@@ -141,7 +143,12 @@ func (c *Class) Is(other *Class) bool {
 }
 
 // Is reports whether o belongs to the class or named interface of that name.
-func Is(o Instance, name string) bool { return handle(o).Class().isNamed(name) }
+func Is(o Instance, name string) bool {
+	if p := handle(o).peer(); p != nil {
+		return o.object().ask(p, bridge.Is, name) != 0
+	}
+	return handle(o).Class().isNamed(name)
+}
 
 // isNamed reports whether c is, descends from or adopts the class of that name.
 func (c *Class) isNamed(name string) bool {

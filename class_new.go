@@ -23,7 +23,12 @@ import (
 // New panics if there is no such class, or if it is abstract.
 func New[T any]() *T {
 	p := new(T)
-	must(classFor[T]().construct(objectAt(p)))
+	c := classFor[T]()
+	if err := c.construct(objectAt(p)); err != nil {
+		o, err := c.newInPeer(err)
+		must(err)
+		return instance[T](o)
+	}
 	return p
 }
 
@@ -33,7 +38,9 @@ func classFor[T any]() *Class {
 		if l == nil || l.class == nil {
 			must(errorf(ErrNoClass, "no class is defined for %v", reflect.TypeFor[T]()))
 		}
-		must(l.class.usable())
+		if l.class.peer == nil {
+			must(l.class.usable())
+		}
 		return l.class
 	})
 }
@@ -58,7 +65,7 @@ func (c *Class) New() (*Object, error) {
 	}
 	o := c.layout.alloc()
 	if err := c.construct(o); err != nil {
-		return nil, err
+		return c.newInPeer(err)
 	}
 	return o, nil
 }

@@ -260,6 +260,7 @@ type Straggler struct {
 // Draining lists the objects of a tree that are going down and not yet
 // finalized, with what each waits for. Those that hold up the others come first.
 func Draining(root Instance) []Straggler {
+	handle(root).mustBeReal("list what is draining")
 	t := handle(root).tree()
 	treeMu.Lock()
 	defer treeMu.Unlock()

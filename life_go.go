@@ -8,6 +8,8 @@ import (
 	"runtime"
 	"slices"
 	"time"
+
+	"github.com/kin/kin/internal/bridge"
 )
 
 // An object's goroutines hold no reference to it. Whatever takes it down waits
@@ -15,8 +17,9 @@ import (
 
 // A goroutine is a function given to Go, and the place that gave it.
 type goroutine struct {
-	f  func(context.Context) error
-	pc uintptr
+	f    func(context.Context) error
+	pc   uintptr
+	site string // instead of pc, for a function in a module
 }
 
 // A task is a goroutine that has started.
@@ -46,7 +49,7 @@ func (unrealized) Unwrap() error { return context.Canceled }
 // for hooks, it is reported with the line that called Go, and the object's
 // clean-ups run, as closing a socket may be what ends it. The object is not
 // finalized while it runs.
-func Go(o Instance, f func(context.Context) error) { handle(o).spawn(goroutine{f, callerPC()}) }
+func Go(o Instance, f func(context.Context) error) { handle(o).spawn(goroutine{f: f, pc: callerPC()}) }
 
 // Every calls f at each interval, for as long as a function given to [Go] would
 // run. Calls do not overlap, and one that takes too long skips ticks. An error or
@@ -56,7 +59,18 @@ func Every(o Instance, interval time.Duration, f func(context.Context) error) {
 	if interval <= 0 {
 		panic("kin: Every needs a positive interval")
 	}
-	handle(o).spawn(goroutine{pc: callerPC(), f: func(ctx context.Context) error {
+	g := goroutine{f: f, pc: callerPC()}
+	if p := handle(o).peer(); p != nil {
+		must(p.Register(o.object(), bridge.Callback{Kind: bridge.Every, Interval: interval, Site: g.where()}, f))
+		return
+	}
+	o.object().spawn(g.every(interval))
+}
+
+// every returns the goroutine that calls g's function at each interval.
+func (g goroutine) every(interval time.Duration) goroutine {
+	f := g.f
+	g.f = func(ctx context.Context) error {
 		ticker := time.NewTicker(interval)
 		defer ticker.Stop()
 		for {
@@ -71,7 +85,8 @@ func Every(o Instance, interval time.Duration, f func(context.Context) error) {
 				return err
 			}
 		}
-	}})
+	}
+	return g
 }
 
 // callerPC returns where its caller was called from.
@@ -81,14 +96,20 @@ func callerPC() uintptr {
 	return pc[0]
 }
 
-func (g goroutine) String() string {
+func (g goroutine) String() string { return "the goroutine started at " + g.where() }
+
+func (g goroutine) where() string {
+	if g.pc == 0 {
+		return g.site
+	}
 	frame, _ := runtime.CallersFrames([]uintptr{g.pc}).Next()
-	return fmt.Sprintf("the goroutine started at %s:%d", frame.File, frame.Line)
+	return fmt.Sprintf("%s:%d", frame.File, frame.Line)
 }
 
 func (o *Object) spawn(g goroutine) {
-	if o.peer() != nil {
-		must(notInModule("use kin.Go: it runs only while it is being called"))
+	if p := o.peer(); p != nil {
+		must(p.Register(o, bridge.Callback{Kind: bridge.Go, Site: g.where()}, g.f))
+		return
 	}
 	l := o.life()
 	l.mu.Lock()
@@ -230,6 +251,9 @@ func (h *handOver) run(ctx context.Context) error {
 func Successor[T any](ctx context.Context, o *T, f func(next *T) error) error {
 	layoutFor[T]()
 	old := handle(objectAt(o))
+	if p := old.peer(); p != nil {
+		return successorInPeer(ctx, p, old, f)
+	}
 	for {
 		heir, _ := old.atSamePath()
 		if heir == nil || heir == old || heir.Class().name != old.Class().name {

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/kin/kin/internal/bridge"
 )
 
 // This package records health, and knows that a failed object must stop before
@@ -39,6 +41,9 @@ type Health struct {
 
 // HealthOf returns the health of o itself. [Unhealthy] looks below it.
 func HealthOf(o Instance) Health {
+	if p := handle(o).peer(); p != nil {
+		return o.object().healthInPeer(p)
+	}
 	if n := handle(o).node.Load(); n != nil {
 		if h := n.health.Load(); h != nil {
 			return *h
@@ -57,6 +62,10 @@ func Degrade(obj Instance, cause error) {
 	o, condition := handle(obj), Degraded
 	if cause == nil {
 		condition = OK
+	}
+	if p := o.peer(); p != nil {
+		p.SetHealth(o, condition, cause)
+		return
 	}
 	if h := HealthOf(o); h.Condition == Failed || h.Condition == condition && sameCause(h.Cause, cause) {
 		return
@@ -84,6 +93,10 @@ func Fail(obj Instance, cause error) {
 
 // fail reports whether o was in a state to fail.
 func (o *Object) fail(cause error) bool {
+	if p := o.peer(); p != nil {
+		p.SetHealth(o, Failed, cause)
+		return true
+	}
 	_, changed := o.setCondition(Failed, cause)
 	if changed {
 		o.log("failed", cause)
@@ -132,6 +145,9 @@ func (e *edit) setHealth(o *Object, h Health) {
 // large the tree. The first tells the worst condition below o.
 func Unhealthy(obj Instance) []*Object {
 	o := handle(obj)
+	if p := o.peer(); p != nil {
+		return o.find(p, bridge.Unhealthy, "")
+	}
 	type entry struct {
 		o         *Object
 		condition Condition
@@ -168,6 +184,7 @@ func Unhealthy(obj Instance) []*Object {
 // unrealized. The object is failed, and links to them yield nothing. But a change
 // that would replace a working object with such a one still fails.
 func SetOptional(obj Instance, optional bool) {
+	handle(obj).mustBeReal("make an object optional")
 	if o := handle(obj); optional {
 		o.flags.Or(flagOptional)
 	} else {
@@ -176,4 +193,9 @@ func SetOptional(obj Instance, optional bool) {
 }
 
 // Optional reports what [SetOptional] said of o.
-func Optional(o Instance) bool { return handle(o).has(flagOptional) }
+func Optional(o Instance) bool {
+	if p := handle(o).peer(); p != nil {
+		return o.object().ask(p, bridge.Optional, "") != 0
+	}
+	return o.object().has(flagOptional)
+}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/kin/kin/internal/bridge"
 	"github.com/kin/kin/internal/lockfree"
 )
 
@@ -136,7 +137,13 @@ type cleanup struct {
 // Defer registers a clean-up. Clean-ups run in reverse order, once: when o is
 // finalized or, for those registered by its realize, when that change fails.
 // One that fails does not stop the others. If o is already finalized, f runs now.
-func Defer(o Instance, f func() error) { handle(o).addCleanup(cleanup{f: f}) }
+func Defer(o Instance, f func() error) {
+	if p := handle(o).peer(); p != nil {
+		must(p.Register(o.object(), bridge.Callback{Kind: bridge.Defer}, func(context.Context) error { return f() }))
+		return
+	}
+	handle(o).addCleanup(cleanup{f: f})
+}
 
 func (o *Object) addCleanup(c cleanup) {
 	if !o.tryRetain() {

@@ -1,9 +1,12 @@
 package kin
 
 import (
+	"context"
 	"io"
 	"reflect"
 	"slices"
+
+	"github.com/kin/kin/internal/bridge"
 )
 
 // A share is a value that the objects of one tree keep under a key.
@@ -19,6 +22,7 @@ type share struct {
 type shareKey struct {
 	valueType reflect.Type
 	key       any
+	realTree  int // in a module, the number of the host's tree
 }
 
 // Share returns the value of type V that o's tree keeps under key, and calls
@@ -38,8 +42,11 @@ func Share[V any, K comparable](obj Instance, key K, open func() (V, error)) (v 
 	if o.state() == Created {
 		return v, o.errorf(ErrState, "Share needs a tree: call it from a realize hook or later")
 	}
-	t := o.tree()
-	s, fresh := t.holdShare(shareKey{reflect.TypeFor[V](), key})
+	t, at, err := o.sharing(shareKey{valueType: reflect.TypeFor[V](), key: key})
+	if err != nil {
+		return v, err
+	}
+	s, fresh := t.holdShare(at)
 	if fresh {
 		err = s.fill(func() (any, error) { v, err := open(); return &v, err })
 	}
@@ -63,11 +70,15 @@ func Share[V any, K comparable](obj Instance, key K, open func() (V, error)) (v 
 // another, and if o is restarted it lets go of this one first. It does nothing if o
 // holds no such value.
 func Unshare[V any, K comparable](o Instance, key K) {
-	l, k := handle(o).life(), shareKey{reflect.TypeFor[V](), key}
+	l, k := handle(o).life(), shareKey{valueType: reflect.TypeFor[V](), key: key}
+	if p := o.object().peer(); p != nil {
+		must(p.Register(o.object(), bridge.Callback{Kind: bridge.Unshare}, func(context.Context) error { return l.releaseShares((*share).isBroken) }))
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, s := range l.shares {
 		s.tree.sharesMu.Lock()
+		k.realTree = s.key.realTree
 		if s.key == k && s.tree.shares[k] == s {
 			delete(s.tree.shares, k)
 		}

@@ -42,7 +42,8 @@ type selector struct {
 	name     string
 	receiver *layout
 	in, out  reflect.Type
-	dynamic  bool // made at run time: In and Out are any, and hold values of the types in and out
+	dynamic  bool   // made at run time: In and Out are any, and hold values of the types in and out
+	encoding string // of a dynamic one, as its module has it
 	ops      selectorOps
 }
 

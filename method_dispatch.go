@@ -309,7 +309,10 @@ func (c *Class) Method(name string) (MethodInfo, bool) {
 }
 
 // Methods is [Class.Methods] with the object's own wrappers and replacements.
-func Methods(o Instance) []MethodInfo { return handle(o).check().describeAll() }
+func Methods(o Instance) []MethodInfo {
+	handle(o).mustBeReal("list the methods of an object")
+	return handle(o).check().describeAll()
+}
 
 func (i *isa) describeAll() []MethodInfo {
 	registry.mu.Lock()

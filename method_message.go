@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/kin/kin/internal/bridge"
 	"github.com/kin/kin/internal/spell"
 	"github.com/kin/kin/visit"
 )
@@ -41,7 +42,12 @@ func deliver(ctx context.Context, o *Object, name string, in any, hops int) (any
 
 // RespondsTo reports whether o's class implements the named method now. It does
 // not ask the hooks that handle a miss.
-func RespondsTo(o Instance, name string) bool { return handle(o).Class().selectorNamed(name) != nil }
+func RespondsTo(o Instance, name string) bool {
+	if p := handle(o).peer(); p != nil {
+		return o.object().ask(p, bridge.RespondsTo, name) != 0
+	}
+	return handle(o).Class().selectorNamed(name) != nil
+}
 
 // An Invocation is a message that its receiver did not implement. A handler may
 // inspect it, change it, keep it, and invoke it on any object.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"github.com/kin/kin/internal/bridge"
 )
@@ -39,6 +40,7 @@ func (seam) Details(c *Class) bridge.Details {
 		uses(len(p.dropped) > 0, "RemoveProperty")
 		uses(p.meta != nil, "class methods")
 		d.HandsOver = d.HandsOver || len(p.handOver) > 0
+		d.Drains = d.Drains || slices.ContainsFunc(p.stages, func(s *stage) bool { return s.drained != nil })
 		for _, prop := range p.props {
 			uses(prop.embedded, fmt.Sprintf("the embedded child %q", prop.Name))
 			uses(prop.kind == AliasProperty, fmt.Sprintf("the alias %q", prop.Name))
@@ -137,19 +139,19 @@ func (m *Method[R, In, Out]) serving(f code) servingFunc {
 		in  In
 		out Out
 	}
-	var spare *values // allocation is dear in a guest, which has one thread
+	var spare atomic.Pointer[values] // allocation is dear in WebAssembly
 	return func(o *Object, ctx context.Context, crossing bridge.Values) error {
-		v := spare
-		if spare = nil; v == nil {
+		v := spare.Swap(nil)
+		if v == nil {
 			v = new(values)
 		}
 		err := crossing.ReadInput(&v.in)
 		if err == nil {
-			if v.out, err = typed[Object, In, Out](f)(o, ctx, v.in); err == nil {
-				err = crossing.WriteOutput(&v.out)
-			}
+			v.out, err = typed[Object, In, Out](f)(o, ctx, v.in)
+			err = crossing.WriteOutput(&v.out, err)
 		}
-		*v, spare = values{}, v
+		*v = values{}
+		spare.Store(v)
 		return err
 	}
 }

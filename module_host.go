@@ -3,7 +3,10 @@ package kin
 import (
 	"context"
 	"reflect"
+	"slices"
+	"time"
 
+	"github.com/kin/kin/internal/bridge"
 	"github.com/kin/kin/internal/lockfree"
 )
 
@@ -13,10 +16,10 @@ import (
 // NewMethod declares a method whose types are known only at run time. Its
 // inputs and outputs hold values of those types. It is a different method from
 // any that the function NewMethod declares, though a message forwards from one
-// to the other.
-func (seam) NewMethod(name string, in, out reflect.Type) Selector {
+// to the other. The encoding, if any, is that of its types in the module.
+func (seam) NewMethod(name string, in, out reflect.Type, encoding string) Selector {
 	m := NewMethod[Object, any, any](name)
-	m.in, m.out, m.dynamic = in, out, true
+	m.in, m.out, m.dynamic, m.encoding = in, out, true, encoding
 	return m
 }
 
@@ -84,3 +87,70 @@ func (seam) Cast(o *Object, p reflect.Value) error {
 	p.Set(v)
 	return nil
 }
+
+// Service is the function Service for a type that match recognizes. It also
+// returns the objects from o up to the provider, or to the root.
+func (seam) Service(o *Object, match func(reflect.Type) bool) (passed []*Object, value reflect.Value) {
+	for ; o != nil; o = o.where().parent {
+		passed = append(passed, o)
+		for _, s := range o.services() {
+			if t := typeOfKey(s.key); match(t) {
+				return passed, valueAt(s.value, t)
+			}
+		}
+	}
+	return passed, value
+}
+
+// Go is the function Go, or with an interval Every, for a function of a module's.
+func (seam) Go(o *Object, site string, interval time.Duration, f func(context.Context) error) {
+	g := goroutine{f: f, site: site}
+	if interval > 0 {
+		g = g.every(interval)
+	}
+	o.spawn(g)
+}
+
+// RetainInFlush is TryRetain, but also works during the object's last flush.
+func (seam) RetainInFlush(o *Object) bool { return o.tryRetain() }
+
+// Acquire serves that of a peer, and waits as Link.Use does.
+func (seam) Acquire(ctx context.Context, o *Object, name string, item *Object) (held []*Object, err error) {
+	p := o.declared(name)
+	if p == nil || !p.slotted() {
+		return nil, o.noProperty(name)
+	}
+	s := fieldAt[slot](p.at(o))
+	switch {
+	case item != nil:
+		for slices.Contains(s.snapshot(), item) && err == nil {
+			if item.acquire() {
+				return []*Object{item}, nil
+			}
+			err = s.awaitTarget(ctx, item)
+		}
+		return nil, err
+	case p.list:
+		items, down, err := s.awaitAll(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return *items, down
+	}
+	if item, err = s.awaitOne(ctx); err != nil {
+		return nil, err
+	}
+	return []*Object{item}, nil
+}
+
+// SetLayout records how a class lies in the memory of the module that has its code.
+func (seam) SetLayout(d *Def[Object], layout *bridge.Layout) { d.class.layoutInModule = layout }
+
+// Layout returns what SetLayout recorded, or nil.
+func (seam) Layout(c *Class) *bridge.Layout { return c.layoutInModule }
+
+// Encoding returns the one that NewMethod was given, or "".
+func (seam) Encoding(m Selector) string { return m.base().encoding }
+
+// EndWith calls f when an observation that Until ties to o now would end.
+func (seam) EndWith(o *Object, f func()) { o.endWith(f) }

@@ -31,35 +31,42 @@ func (seam) NewShadow(c *Class) *Object {
 	return o
 }
 
-// Place gives a shadow the path and state of the host's object. Its ancestors
-// are dummies, since a module is not handed them.
-func (g seam) Place(o *Object, at string, state State) {
-	o.flags.Store(o.flags.Load()&^stateMask | uint32(state))
+// Place gives a shadow the path and state of the host's object, and ends its
+// observations as that has: on the way down those since realize, and if it is gone
+// for good all. Its ancestors are dummies, which only spell the path.
+func (g seam) Place(o *Object, at string, state State, gone bool) {
+	if state == Realizing && o.state() != Realizing {
+		o.ensureNode()
+		o.markCreated()
+	}
+	o.advance(o.state(), state)
 	if state > Created {
 		o.flags.Or(flagFrozen)
 	}
 	if state > Realized {
-		o.ensureNode().endObservers(0)
+		mark := o.life().created.endings
+		if gone {
+			mark = 0
+		}
+		o.ensureNode().endObservers(mark)
 	}
 	if at == Path(o) {
 		return
 	}
 	dir, name := path.Split(at)
 	parent := g.NewShadow(classOfDummies())
-	g.Place(parent, "/"+strings.Trim(dir, "/"), Realized)
+	g.Place(parent, "/"+strings.Trim(dir, "/"), Realized, false)
 	o.ensureNode().place.Store(&place{parent, name})
 }
 
 func classOfDummies() *Class { return layoutFor[Container]().class }
 
 // Bury ends a shadow whose object is finalized.
-func (seam) Bury(o *Object) error {
+func (seam) Bury(o *Object) {
 	n := o.ensureNode()
 	n.endObservers(0)
-	err := n.life.runCleanups(0, undoResources)
 	o.isa.Store(&o.Class().populate().dead)
 	o.releaseValues()
-	return err
 }
 
 // RunHooks runs the hooks that c itself has for a phase.
@@ -98,6 +105,10 @@ func (seam) RunHooks(ctx context.Context, c *Class, o *Object, phase bridge.Phas
 			for _, s := range p.stages {
 				fallible(s.down)
 			}
+		case bridge.Drained:
+			for _, s := range p.stages {
+				fallible(s.drained)
+			}
 		case bridge.Finalize:
 			for _, prop := range p.props {
 				plain(prop.onRelease)
@@ -115,15 +126,8 @@ func (seam) RunHooks(ctx context.Context, c *Class, o *Object, phase bridge.Phas
 	return err
 }
 
-// MarkCleanUps returns the function that runs the clean-ups registered from now on.
-func (seam) MarkCleanUps(o *Object) func() error {
-	n := o.ensureNode()
-	keep := len(n.life.cleanups)
-	return func() error { return n.life.runCleanups(keep, undoResources) }
-}
-
 // Load and Store reach a shadow's own copy of a property, or run its getter and
-// setter. The host has checked the value.
+// setter. The host has checked the value. Only a setter is heard by observers.
 func (seam) Load(o *Object, name string) (reflect.Value, error) {
 	return o.declared(name).load(o)
 }
@@ -139,39 +143,16 @@ func (seam) Store(o *Object, name string, v reflect.Value) error {
 
 // StoreTargets fills a shadow's link or child, unless a target is not of its type.
 func (seam) StoreTargets(o *Object, name string, targets []*Object) (err error) {
-	p := o.declared(name)
-	s := fieldAt[slot](p.at(o))
-	for _, t := range targets {
-		if !t.Class().AssignableTo(p.target) {
-			targets = nil
-			err = s.error(errorf(ErrType, "inside the module %s is a %s, which is no %v", t.label(), t.Class().name, p.target))
-		}
+	s := fieldAt[slot](o.declared(name).at(o))
+	if err = s.checkShadows(targets); err != nil {
+		targets = nil
 	}
+	treeMu.Lock()
+	defer treeMu.Unlock()
 	s.items = targets
 	s.publish()
-	o.changed(name)
 	return err
 }
 
-// peerFor returns the peer that access to a property by name must go to, or nil.
-func (o *Object) peerFor(name string) peer {
-	if p := o.peer(); p != nil && !p.Mirrors(o, name) {
-		return p
-	}
-	return nil
-}
-
-func (o *Object) getFrom(p peer, name string, t reflect.Type) (reflect.Value, error) {
-	x, err := p.Get(o, name)
-	if err != nil {
-		return reflect.Value{}, err
-	}
-	v, err := convert(x, t)
-	return v, o.propertyError(name, err)
-}
-
-// retainInPeer reports whether o is a shadow, and its object could be retained.
-func (o *Object) retainInPeer() bool {
-	p := o.peer()
-	return p != nil && p.Retain(o)
-}
+// Notify tells a shadow's observers of what Store or StoreTargets has changed.
+func (seam) Notify(o *Object, name string) { o.changed(name) }

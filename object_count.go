@@ -3,6 +3,7 @@ package kin
 import (
 	"sync/atomic"
 
+	"github.com/kin/kin/internal/bridge"
 	"github.com/kin/kin/internal/track"
 )
 
@@ -70,7 +71,7 @@ func (o *Object) retainSlow(word int32) {
 		return
 	}
 	o.refs.Add(-1)
-	if !o.isClass() && !o.retainInPeer() {
+	if !o.isClass() && !o.retainInPeer(true) {
 		must(o.errorf(ErrFinalized, "Retain after the last release"))
 	}
 }
@@ -127,7 +128,7 @@ func (o *Object) retainUnless(barred func(word int32) bool) bool {
 		word := o.refs.Load()
 		if word <= 0 {
 			if !isWatched(word) {
-				return word < watched && (o.peer() == nil || o.retainInPeer())
+				return word < watched && (o.peer() == nil || o.retainInPeer(!barred(sealed)))
 			}
 			if barred(word) {
 				return false
@@ -144,7 +145,7 @@ func (o *Object) acquire() bool {
 	if word := o.refs.Load(); word > 0 && o.refs.CompareAndSwap(word, word+1) {
 		return true
 	}
-	if o.has(flagStopped) || !o.retainUnless(isSealed) {
+	if o.has(flagStopped|flagShadow) || !o.retainUnless(isSealed) {
 		return false
 	}
 	// Whoever stops the object sets the flag and then counts, so one of the two sees the other.
@@ -167,6 +168,9 @@ func (o *Object) own() error {
 // for a class.
 func RetainCount(obj Instance) int {
 	o := handle(obj)
+	if p := o.peer(); p != nil {
+		return o.ask(p, bridge.RetainCount, "")
+	}
 	if o.has(flagRetired) {
 		return max(0, o.count()-1) // one is kin's, which takes it down
 	}
@@ -195,6 +199,7 @@ func noteTag(o *Object, tag string, delta int) {
 // threshold remain. It breaks a cycle in which the object's own parts hold
 // threshold-1 references; their releases are then ignored.
 func ReleaseBelow(obj Instance, threshold int) {
+	handle(obj).mustBeReal("use ReleaseBelow")
 	o := handle(obj)
 	for {
 		word, count := o.refs.Load(), RetainCount(o)

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/kin/kin/internal/bridge"
 	"github.com/kin/kin/internal/lockfree"
 	"github.com/kin/kin/internal/ordered"
 )
@@ -118,6 +119,11 @@ func (n *node) endObservers(after lockfree.Mark) {
 // the path leads nowhere or the value cannot be read. They must not be changed.
 func Observe(obj Instance, path string, f func(old, now any), opts ...ObserveOption) (cancel func(), err error) {
 	o := handle(obj)
+	if p := o.peer(); p != nil {
+		if err := o.canFollow(p, path); err != nil {
+			return nil, err
+		}
+	}
 	first, _, isPath := strings.Cut(path, "/")
 	p := o.declared(first)
 	switch {
@@ -211,7 +217,12 @@ func (o *Object) listen(name string, kick func()) (cancel func()) {
 
 // Changed tells the observers of a computed property to read it again. A set by
 // name and the changes in its DependsOn do so by themselves.
-func Changed(o Instance, name string) { handle(o).changed(name) }
+func Changed(o Instance, name string) {
+	if p := handle(o).peer(); p != nil {
+		must(p.Changed(o.object(), name))
+	}
+	handle(o).changed(name)
+}
 
 // changed tells the listeners to a member, or notes it for the end of a batch.
 func (o *Object) changed(name string) {
@@ -238,6 +249,14 @@ func (o *Object) changed(name string) {
 // place. Readers still see each value as it is set. Batches nest.
 func Batch(obj Instance, f func()) {
 	o := handle(obj)
+	if p := o.peer(); p != nil { // the real object's observers wait too
+		must(p.Register(o, bridge.Callback{Kind: bridge.Batch}, func(context.Context) error { o.batch(f); return nil }))
+		return
+	}
+	o.batch(f)
+}
+
+func (o *Object) batch(f func()) {
 	var held []*ordered.Turnstile
 	for _, p := range o.allProperties() {
 		if p.kind == VarProperty {

@@ -76,6 +76,8 @@ func (v *Var[T]) store(x T, check bool) error {
 	if c := v.control.Load(); c != nil && c.rules != nil {
 		if b := c.rules.bounds; b != nil && b.contain(toBits(x)) {
 			word = true // only numbers have bounds
+		} else if c.rules.remote != nil {
+			return setRemotely(c.rules.remote, x)
 		} else if check {
 			if err := c.check(x); err != nil {
 				return err
@@ -110,6 +112,9 @@ const copiedVar = "kin: copied Var"
 // Update sets the value to what f makes of it, atomically. It calls f again if
 // another set came between, so f must have no side effects.
 func (v *Var[T]) Update(f func(T) T) error {
+	if r := v.remote(); r != nil {
+		return v.updateRemotely(r, f)
+	}
 	for {
 		seen := v.load()
 		x := f(seen.value())
@@ -145,16 +150,20 @@ func (v *Var[T]) load() reading[T] {
 }
 
 // swap stores x if v is still as it was seen.
-func (v *Var[T]) swap(seen reading[T], x T) (ok bool) {
-	if fitsWord[T]() {
-		ok = v.bits.CompareAndSwap(seen.bits, toBits(x))
-	} else {
-		ok = v.own().box.CompareAndSwap(seen.box, new(x))
-	}
+func (v *Var[T]) swap(seen reading[T], x T) bool {
+	ok := v.replace(seen, x)
 	if c := v.control.Load(); ok && v.observed(c) {
 		c.turn.Kick()
 	}
 	return ok
+}
+
+// replace is swap, unheard by the observers.
+func (v *Var[T]) replace(seen reading[T], x T) bool {
+	if fitsWord[T]() {
+		return v.bits.CompareAndSwap(seen.bits, toBits(x))
+	}
+	return v.own().box.CompareAndSwap(seen.box, new(x))
 }
 
 // Observe calls f with each change. Calls for one Var never overlap, each old
@@ -174,6 +183,9 @@ func cancellable[T any](v *Var[T], f func(old, now T), opts []ObserveOption, sub
 
 func (v *Var[T]) subscribe(f func(old, now T), opts []ObserveOption) canceller {
 	c := v.own()
+	if r := v.remote(); r != nil {
+		r.Observed()
+	}
 	if owner := ownerIn(opts); owner != nil {
 		f = c.reportingTo(owner, f)
 	}

@@ -46,6 +46,7 @@ type Event struct {
 // property in the subtree. Of the options only [Until] applies.
 func Watch(obj Instance, kinds EventKind, f func(Event), opts ...ObserveOption) (cancel func()) {
 	o := handle(obj)
+	o.mustBeReal("watch a subtree")
 	w := &watcher{top: o, kinds: kinds, f: f, observed: map[*Object][]func(){}}
 	w.Source = w
 	n := o.ensureNode()

@@ -30,6 +30,9 @@ func splitPath(path string) []string {
 
 // resolve prefers the matches of a partial path that wanted, if not nil, accepts.
 func (o *Object) resolve(path string, view *Change, wanted func(*Class) bool) (*Object, error) {
+	if p := o.peer(); p != nil {
+		return o.resolveIn(p, path)
+	}
 	if len(path) > maxPath {
 		return nil, errorf(ErrNoObject, "path is longer than %d bytes", maxPath)
 	}

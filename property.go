@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"sync"
 
+	"github.com/kin/kin/internal/bridge"
 	"github.com/kin/kin/internal/lockfree"
 	"github.com/kin/kin/visit"
 )
@@ -93,8 +94,9 @@ type property struct {
 	validators []func(reflect.Value) error
 	scratch    *sync.Pool // of pointers to values, so that checks do not allocate; nil without checks
 
-	field  fieldOps // for a Var or Signal
-	shared any      // see fieldOps.share
+	remote bridge.Remote // for the rules of a shadow's Var; see module_cell.go
+	field  fieldOps      // for a Var or Signal
+	shared any           // see fieldOps.share
 
 	target      reflect.Type // for a link or child
 	targetClass string

@@ -175,7 +175,7 @@ func Visit(obj Instance, name string, v visit.Visitor) error {
 		return err
 	}
 	if p.target == nil {
-		value, err := p.load(o)
+		value, err := o.load(p)
 		if err == nil {
 			err = p.Visit(v, value)
 		}

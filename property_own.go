@@ -158,6 +158,7 @@ func (o *Object) memberNames() (names []string) {
 // that tools which walk the tree find it.
 func Properties(obj Instance) []Property {
 	o := handle(obj)
+	o.mustBeReal("list the properties of an object")
 	list := describeAll(o.allProperties(), false)
 	declared := len(list)
 	for _, child := range ChildrenOf(o) {
@@ -213,6 +214,9 @@ func FieldOf[F any](obj Instance, name string) (*F, error) {
 // removed again if the change fails.
 func AddProperty(obj Instance, def PropertyDef) error {
 	o := handle(obj)
+	if o.peer() != nil {
+		return notInModule("add or remove the properties of one object")
+	}
 	if err := o.own(); err != nil {
 		return err
 	}
@@ -263,6 +267,9 @@ func (o *Object) declare(p *property) error {
 // not own its target.
 func RemoveProperty(obj Instance, name string) error {
 	o := handle(obj)
+	if o.peer() != nil {
+		return notInModule("add or remove the properties of one object")
+	}
 	p := o.declared(name)
 	switch {
 	case p == nil:

@@ -14,19 +14,29 @@ func Provide[S any](o Instance, s S) {
 // Service returns the service of type S that o or its nearest ancestor
 // provides. An object that is draining keeps its former ancestors' services.
 func Service[S any](obj Instance) (s S, ok bool) {
-	for o := handle(obj); o != nil && !ok; o = o.where().parent {
-		s, ok = ownService[S](o)
-	}
-	return s, ok
-}
-
-func ownService[S any](o *Object) (s S, ok bool) {
-	if n := o.node.Load(); n != nil {
-		if p := n.services.Load(); p != nil {
-			return valueOrZero[S](valueIn(*p, typeKey[S]()))
+	for o := handle(obj); o != nil; o = o.where().parent {
+		if s, ok := ownService[S](o); ok {
+			return s, true
+		}
+		if p := o.peer(); p != nil {
+			return serviceInPeer[S](p, o)
 		}
 	}
 	return s, false
+}
+
+func ownService[S any](o *Object) (S, bool) {
+	return valueOrZero[S](valueIn(o.services(), typeKey[S]()))
+}
+
+// services returns those that o itself provides.
+func (o *Object) services() []keyed {
+	if n := o.node.Load(); n != nil {
+		if p := n.services.Load(); p != nil {
+			return *p
+		}
+	}
+	return nil
 }
 
 // Deadlines is a service that bounds the life-cycle steps of the objects

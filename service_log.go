@@ -21,6 +21,7 @@ type ownLevel struct{ slog.Leveler }
 // passes on, in place of their handler's. Loggers that are in use follow it at
 // once. With nil, o goes by its parent again.
 func SetLogLevel(o Instance, level slog.Leveler) {
+	handle(o).mustBeReal("set the log level")
 	entry := keyed{key: typeKey[ownLevel]()}
 	if level != nil {
 		entry.value = addrOf(&ownLevel{level})
@@ -30,6 +31,7 @@ func SetLogLevel(o Instance, level slog.Leveler) {
 
 // LogLevel returns what [SetLogLevel] said of o itself, or nil.
 func LogLevel(o Instance) slog.Leveler {
+	handle(o).mustBeReal("read the log level")
 	level, _ := ownService[ownLevel](handle(o))
 	return level.Leveler
 }
@@ -41,6 +43,9 @@ type objectHandler struct {
 }
 
 func (h objectHandler) Enabled(ctx context.Context, level slog.Level) bool {
+	if h.o.peer() != nil { // the real object decides, as each record reaches it
+		return true
+	}
 	if lowest, ok := Service[ownLevel](h.o); ok {
 		return level >= lowest.Level()
 	}

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"weak"
+
+	"github.com/kin/kin/internal/bridge"
 )
 
 // NewRoot returns the root of a new tree: a realized container. End it with [Close].
@@ -29,6 +31,9 @@ func NewRoot() *Object {
 // target, and one like "routes[api]" appends it to the list property routes. A
 // name that ends in "[*]" gets the next free number.
 func Add(ctx context.Context, parent Instance, name string, child Instance) error {
+	if p := handle(parent).peer(); p != nil {
+		return p.Add(ctx, parent.object(), name, handle(child))
+	}
 	var c Change
 	defer c.Discard()
 	hook, err := c.add(ctx, handle(parent), name, handle(child), nil)
@@ -46,6 +51,9 @@ func Add(ctx context.Context, parent Instance, name string, child Instance) erro
 // It returns [ErrInUse] if anything else links to one of them; weak links are
 // cleared instead. An error from an unrealize hook does not undo the removal.
 func Remove(ctx context.Context, o Instance) error {
+	if p := handle(o).peer(); p != nil {
+		return p.Remove(ctx, o.object())
+	}
 	var c Change
 	defer c.Discard()
 	if err := c.Remove(o); err != nil {
@@ -90,6 +98,9 @@ func Name(o Instance) string { return handle(o).where().name }
 
 // Parent returns the parent of o, borrowed, or nil if o is a root or has been removed.
 func Parent(obj Instance) *Object {
+	if p := handle(obj).peer(); p != nil {
+		return obj.object().findOne(p, bridge.Parent, "")
+	}
 	o := handle(obj)
 	n := o.node.Load()
 	if n == nil {
@@ -106,7 +117,12 @@ func Parent(obj Instance) *Object {
 }
 
 // Root returns the root of the tree that o is or was in, borrowed.
-func Root(o Instance) *Object { return handle(o).root() }
+func Root(o Instance) *Object {
+	if p := handle(o).peer(); p != nil {
+		return o.object().findOne(p, bridge.Root, "")
+	}
+	return handle(o).root()
+}
 
 func (o *Object) root() *Object {
 	for parent := o.where().parent; parent != nil; parent = o.where().parent {
@@ -137,6 +153,9 @@ func (o *Object) label() string {
 
 // ChildOf returns the child of that name, borrowed, or nil.
 func ChildOf(o Instance, name string) *Object {
+	if p := handle(o).peer(); p != nil {
+		return o.object().findOne(p, bridge.Child, name)
+	}
 	n := handle(o).node.Load()
 	if n == nil {
 		return nil
@@ -149,6 +168,9 @@ func ChildOf(o Instance, name string) *Object {
 // ChildrenOf returns the children of o, borrowed, in the order they were added
 // or that their list gives them. A successor has its predecessor's position.
 func ChildrenOf(o Instance) []*Object {
+	if p := handle(o).peer(); p != nil {
+		return o.object().find(p, bridge.Children, "")
+	}
 	n := handle(o).node.Load()
 	if n == nil {
 		return nil
@@ -164,6 +186,9 @@ func ChildrenOf(o Instance) []*Object {
 
 // NumChildren returns the number of children that o has.
 func NumChildren(o Instance) int {
+	if p := handle(o).peer(); p != nil {
+		return o.object().ask(p, bridge.NumChildren, "")
+	}
 	n := handle(o).node.Load()
 	if n == nil {
 		return 0
@@ -176,6 +201,9 @@ func NumChildren(o Instance) int {
 // Walk yields o and its descendants, borrowed, each before its children, as
 // they were at one moment. The loop may change the tree.
 func Walk(obj Instance) iter.Seq[*Object] {
+	if p := handle(obj).peer(); p != nil {
+		return slices.Values(obj.object().find(p, bridge.Subtree, ""))
+	}
 	o := handle(obj)
 	return func(yield func(*Object) bool) {
 		treeMu.Lock()
@@ -188,6 +216,7 @@ func Walk(obj Instance) iter.Seq[*Object] {
 // Holders yields each object that links to o, borrowed, with the name of the
 // link, ordered by path. Those that are unfinished or removed are left out.
 func Holders(obj Instance) iter.Seq2[*Object, string] {
+	handle(obj).mustBeReal("list the holders of an object")
 	o := handle(obj)
 	return func(yield func(*Object, string) bool) {
 		type holder struct {

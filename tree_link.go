@@ -62,14 +62,18 @@ func (l *single[T]) Use(ctx context.Context, f func(T) error) error {
 func (l *single[T]) Acquire() (t T, held *Object) {
 	for {
 		o := l.one.Load()
-		if o == nil {
-			return t, nil
-		}
-		if o.acquire() {
+		if o != nil && o.acquire() {
 			t, _ = As[T](o)
 			return t, o
 		}
-		if l.one.Load() == o {
+		if p := l.peer(); p != nil {
+			if items, ok := l.tryInPeer(p); ok {
+				held = items[0]
+			}
+			t, _ = As[T](held)
+			return t, held
+		}
+		if o == nil || l.one.Load() == o {
 			return t, nil
 		}
 	}
@@ -147,7 +151,16 @@ func (l *several[T]) UseOne(ctx context.Context, choose func(Snapshot[T]) int, f
 			defer o.Release()
 			return f(items.At(i))
 		}
-		if err := l.awaitTarget(ctx, o); err != nil {
+		if p := l.peer(); p != nil {
+			held, err := l.acquireInPeer(ctx, p, o, true)
+			if err != nil {
+				return err
+			}
+			if len(held) > 0 {
+				defer o.Release()
+				return f(items.At(i))
+			}
+		} else if err := l.awaitTarget(ctx, o); err != nil {
 			return err
 		}
 	}
@@ -156,6 +169,10 @@ func (l *several[T]) UseOne(ctx context.Context, choose func(Snapshot[T]) int, f
 // Acquire is Get with a reference to each item, which [Snapshot.Release] drops.
 // It reports false, holding nothing, while an item is being swapped or is down.
 func (l *several[T]) Acquire() (Snapshot[T], bool) {
+	if p := l.peer(); p != nil {
+		held, ok := l.tryInPeer(p)
+		return Snapshot[T]{items: &held}, ok
+	}
 	for {
 		items := l.published()
 		missed := acquireAll(*items)
@@ -251,6 +268,9 @@ func (s *slot) noTarget() error {
 }
 
 func (s *slot) awaitOne(ctx context.Context) (*Object, error) {
+	if p := s.peer(); p != nil {
+		return s.awaitOneInPeer(ctx, p)
+	}
 	for {
 		o := s.one.Load()
 		if o == nil {
@@ -268,6 +288,9 @@ func (s *slot) awaitOne(ctx context.Context) (*Object, error) {
 // awaitAll acquires the items that are not down, and describes the others. It
 // holds none while it waits, as that could hold up the swap that it waits for.
 func (s *slot) awaitAll(ctx context.Context) (items *[]*Object, down, err error) {
+	if p := s.peer(); p != nil {
+		return s.awaitAllInPeer(ctx, p)
+	}
 	all := s.published()
 	for items = all; ; {
 		missed := acquireAll(*items)
@@ -298,7 +321,7 @@ func (s *slot) whyMissed(t *Object) (swapped <-chan struct{}, down bool) {
 	case (word > 0 || isWatched(word)) && !isSealed(word) && !t.has(flagStopped):
 	case n.swapped != nil:
 		return n.swapped, false
-	case s.prop.weak && t.retired() && t.peer() == nil:
+	case s.prop.weak && t.retired():
 		e.dropLink(s, t)
 	default:
 		return nil, true

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -16,22 +17,30 @@ import (
 	"github.com/kin/kin/wasm"
 )
 
-// declareLoader adds --module-dir, and returns the function that makes the loader.
+// declareLoader adds --module-dir and --exec-dir, and returns the function that makes the loader.
 func declareLoader(cmd *cobra.Command) func() (_ *wasm.Loader, closeLoader func() error, _ error) {
 	dirs := cmd.Flags().StringArray("module-dir", nil, "load missing classes from `dir`, and let remote callers load modules from there (repeatable)")
+	execDirs := cmd.Flags().StringArray("exec-dir", nil, "let check, plan and remote callers start the programs in `dir` as modules, unsandboxed (repeatable)")
 	return func() (*wasm.Loader, func() error, error) {
-		for _, dir := range *dirs {
-			if info, err := os.Stat(dir); err != nil || !info.IsDir() {
-				return nil, nil, usageErrorf("--module-dir %s is not a directory", dir)
-			}
+		if err := cmp.Or(checkDirectories("--module-dir", *dirs), checkDirectories("--exec-dir", *execDirs)); err != nil {
+			return nil, nil, err
 		}
-		loader := wasm.NewLoader(wasm.Options{Dirs: *dirs})
+		loader := wasm.NewLoader(wasm.Options{Dirs: *dirs, ExecDirs: *execDirs})
 		if len(*dirs) == 0 {
 			return loader, loader.Close, nil
 		}
 		kin.SetClassLoader(loader.LoadClass)
 		return loader, func() error { kin.SetClassLoader(nil); return loader.Close() }, nil
 	}
+}
+
+func checkDirectories(flag string, dirs []string) error {
+	for _, dir := range dirs {
+		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+			return usageErrorf("%s %s is not a directory", flag, dir)
+		}
+	}
+	return nil
 }
 
 // offlineModules adds the flags for modules to a command that needs no host.
@@ -65,7 +74,7 @@ func declareModules(cmd *cobra.Command) step {
 func newModuleCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "module",
-		Short:   "List, load, unload and upgrade WebAssembly modules",
+		Short:   "List, load, unload and upgrade modules",
 		Example: "  kin module load shout.wasm --connect unix:kin.sock\n  kin module list",
 	}
 	cmd.AddCommand(
@@ -122,8 +131,14 @@ func (p *page) module(m wasm.Info) {
 	}
 	row("error", m.Error)
 	row("file", m.File)
+	row("exec", m.Exec)
+	if m.PID != 0 {
+		row("process", fmt.Sprint(m.PID))
+	}
 	if m.Memory != 0 {
 		row("limits", fmt.Sprintf("%v of memory, %v a call", m.Memory, m.Timeout))
+	} else if m.Timeout != 0 {
+		row("limits", fmt.Sprintf("%v a call", m.Timeout))
 	}
 	row("requires", strings.Join(m.Requires, ", "))
 	for _, c := range m.Classes {
@@ -140,11 +155,13 @@ func newModuleFileCommand(command qmp.Command[wasm.FileArgs, wasm.Info], verb, s
 		Use:   verb + " FILE",
 		Short: short,
 		Long: short + `. The host reads FILE itself,
-and only from its --module-dir: give a path into that directory, or a name in it.`,
+and only from its --module-dir: give a path into that directory, or a name in it.
+With --exec FILE is a program, which the host starts only from its --exec-dir.`,
 		Example: fmt.Sprintf("  kin module %s shout.wasm --connect unix:kin.sock\n  kin module %[1]s modules/shout.wasm --memory 64M --call-timeout 2s", verb),
 		Args:    arguments("FILE"),
 	}
 	asJSON := jsonFlag(cmd)
+	exec := cmd.Flags().Bool("exec", false, "run FILE as a process, outside the sandbox")
 	sum := cmd.Flags().String("sha256", "", "refuse the file unless it has this `digest`")
 	memory := cmd.Flags().String("memory", "0", "the `size` of the module's memory; 0 for the host's choice")
 	timeout := cmd.Flags().Duration("call-timeout", 0, "how long the module may take over one call; 0 for the host's choice")
@@ -159,7 +176,11 @@ and only from its --module-dir: give a path into that directory, or a name in it
 				return err
 			}
 		}
-		m, err := askSlow(ctx, r, "compiling and loading "+args[0], command, in)
+		doing := "compiling and loading "
+		if *exec {
+			in.File, in.Exec, doing = "", in.File, "starting "
+		}
+		m, err := askSlow(ctx, r, doing+args[0], command, in)
 		if err != nil {
 			return err
 		} else if *asJSON {

@@ -18,8 +18,8 @@ type record struct {
 	defining map[string]bool // the names of the document's files that have objects
 	specs    []*spec         // parents first
 	index    map[string]*spec
-	modules  []Module // that the document names
-	loaded   []string // the ids of those that a document loaded
+	modules  []namedModule // that the document names
+	loaded   []string      // the ids of those that a document loaded
 
 	// For the shortcut.
 	root  *visit.Node // the document's objects; nil unless specs has them all

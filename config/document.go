@@ -152,12 +152,12 @@ func (d *Document) Files() []string {
 	return paths
 }
 
-// ModuleFiles returns the paths of the files of the modules that d names.
+// ModuleFiles returns the paths of the files and programs of the modules that d names.
 func (d *Document) ModuleFiles() (paths []string) {
 	c := compiler{report: d.report(), doc: d}
 	for i := range d.modules.Members {
 		if m, ok := c.module(&d.modules.Members[i]); ok {
-			paths = append(paths, locate(m.Dir, m.File))
+			paths = append(paths, m.Path())
 		}
 	}
 	return paths

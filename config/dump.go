@@ -41,8 +41,7 @@ func (m *Manager) DumpTo(w io.Writer, format Format) error {
 	d := dumper{record: m.record.Load(), classes: classes{}}
 	head, modules := []visit.Member{member("kin", number(formatVersion))}, object()
 	for _, module := range d.modules {
-		entry := moduleEntry{locate(module.Dir, module.File), module.SHA256, visit.Size(module.Memory), module.Timeout}
-		n, err := encodeAny(entry)
+		n, err := module.shown(&d.source)
 		if err != nil {
 			return err
 		}

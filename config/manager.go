@@ -11,6 +11,7 @@ import (
 
 	"github.com/kin/kin"
 	"github.com/kin/kin/internal/errs"
+	"github.com/kin/kin/internal/trial"
 	"github.com/kin/kin/visit"
 )
 
@@ -85,8 +86,8 @@ func New(root *kin.Object, options Options) *Manager {
 }
 
 // Check reports everything that is wrong with doc, as [Problems], without a
-// tree. It creates no object; it loads the document's modules and unloads them
-// again. Links to objects that the document does not have count as dangling.
+// tree. It creates no object; it has the document's modules describe themselves,
+// without their Start. Links to objects that the document does not have count as dangling.
 func Check(ctx context.Context, doc *Document, options Options) error {
 	_, err := New(nil, options).Plan(ctx, doc)
 	return err
@@ -171,6 +172,8 @@ func (m *Manager) Plan(ctx context.Context, doc *Document) (*Plan, error) {
 		return nil, err
 	}
 	defer done()
+	ctx, loaded := trial.Begin(ctx)
+	defer loaded.End()
 	t := m.begin(ctx, doc)
 	if err := errs.Join(t.prepare(), t.modules.abort(ctx)); err != nil {
 		return nil, err
@@ -236,18 +239,13 @@ func (m *Manager) transact(ctx context.Context, doc *Document, stage func(*trans
 	if r.revision = t.before.revision; !t.plan.Empty() {
 		r.revision++
 	}
+	stuck, moduleErr := t.modules.commit(ctx)
+	r.loaded = slices.Concat(r.loaded, stuck)
 	m.record.Store(r)
 	t.plan.Revision, t.plan.Applied = r.revision, true
-	if t.modules.idle() {
-		done() // a slow request must not hold up the next apply
-	}
+	done() // a slow request must not hold up the next apply
 	err = errs.Join(err, m.drainBriefly(ctx, &change, t.plan))
-	stuck, moduleErr := t.modules.commit(ctx)
-	if stuck != nil {
-		retry := *r
-		retry.loaded = slices.Concat(r.loaded, stuck)
-		m.record.Store(&retry)
-	}
+	t.modules.unloadDrained()
 	return m.count(t.plan, errs.Join(err, moduleErr))
 }
 

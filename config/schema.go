@@ -12,7 +12,9 @@ import (
 // and text types accept, or the range of a duration or of a size with a unit.
 func Schema() ([]byte, error) {
 	w := &schemaWriter{defs: object(), names: map[any]string{}, taken: map[string]bool{}}
-	module := anyOf(w.orReference(typed("string"), false), w.literal(moduleField, moduleField.Type, false), overlaySchema())
+	fileOrExec := member("oneOf", list(object(member("required", texts("file"))), object(member("required", texts("exec")))))
+	entry := object(member("allOf", list(w.literal(moduleField, moduleField.Type, false), object(fileOrExec))))
+	module := anyOf(w.orReference(typed("string"), false), entry, overlaySchema())
 	section := func(entry visit.Node, doc string) visit.Node {
 		return documented(orNull(typed("object", member("propertyNames", nameSchema()), member("additionalProperties", entry))), doc)
 	}

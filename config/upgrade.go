@@ -26,12 +26,12 @@ func (m *Manager) Upgrade(ctx context.Context, module Module) (*Plan, error) {
 				t.modules.ids[0] = cmp.Or(t.modules.ids[0], loaded.ID())
 			}
 		}
-		t.modules.ids[0] = cmp.Or(t.modules.ids[0], module.File)
+		t.modules.ids[0] = cmp.Or(t.modules.ids[0], module.File, module.Exec)
 		t.modules.named = slices.Clone(t.modules.named)
 		for i, named := range t.modules.named {
 			if named.ID == t.modules.ids[0] { // so that a dump names the file that runs
 				module.ID = named.ID
-				t.modules.named[i] = module
+				t.modules.named[i].Module = module.Inherit(named.Module)
 			}
 		}
 		if err := t.err(); err != nil {

@@ -25,7 +25,8 @@ func CountInstances() Counts {
 	for _, module := range kin.Modules() {
 		for _, c := range module.Classes() {
 			n := c.Instances()
-			counts = append(counts, Count{c.Name(), n, int64(n) * int64(c.Type().Size())})
+			size, _ := Size(c)
+			counts = append(counts, Count{c.Name(), n, int64(n) * int64(size)})
 		}
 	}
 	return counts.Since(nil)

@@ -94,13 +94,24 @@ func isOwn(m kin.MethodInfo, c *kin.Class) bool {
 }
 
 func signature(m kin.MethodInfo) string {
-	switch {
-	case m.Selector == nil:
+	if m.Selector == nil {
 		return m.Name
-	case m.Selector.In() == voidType:
-		return fmt.Sprintf("(%s) %s", typeName(m.Selector.Out()), m.Name)
 	}
-	return fmt.Sprintf("(%s) %s:(%s)arg1", typeName(m.Selector.Out()), m.Name, typeName(m.Selector.In()))
+	in, out := typeName(m.Selector.In()), typeName(m.Selector.Out())
+	if encoding := methodInModule(m.Selector); encoding != nil { // here its types are only stand-ins
+		if isObject(m.Selector.Out()) {
+			out = objectName(encoding.Result)
+		}
+		if len(encoding.Args) <= 2 {
+			in = "void"
+		} else if isObject(m.Selector.In()) {
+			in = objectName(encoding.Args[2].Type)
+		}
+	}
+	if in == "void" {
+		return fmt.Sprintf("(%s) %s", out, m.Name)
+	}
+	return fmt.Sprintf("(%s) %s:(%s)arg1", out, m.Name, in)
 }
 
 func implementation(m kin.MethodInfo, c *kin.Class) string {

@@ -14,7 +14,9 @@ type Field struct {
 	Name     string
 	Class    *kin.Class // that declares it
 	Offset   uintptr    // from the start of the object
-	Type     reflect.Type
+	Size     uintptr
+	Type     reflect.Type // nil if the field is in a loaded module's memory
+	TypeName string       // as Go spells it
 	Encoding *objctype.Type
 }
 
@@ -24,9 +26,9 @@ type Field struct {
 func Fields(c *kin.Class) []Field {
 	var fields []Field
 	for _, k := range ancestry(c) {
-		var own []Field
+		own := fieldsInModule(k)
 		for _, f := range ownFields(k) {
-			own = append(own, Field{f.Name, k, f.Offset, f.Type, TypeEncoding(f.Type)})
+			own = append(own, Field{f.Name, k, f.Offset, f.Type.Size(), f.Type, f.Type.String(), TypeEncoding(f.Type)})
 		}
 		if k.Parent() == nil && !k.IsMeta() && !k.IsInterface() { // isa leads to the class, by way of a private type
 			own[0].Encoding = TypeEncoding(reflect.TypeFor[*kin.Class]())
@@ -161,6 +163,9 @@ func objectEncoding(c *kin.Class, t reflect.Type) *objctype.Type {
 // that is copied deeply; D if it is not a struct field, else V_ and the field's
 // name; and N for a plain property.
 func PropertyEncoding(p kin.Property) *objctype.Property {
+	if encoding := propertyInModule(p); encoding != nil {
+		return encoding
+	}
 	encoding := &objctype.Property{Type: propertyType(p)}
 	add := func(code objctype.Code, wanted bool) {
 		if wanted {
@@ -206,6 +211,9 @@ func targetEncoding(p kin.Property) *objctype.Type {
 // kin.Void. The context and the error, which all methods have, are left out.
 // It returns nil if m is nil, as the selector of a reserved slot is.
 func MethodEncoding(m kin.Selector) *objctype.Method {
+	if encoding := methodInModule(m); encoding != nil {
+		return encoding
+	}
 	if m == nil {
 		return nil
 	}

@@ -254,7 +254,7 @@ func TestDescribeMethods(t *testing.T) {
 	for selector, want := range map[kin.Selector]string{
 		flush: "(void)m",
 		tune:  "(id)m:(struct inspect_test.Limits { int Most; })arg1",
-		seam.NewMethod("dial", reflect.TypeFor[*kin.Class](), reflect.TypeFor[*UART]()): "(uart *)m:(Class)arg1",
+		seam.NewMethod("dial", reflect.TypeFor[*kin.Class](), reflect.TypeFor[*UART](), ""): "(uart *)m:(Class)arg1",
 	} {
 		m, err := objctype.ParseMethod(inspect.MethodEncoding(selector).String())
 		if err != nil || !m.HasOffsets || m.Decl("m") != want {

@@ -95,7 +95,8 @@ func summarize(c *kin.Class) ClassSummary {
 		Abstract: c.Abstract(), Interface: c.IsInterface(), UserCreatable: c.UserCreatable(), Instances: c.Instances(),
 	}
 	if !c.IsInterface() {
-		s.Size, s.Align = int(c.Type().Size()), c.Type().Align()
+		size, align := inspect.Size(c)
+		s.Size, s.Align = int(size), int(align)
 	}
 	if m := c.Module(); !m.LinkedIn() {
 		s.Module = m.ID()
@@ -129,7 +130,7 @@ func describeClass(_ context.Context, a TypeArgs) (Class, error) {
 		slices.Sort(d.Implementers)
 	}
 	for _, f := range inspect.Fields(c) {
-		d.Fields = append(d.Fields, GoField{f.Name, className(f.Class), f.Type.String(), f.Encoding.String(), int(f.Offset), int(f.Type.Size())})
+		d.Fields = append(d.Fields, GoField{f.Name, className(f.Class), f.TypeName, f.Encoding.String(), int(f.Offset), int(f.Size)})
 	}
 	return d, nil
 }

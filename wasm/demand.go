@@ -9,6 +9,7 @@ import (
 
 	"github.com/kin/kin"
 	"github.com/kin/kin/config"
+	"github.com/kin/kin/internal/trial"
 )
 
 // A fileIndex is what a binary's manifest says it supplies.
@@ -21,24 +22,26 @@ type fileIndex struct {
 const maxIndexed = 1024
 
 // index reads the manifest of a binary, unless it has done so before.
-func (l *Loader) index(ctx context.Context, f *file) (fileIndex, error) {
+func (l *Loader) index(ctx context.Context, src source, spec config.Module) (fileIndex, error) {
 	l.mu.Lock()
-	index, ok := l.indexed[f.sum]
+	index, ok := l.indexed[src.sum()]
 	l.mu.Unlock()
 	if ok && index.id != "" {
 		return index, nil
 	}
-	m, err := l.start(ctx, f, config.Module{})
+	m, err := l.open(ctx, src, spec)
 	if err != nil {
 		return index, err
 	}
-	m.instance.Close()
-	return m.index(), nil
+	m.Close()
+	index = m.index()
+	l.remember(src.sum(), index)
+	return index, nil
 }
 
 func (m *module) index() fileIndex {
-	index := fileIndex{id: m.manifest.ID}
-	for _, c := range m.manifest.Classes {
+	index := fileIndex{id: m.Manifest().ID}
+	for _, c := range m.Manifest().Classes {
 		if c.Exported {
 			index.classes = append(index.classes, c.Name)
 		}
@@ -72,6 +75,7 @@ type demandKey struct{ class string }
 //
 // It tries CLASS.wasm, then the other .wasm files in order of name. To learn
 // what a file supplies it runs the file's init functions, once for each content.
+// It never starts a program. What it loads for a check or plan goes again with that.
 func (l *Loader) LoadClass(ctx context.Context, class string) error {
 	if ctx.Value(demandKey{class}) != nil {
 		return nil
@@ -79,11 +83,11 @@ func (l *Loader) LoadClass(ctx context.Context, class string) error {
 	ctx = context.WithValue(ctx, demandKey{class}, true)
 	for _, c := range l.candidates(class + ".wasm") {
 		var index fileIndex
-		f, err := readIn(c.dir, c.name)
-		if err == nil && l.skips(f.sum) && c.name != class+".wasm" {
+		f, err := read(openIn(c.dir, c.name))
+		if err == nil && l.skips(f.digest) && c.name != class+".wasm" {
 			continue
 		} else if err == nil {
-			index, err = l.index(ctx, f)
+			index, err = l.index(ctx, f, config.Module{})
 		}
 		switch {
 		case err != nil && (c.name == class+".wasm" || ctx.Err() != nil):
@@ -91,11 +95,13 @@ func (l *Loader) LoadClass(ctx context.Context, class string) error {
 		case err != nil:
 			l.logger().Warn("skipping a file in a module directory", "file", filepath.Join(c.dir, c.name), "err", err)
 			if f != nil {
-				l.remember(f.sum, fileIndex{})
+				l.remember(f.digest, fileIndex{})
 			}
 		case slices.Contains(index.classes, class):
 			m, err := l.load(ctx, f, config.Module{}, false)
-			if err == nil {
+			if t := trial.Of(ctx); err == nil && t != nil {
+				t.Defer(m.Kin().Retire)
+			} else if err == nil {
 				m.announce()
 			} else if _, missing := kin.Lookup(class); missing == nil {
 				return nil // another caller was quicker

@@ -30,12 +30,12 @@ func TestRefusalsLeaveTheModuleServing(t *testing.T) {
 	f.Must(os.WriteFile(file, []byte("content"), 0o600))
 	for command, want := range map[string]string{
 		"go":      "cannot use kin.Go",
-		"new":     "cannot make objects",
-		"remove":  "cannot change the tree",
+		"new":     `cannot make a "journal"`,
+		"remove":  "cannot remove any but the objects that it has made",
 		"wrap":    "cannot wrap or replace methods",
 		"release": "can release only the references that it took",
 		"pry":     "secret",
-		"climb":   "the host did not hand this container to the module",
+		"climb":   "cannot reach the parent or children",
 		"read":    file,
 		"panic":   "panic: " + file,
 	} {
@@ -70,6 +70,7 @@ func TestFailedModuleIsReloaded(t *testing.T) {
 			}
 			l, _ := loadParts(t, spec)
 			f := contract.NewFixture(t)
+			f.MayLogErrors = true
 			manager, server := config.New(f.Root, config.Options{Modules: l}), qmp.NewServer(f.Root)
 			l.Serve(server, f.Root)
 			client, err := server.Connect(t.Context())
@@ -85,7 +86,9 @@ func TestFailedModuleIsReloaded(t *testing.T) {
 			_, err = f.Try(tool, "fields", "")
 			f.Equal(errors.Is(err, wasm.ErrFailed), true)
 			f.Equal(kin.RetainCount(f.Journal), held-1)
-			wantError(t, kin.Add(t.Context(), f.Root, "late", f.New("drill", nil)), want)
+			wantError(t, kin.HealthOf(tool).Cause, want)
+			wantEvents(t, events, wasm.ModuleFailed, wasm.ModuleLoaded)
+			f.Do(f.Add("drill", nil), "fields")
 
 			path := kin.Path(tool)
 			_, err = manager.Upgrade(t.Context(), config.Module{File: spec.File})
@@ -96,20 +99,34 @@ func TestFailedModuleIsReloaded(t *testing.T) {
 			f.Equal(strings.Contains(f.Do(tool, "fields"), " 99 "), true)
 			depth, _ := kin.Get[int](tool, "depth")
 			f.Equal(depth, 8)
-			for _, event := range []qmp.Event[wasm.EventData]{wasm.ModuleFailed, wasm.ModuleLoaded, wasm.ModuleUnloaded} {
-				notice, err := events.Next(t.Context())
-				f.Must(err)
-				if data, ok := event.Decode(notice); !ok || data.ID != "parts" {
-					t.Errorf("got %+v; want %s", notice, event.Name())
-				}
-			}
+			wantEvents(t, events, wasm.ModuleLoaded, wasm.ModuleUnloaded)
 		})
+	}
+}
+
+func wantEvents(t *testing.T, events *qmp.Subscription, want ...qmp.Event[wasm.EventData]) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
+	defer cancel()
+	for len(want) > 0 {
+		notice, err := events.Next(ctx)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if !strings.HasPrefix(notice.Name, "KIN_MODULE_") {
+			continue
+		}
+		if data, ok := want[0].Decode(notice); !ok || data.ID != "parts" {
+			t.Errorf("got %s; want %s", notice.Name, want[0].Name())
+		}
+		want = want[1:]
 	}
 }
 
 func TestTangledGoroutinesGiveNoWrongResult(t *testing.T) {
 	loadParts(t, config.Module{})
 	f := contract.NewFixture(t)
+	f.MayLogErrors = true
 	out, err := f.Try(f.Add("drill", nil), "tangle", "")
 	if out != "[z zzzzzzzzzz]" { // which a slow machine may give
 		wantError(t, err, "module has failed")

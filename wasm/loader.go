@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -22,6 +23,9 @@ type Options struct {
 	// Dirs are the only places from which remote callers and their documents
 	// may load, and those in which [Loader.LoadClass] looks.
 	Dirs []string
+	// ExecDirs are the only places from which remote callers, checks and plans may
+	// start programs. Those run with all the rights of the host's user.
+	ExecDirs []string
 
 	// CacheDir keeps machine code between runs. It is used only if no other user
 	// has access to it. The default is kin/modules in [os.UserCacheDir].
@@ -53,7 +57,7 @@ var _ config.ModuleLoader = (*Loader)(nil)
 
 // NewLoader returns a loader. It touches no file until it loads one.
 func NewLoader(opts Options) *Loader {
-	opts.Dirs = slices.Clone(opts.Dirs)
+	opts.Dirs, opts.ExecDirs = slices.Clone(opts.Dirs), slices.Clone(opts.ExecDirs)
 	opts.IdleUnload = cmp.Or(opts.IdleUnload, time.Minute)
 	if opts.NoCache {
 		opts.CacheDir = ""
@@ -65,42 +69,81 @@ func NewLoader(opts Options) *Loader {
 
 func (l *Loader) logger() *slog.Logger { return cmp.Or(l.opts.Logger, slog.Default()) }
 
-// Load loads a module that is not loaded yet. Only spec.File is required. If it
-// fails, nothing is registered.
+// Load loads a module that is not loaded yet. Only spec.File or spec.Exec is
+// required. If it fails, nothing is registered.
 func (l *Loader) Load(ctx context.Context, spec config.Module) (*kin.Module, error) {
-	f, err := l.read(spec)
+	src, err := l.source(ctx, spec, nil)
 	if err != nil {
 		return nil, err
 	}
-	m, err := l.load(ctx, f, spec, false)
+	m, err := l.load(ctx, src, spec, false)
 	if err != nil {
 		return nil, err
 	}
 	m.announce()
-	return m.kin, nil
+	return m.Kin(), nil
 }
 
-func (l *Loader) load(ctx context.Context, f *file, spec config.Module, upgrade bool) (*module, error) {
-	m, err := l.start(ctx, f, spec)
+// source finds what spec names. It returns nil if the running version, which may
+// be nil, is all that the caller may have.
+func (l *Loader) source(ctx context.Context, spec config.Module, running *module) (source, error) {
+	if err := spec.Validate(); err != nil {
+		return nil, err
+	}
+	var src source
+	if spec.Exec == "" {
+		f, err := l.readFile(spec)
+		if err != nil {
+			return nil, err
+		}
+		src = f
+	} else {
+		p, err := l.openProgram(ctx, spec, running)
+		if p == nil {
+			return nil, err
+		}
+		src = p
+	}
+	if err := checkSum(spec, src); err != nil {
+		src.close()
+		return nil, err
+	}
+	return src, nil
+}
+
+func checkSum(spec config.Module, src source) error {
+	if spec.SHA256 != "" && !strings.EqualFold(spec.SHA256, src.sum()) {
+		return fmt.Errorf("%s: its SHA-256 is %s, not %.64s", src.path(), src.sum(), spec.SHA256)
+	}
+	return nil
+}
+
+// load takes over src.
+func (l *Loader) load(ctx context.Context, src source, spec config.Module, upgrade bool) (*module, error) {
+	m, err := l.open(ctx, src, spec)
 	if err == nil {
-		if err = m.register(ctx, upgrade); err != nil {
-			m.instance.Close()
+		if err = m.Register(ctx, upgrade); err != nil {
+			m.Close()
 		}
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", f.path, err)
+		src.close()
+		return nil, fmt.Errorf("%s: %w", src.path(), err)
 	}
 	l.mu.Lock()
-	l.modules = append(l.modules, m)
-	l.mu.Unlock()
-	m.kin.Defer(m.forget)
+	defer l.mu.Unlock()
+	select {
+	case <-m.gone: // someone has unloaded it already
+	default:
+		l.modules = append(l.modules, m)
+	}
 	return m, nil
 }
 
 // current returns the version of a module that holds its names, if l loaded it.
 func (l *Loader) current(id string) *module {
 	k, _ := kin.LookupModule(id)
-	return l.find(func(m *module) bool { return m.kin == k })
+	return l.find(func(m *module) bool { return m.Kin() == k })
 }
 
 func (l *Loader) find(match func(*module) bool) *module {
@@ -119,40 +162,54 @@ func (l *Loader) loaded() []*module {
 }
 
 // Stage loads a module beside its running version, for a [config.Manager]. A
-// module that has failed is loaded anew even if its file is the same. Without
-// an ID, as in an upgrade, limits left at zero are those of the running version.
+// module that has failed is loaded anew even if its content is the same. Without
+// an ID, as in an upgrade, what is left at zero is as in the running version.
 func (l *Loader) Stage(ctx context.Context, spec config.Module) (config.StagedModule, error) {
-	f, err := l.read(spec)
-	if err != nil {
+	if spec.ID == "" {
+		var err error
+		if spec.ID, err = l.identify(ctx, spec); err != nil {
+			return nil, err
+		}
+		if old := l.current(spec.ID); old != nil {
+			spec = spec.Inherit(old.spec)
+		}
+	}
+	old := l.current(spec.ID)
+	src, err := l.source(ctx, spec, old)
+	switch {
+	case err != nil:
 		return nil, err
+	case src == nil:
+		return staged{old: old}, nil
+	case old != nil && old.sameSettings(spec) && old.source.sum() == src.sum() && old.Whole():
+		src.close()
+		return staged{old: old}, nil
 	}
-	id := spec.ID
-	if id == "" {
-		index, err := l.index(ctx, f)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", f.path, err)
-		}
-		id = index.id
-	}
-	old := l.current(id)
-	if old != nil {
-		if spec.ID == "" {
-			spec.Memory, spec.Timeout = cmp.Or(spec.Memory, old.memory), cmp.Or(spec.Timeout, old.timeout)
-		}
-		if memory, timeout := limits(spec); old.sum == f.sum && old.memory == memory && old.timeout == timeout && old.instance.Err() == nil {
-			return staged{old: old}, nil
-		}
-	}
-	spec.ID = id
-	m, err := l.load(ctx, f, spec, old != nil)
+	m, err := l.load(ctx, src, spec, old != nil)
 	if err != nil {
 		return nil, err
 	}
 	return staged{m, old}, nil
 }
 
-func limits(spec config.Module) (memory uint64, timeout time.Duration) {
-	return cmp.Or(spec.Memory, DefaultMemory), cmp.Or(spec.Timeout, DefaultTimeout)
+// identify returns the id of the module that spec names.
+func (l *Loader) identify(ctx context.Context, spec config.Module) (string, error) {
+	src, err := l.source(ctx, spec, nil)
+	if err != nil {
+		return "", err
+	}
+	defer src.close()
+	index, err := l.index(ctx, src, spec)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", src.path(), err)
+	}
+	return index.id, nil
+}
+
+// sameSettings reports whether spec would run a source as m runs its own.
+func (m *module) sameSettings(spec config.Module) bool {
+	spec = withLimits(spec)
+	return m.spec.Memory == spec.Memory && m.spec.Timeout == spec.Timeout && sameInvocation(m.spec, spec)
 }
 
 // staged has either version, or both.
@@ -170,8 +227,9 @@ func (s staged) Action() config.Action {
 
 func (s staged) Commit(context.Context) error {
 	if s.new != nil {
-		if s.new.announce(); s.old != nil {
-			s.old.kin.Retire()
+		s.new.announce()
+		if s.old != nil {
+			s.old.Kin().Retire()
 		}
 	}
 	return nil
@@ -179,7 +237,7 @@ func (s staged) Commit(context.Context) error {
 
 func (s staged) Abort(context.Context) error {
 	if s.new != nil {
-		s.new.kin.Retire()
+		s.new.Kin().Retire()
 	}
 	return nil
 }
@@ -199,8 +257,10 @@ func (l *Loader) Close() error {
 		var errs []error
 		modules := l.loaded()
 		for _, m := range slices.Backward(modules) {
-			if err := m.kin.Unload(); errors.Is(err, kin.ErrInUse) {
+			if err := m.Kin().Unload(); isInUse(err) {
 				errs = append(errs, err)
+			} else {
+				<-m.gone // another may be unloading it
 			}
 		}
 		if len(errs) == 0 || len(errs) == len(modules) { // else one that went may have freed another
@@ -208,3 +268,5 @@ func (l *Loader) Close() error {
 		}
 	}
 }
+
+func isInUse(err error) bool { return errors.Is(err, kin.ErrInUse) }

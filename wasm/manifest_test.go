@@ -20,7 +20,7 @@ import (
 	"github.com/kin/kin/wasm"
 )
 
-// assemble returns a guest that is not written in Go. It answers describe with
+// assemble returns a guest that is not written in Go, of version 1. It answers describe with
 // the manifest. It answers a call by passing the host the request, if there is
 // one, and then with the string "hi". It agrees to everything else.
 func assemble(version byte, manifest, request []byte) []byte {
@@ -74,7 +74,7 @@ func encoded(t testing.TB, m *wire.Manifest) []byte {
 	return e.Buf
 }
 
-func canned(t testing.TB, m *wire.Manifest) []byte { return assemble(wire.Version, encoded(t, m), nil) }
+func canned(t testing.TB, m *wire.Manifest) []byte { return assemble(1, encoded(t, m), nil) }
 
 // manifest describes a module whose class, the first, implements greet.
 func manifest() *wire.Manifest {
@@ -121,8 +121,8 @@ func TestBadModulesRegisterNothing(t *testing.T) {
 		"not a WebAssembly file":           []byte("#!/bin/sh"),
 		"cut short":                        good[:len(good)-9],
 		"does not export kin_version":      good[:8],
-		"version 2 of the module boundary": assemble(2, nil, nil),
-		"bad manifest":                     assemble(wire.Version, []byte{1, 200}, nil),
+		"version 3 of the module boundary": assemble(3, nil, nil),
+		"bad manifest":                     assemble(1, []byte{1, 200}, nil),
 		"a version such as 1.2.0":          changed(func(m *wire.Manifest, _ *wire.Class) { m.Version = "latest" }),
 		`it requires module "absent"`:      changed(func(m *wire.Manifest, _ *wire.Class) { m.Requires = map[string]string{"absent": "1"} }),
 		`"journal" is already defined`:     changed(func(_ *wire.Manifest, c *wire.Class) { c.Name = "journal" }),
@@ -253,7 +253,7 @@ func FuzzGuest(f *testing.F) {
 		if len(request) == 0 {
 			request = nil
 		}
-		write(t, "", file, assemble(wire.Version, manifest, request))
+		write(t, "", file, assemble(1, manifest, request))
 		m, err := wasm.NewLoader(wasm.Options{NoCache: true}).Load(t.Context(), config.Module{File: file})
 		if err != nil {
 			return

@@ -1,116 +1,68 @@
 package wasm
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"path/filepath"
 	"slices"
 	"sync/atomic"
-	"time"
 
-	"github.com/kin/kin"
 	"github.com/kin/kin/config"
-	"github.com/kin/kin/internal/boundary/wire"
-	"github.com/kin/kin/visit"
-	"github.com/kin/kin/wasm/internal/sandbox"
+	"github.com/kin/kin/internal/boundary"
+	"github.com/kin/kin/internal/boundary/host"
+	"github.com/kin/kin/internal/trial"
 )
 
-// A module is one running version of a module file.
+// A source is what a module runs: a file in the sandbox, or a program. It stays
+// the same whatever becomes of its path, so a restart runs what was loaded.
+type source interface {
+	path() string
+	// sum returns the SHA-256 of the content, in hexadecimal.
+	sum() string
+	start(ctx context.Context, m *module, h boundary.Host) (boundary.Transport, error)
+	close()
+}
+
+// A module is one version of a module, as its loader knows it.
 type module struct {
+	*host.Module
 	loader    *Loader
-	path, sum string
-	memory    uint64
-	timeout   time.Duration
+	source    source
+	spec      config.Module // with the limits that apply
 	log       *slog.Logger
-	instance  *sandbox.Instance
-	manifest  wire.Manifest
 	announced atomic.Bool
-
-	// Fixed once the module is registered.
-	kin      *kin.Module
-	known    map[string]int     // the manifest's classes, by name
-	exported map[*kin.Class]int // the classes made from it
-
-	outbox outbox
-
-	// Guarded by the instance's gate.
-	objects    objectTable
-	signatures map[string]*signature // of the methods that the guest has sent, by name
-	spellings  map[*visit.Type]string
-	lent       lentErrors
-	spare      []*message
+	gone      chan struct{} // closed once it is unloaded and has stopped
 }
 
-// start runs a binary as far as its manifest. The caller must close the instance.
-func (l *Loader) start(ctx context.Context, f *file, spec config.Module) (*module, error) {
-	m := &module{
-		loader: l, path: f.path, sum: f.sum, log: l.logger().With("module", filepath.Base(f.path)),
-		known: map[string]int{}, exported: map[*kin.Class]int{},
-		signatures: map[string]*signature{}, spellings: map[*visit.Type]string{},
+// withLimits fills in the defaults.
+func withLimits(spec config.Module) config.Module {
+	spec.Timeout = cmp.Or(spec.Timeout, DefaultTimeout)
+	if spec.Exec == "" {
+		spec.Memory = cmp.Or(spec.Memory, DefaultMemory)
 	}
-	m.objects = objectTable{module: m, byObject: map[*kin.Object]*shadow{}, byHandle: []*shadow{nil}}
-	if m.memory, m.timeout = limits(spec); m.timeout < 0 {
-		return nil, fmt.Errorf("the timeout %v is negative", m.timeout)
-	}
+	return spec
+}
+
+// open runs a source as far as its manifest. The caller must register or close the module.
+func (l *Loader) open(ctx context.Context, src source, spec config.Module) (*module, error) {
+	m := &module{loader: l, source: src, spec: withLimits(spec), gone: make(chan struct{})}
+	m.log = l.logger().With("module", filepath.Base(src.path()))
 	var err error
-	m.instance, err = sandbox.Start(ctx, f.binary, sandbox.Config{
-		Name: filepath.Base(f.path), SHA256: f.sum, CacheDir: l.opts.CacheDir, Memory: m.memory, Timeout: m.timeout,
-		Log: m.log, Serve: m.serve, Stopped: m.stopped,
+	m.Module, err = host.Open(ctx, host.Config{
+		Start:   func(ctx context.Context, h boundary.Host) (boundary.Transport, error) { return src.start(ctx, m, h) },
+		Trusted: spec.Exec != "", Trial: trial.Of(ctx) != nil, Memory: m.spec.Memory, Log: m.log,
+		Failed: m.failed, Restarted: m.restarted, Finalized: m.considerUnload, Unloaded: m.unloaded,
 	})
 	if err != nil {
 		return nil, err
 	}
-	if err = m.readManifest(ctx); err == nil && spec.ID != "" && spec.ID != m.manifest.ID {
-		err = fmt.Errorf("it is module %.128q, not %.128q", m.manifest.ID, spec.ID)
+	if id := m.Manifest().ID; spec.ID != "" && spec.ID != id {
+		m.Close()
+		return nil, fmt.Errorf("it is module %.128q, not %.128q", id, spec.ID)
 	}
-	if err != nil {
-		m.instance.Close()
-		return nil, err
-	}
-	l.remember(f.sum, m.index())
 	return m, nil
-}
-
-func (m *module) readManifest(ctx context.Context) error {
-	t, err := m.enter(ctx)
-	if err != nil {
-		return err
-	}
-	defer t.leave()
-	limit := func(e *wire.Encoder) error { e.PutUint(m.memory); return nil }
-	return t.ask(wire.Header{Op: wire.OpDescribe}, limit, func(d *wire.Decoder) error {
-		if err := visit.Value(d, &m.manifest); err != nil {
-			return fmt.Errorf("bad manifest: %w", err)
-		}
-		return nil
-	})
-}
-
-// startRoutine and stopRoutine are the module's kin.ModuleSpec.Start and Stop.
-func (m *module) startRoutine(ctx context.Context) error {
-	return m.call(ctx, func(t turn) error {
-		return t.ask(wire.Header{Op: wire.OpStart, Lifetime: wire.LifetimeOf(ctx)}, nil, nil)
-	})
-}
-
-func (m *module) stopRoutine() {
-	err := m.call(context.Background(), func(t turn) error { return t.ask(wire.Header{Op: wire.OpStop}, nil, nil) })
-	if err != nil && !errors.Is(err, ErrFailed) {
-		m.log.Error("stopping the module", "err", err)
-	}
-	m.instance.Close()
-}
-
-// stopped lets go of all that the guest held. No turn is left, and none can begin.
-func (m *module) stopped(cause error) {
-	m.objects.clear()
-	m.lent = lentErrors{}
-	if errors.Is(cause, ErrFailed) && m.announced.Load() {
-		m.log.Error("module has failed", "err", cause)
-		m.emit(ModuleFailed, cause)
-	}
 }
 
 // announce makes a load final.
@@ -120,16 +72,31 @@ func (m *module) announce() {
 	m.considerUnload()
 }
 
-func (m *module) considerUnload() {
-	if m.manifest.AutoUnload {
-		m.kin.ConsiderUnload(m.loader.opts.IdleUnload)
+func (m *module) failed(cause error) {
+	if m.announced.Load() {
+		m.log.Error("module has failed", "err", cause)
+		m.emit(ModuleFailed, cause)
 	}
 }
 
-// forget runs when the module is unloaded.
-func (m *module) forget() {
+func (m *module) restarted() {
+	if m.announced.Load() {
+		m.log.Info("module has started again")
+		m.emit(ModuleLoaded, nil)
+	}
+}
+
+func (m *module) considerUnload() {
+	if m.Manifest().AutoUnload {
+		m.Kin().ConsiderUnload(m.loader.opts.IdleUnload)
+	}
+}
+
+func (m *module) unloaded() {
+	m.source.close()
 	l := m.loader
 	l.mu.Lock()
+	close(m.gone)
 	l.modules = slices.DeleteFunc(l.modules, func(other *module) bool { return other == m })
 	l.mu.Unlock()
 	if m.announced.Load() {

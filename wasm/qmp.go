@@ -9,6 +9,7 @@ import (
 
 	"github.com/kin/kin"
 	"github.com/kin/kin/config"
+	"github.com/kin/kin/internal/boundary/process"
 	"github.com/kin/kin/qmp"
 	"github.com/kin/kin/visit"
 )
@@ -21,7 +22,8 @@ var (
 	UnloadModule  = qmp.NewCommand[qmp.IDArgs, qmp.Empty]("kin-module-unload")
 )
 
-// The QMP events that it sends. An upgrade is one version loaded, then another unloaded.
+// The QMP events that it sends. An upgrade is one version loaded, then another
+// unloaded. A restart is a version failed, then loaded.
 var (
 	ModuleLoaded   = qmp.NewEvent[EventData]("KIN_MODULE_LOADED")
 	ModuleUnloaded = qmp.NewEvent[EventData]("KIN_MODULE_UNLOADED")
@@ -30,14 +32,15 @@ var (
 
 // FileArgs is the arguments of [LoadModule] and [UpgradeModule].
 type FileArgs struct {
-	File    string        `kin:",required"` // a name in a module directory, or an absolute path into one
+	File    string        `kin:",optional"` // a name in a module directory, or an absolute path into one
+	Exec    string        `kin:",optional"` // instead, the same for a program in one of [Options].ExecDirs
 	SHA256  string        `kin:"sha256,optional"`
 	Memory  visit.Size    `kin:",optional"`
 	Timeout time.Duration `kin:",optional" range:"0s.."`
 }
 
 func (a FileArgs) spec() config.Module {
-	return config.Module{File: a.File, SHA256: a.SHA256, Memory: uint64(a.Memory), Timeout: a.Timeout, Remote: true}
+	return config.Module{File: a.File, Exec: a.Exec, SHA256: a.SHA256, Memory: uint64(a.Memory), Timeout: a.Timeout, Remote: true}
 }
 
 // EventData is the data of the module events.
@@ -52,6 +55,8 @@ type Info struct {
 	State       string        `enum:"linked,loaded,draining,failed"`
 	Error       string        `kin:",optional"` // why it has failed
 	File        string        `kin:",optional"`
+	Exec        string        `kin:",optional"` // instead of File, for a process module
+	PID         int           `kin:"pid,optional"`
 	SHA256      string        `kin:"sha256,optional"`
 	Memory      visit.Size    `kin:",optional"`
 	Timeout     time.Duration `kin:",optional"`
@@ -104,18 +109,22 @@ func (l *Loader) describe(k *kin.Module) Info {
 		}
 		info.Pins = append(info.Pins, Pin{string(b.Kind), b.Name, b.Path, b.Count})
 	}
-	if m := l.find(func(m *module) bool { return m.kin == k }); m != nil {
-		info.File, info.SHA256, info.Memory, info.Timeout = m.path, m.sum, visit.Size(m.memory), m.timeout
-		info.Requires = slices.Sorted(maps.Keys(m.manifest.Requires))
-		if err := m.instance.Err(); errors.Is(err, ErrFailed) {
-			info.State, info.Error = "failed", err.Error()
+	if m := l.find(func(m *module) bool { return m.Kin() == k }); m != nil {
+		info.File, info.SHA256, info.Memory, info.Timeout = m.source.path(), m.source.sum(), visit.Size(m.spec.Memory), m.spec.Timeout
+		transport := m.Transport()
+		if p, ok := transport.(*process.Process); ok {
+			info.File, info.Exec, info.PID = "", info.File, p.PID()
+		}
+		info.Requires = slices.Sorted(maps.Keys(m.Manifest().Requires))
+		if err := transport.Err(); errors.Is(err, ErrFailed) {
+			info.State, info.Error, info.PID = "failed", err.Error(), 0
 		}
 	}
 	return info
 }
 
 // Serve makes s answer the module commands and send the module events, for as
-// long as l lasts. Callers can load only from [Options].Dirs. An upgrade goes
+// long as l lasts. Callers can load only from [Options].Dirs and ExecDirs. An upgrade goes
 // through the [config.Manager] of root's tree, which must have l as its loader.
 func (l *Loader) Serve(s *qmp.Server, root *kin.Object) {
 	ListModules.Handle(s, func(context.Context, qmp.Empty) ([]Info, error) { return l.Modules(), nil })
@@ -132,19 +141,20 @@ func (l *Loader) Serve(s *qmp.Server, root *kin.Object) {
 			return Info{}, errors.New("this host has no config.Manager to replace the module's objects")
 		}
 		spec := args.spec()
-		f, err := l.read(spec)
+		src, err := l.source(ctx, spec, nil)
 		if err != nil {
 			return Info{}, err
 		}
-		spec.SHA256 = f.sum // so that the answer is about the file that was loaded
+		spec.SHA256 = src.sum() // so that the answer is about the content that was loaded
+		src.close()
 		if _, err := manager.Upgrade(ctx, spec); err != nil {
 			return Info{}, err
 		}
-		m := l.find(func(m *module) bool { return m.sum == f.sum })
+		m := l.find(func(m *module) bool { return m.source.sum() == spec.SHA256 })
 		if m == nil {
 			return Info{}, errors.New("the module was unloaded as soon as it was upgraded")
 		}
-		return l.describe(m.kin), nil
+		return l.describe(m.Kin()), nil
 	})
 	UnloadModule.Handle(s, func(ctx context.Context, args qmp.IDArgs) (qmp.Empty, error) {
 		return qmp.Empty{}, l.Unload(ctx, args.ID)
@@ -158,7 +168,7 @@ func (l *Loader) Serve(s *qmp.Server, root *kin.Object) {
 }
 
 func (m *module) emit(e qmp.Event[EventData], cause error) {
-	data := EventData{ID: m.manifest.ID, Version: m.manifest.Version}
+	data := EventData{ID: m.Manifest().ID, Version: m.Manifest().Version}
 	if cause != nil {
 		data.Error = cause.Error()
 	}

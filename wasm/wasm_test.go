@@ -17,7 +17,11 @@ import (
 func TestMain(m *testing.M) { wasmtest.Main(m) }
 
 func partsFile(t testing.TB) string {
-	return wasmtest.Build(t, "../internal/boundary/contract/parts/wasm")
+	return wasmtest.Build(t, "../internal/boundary/contract/parts/module")
+}
+
+func partsProgram(t testing.TB) string {
+	return wasmtest.BuildProgram(t, "../internal/boundary/contract/parts/module")
 }
 
 // A testLoader keeps its log, and must be able to unload everything in the end.
@@ -54,7 +58,9 @@ func newLoader(t testing.TB, opts wasm.Options) *testLoader {
 func loadParts(t *testing.T, spec config.Module) (*testLoader, *kin.Module) {
 	t.Helper()
 	l := newLoader(t, wasm.Options{})
-	spec.File = partsFile(t)
+	if spec.Exec == "" {
+		spec.File = partsFile(t)
+	}
 	m, err := l.Load(t.Context(), spec)
 	if err != nil {
 		t.Fatal(err)
@@ -71,7 +77,7 @@ func wantError(t *testing.T, err error, parts ...string) {
 	}
 }
 
-func TestContractLoaded(t *testing.T) {
+func TestContractSandboxed(t *testing.T) {
 	loadParts(t, config.Module{})
-	contract.Run(t)
+	contract.Run(t, contract.Sandboxed)
 }

@@ -2,6 +2,11 @@
 // of the module boundary, which reach it through kin.Seam.
 package bridge
 
+import (
+	"reflect"
+	"time"
+)
+
 // A Key admits its holder to kin.Seam. Only this module can name the type.
 type Key struct{ _ struct{} }
 
@@ -17,13 +22,14 @@ const (
 	Unrealize
 	CleanUp
 	Finalize
-	Phases
+	Drained
 )
 
 // Details is what a class says itself, as opposed to what it inherits.
 type Details struct {
 	Unsupported []string // what it uses that a module cannot
 	HandsOver   bool
+	Drains      bool
 	Methods     map[string]bool // the names it mentions, and whether it runs code for them
 	Properties  map[string]PropertyDetails
 }
@@ -41,5 +47,107 @@ type PropertyDetails struct {
 // functions take a pointer, which they do not keep.
 type Values interface {
 	ReadInput(p any) error
-	WriteOutput(p any) error
+	// WriteOutput also takes the method's error, and returns that or its own.
+	WriteOutput(p any, returned error) error
 }
+
+// A Layout is how a class lies in the memory of the program that has its code.
+// Encodings are those of package objctype.
+type Layout struct {
+	Size, Align int32             `range:"0.."`
+	Fields      []Field           // those that the class adds
+	Methods     map[string]string // by name
+	Properties  map[string]string
+}
+
+// A Field is a field of a class's struct.
+type Field struct {
+	Name, GoType, Encoding string
+	Offset, Size           int32 `range:"0.."`
+}
+
+// A Cell is the Var of one object, as the boundary needs it: storing a value is
+// apart from telling the observers, so that it can happen under a lock.
+type Cell interface {
+	Read() Reading
+	// Put stores a value, with no checks.
+	Put(reflect.Value)
+	// Notify tells the observers of any change since they last heard.
+	Notify()
+}
+
+// A Reading is what a Cell held at one moment.
+type Reading interface {
+	Value() any
+	// Current reports whether the cell still holds it.
+	Current() bool
+	// Replace is Put, if it is current.
+	Replace(reflect.Value) bool
+}
+
+// A Remote holds the real value of a shadow's Var.
+type Remote interface {
+	// Attempt waits for any other that is under way.
+	Attempt() Attempt
+	// Observed is called before the Var gains an observer.
+	Observed()
+}
+
+// An Attempt is one try at setting a Remote. It must be ended.
+type Attempt interface {
+	// Propose sets the value; if conditional, only if nothing has since the attempt began.
+	Propose(value reflect.Value, conditional bool) (stored bool, err error)
+	End()
+}
+
+// A Callback is a function of a guest's that its host is to call.
+type Callback struct {
+	Kind     CallbackKind
+	Interval time.Duration // of a timer
+	Site     string        // the file and line that gave it
+}
+
+// A CallbackKind says when. The numbers are part of the module boundary.
+type CallbackKind uint8
+
+// The kinds, named for the functions of package kin that they serve.
+const (
+	Defer CallbackKind = iota
+	Go
+	Every
+	Batch
+	Share
+	Unshare
+	CallbackKinds
+)
+
+// A Relation leads from an object to others. The numbers are part of the module boundary.
+type Relation uint8
+
+// The relations. Child and Resolved take a name and a path.
+const (
+	Parent Relation = iota
+	Root
+	Child
+	Children
+	Subtree
+	Resolved
+	Unhealthy
+	Relations
+)
+
+// A Question is one about an object, with a number for an answer. Those of the
+// questions are part of the module boundary.
+type Question uint8
+
+// The questions, named for the functions of package kin that they serve.
+const (
+	NumChildren Question = iota
+	RetainCount
+	Leaving
+	Is
+	RespondsTo
+	Tree // a number that the objects of one tree have in common
+	Optional
+	Questions
+)

@@ -7,6 +7,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -48,12 +50,23 @@ func CacheDir(t testing.TB) string { return filepath.Join(Dir(t), "cache") }
 // arguments are those of go build: any flags, then the package.
 func Build(t testing.TB, args ...string) string {
 	t.Helper()
-	dir, key := Dir(t), strings.Join(args, " ")
+	return buildOnce(t, ".wasm", BuildTo, args)
+}
+
+// BuildProgram is Build for a process module. It has the race detector if the tests have.
+func BuildProgram(t testing.TB, args ...string) string {
+	t.Helper()
+	return buildOnce(t, "", BuildProgramTo, args)
+}
+
+func buildOnce(t testing.TB, suffix string, build func(string, ...string) error, args []string) string {
+	t.Helper()
+	dir, key := Dir(t), suffix+" "+strings.Join(args, " ")
 	mu.Lock()
 	defer mu.Unlock()
 	if built[key] == "" {
-		file := filepath.Join(dir, fmt.Sprintf("module%d.wasm", len(built)))
-		if err := BuildTo(file, args...); err != nil {
+		file := filepath.Join(dir, fmt.Sprint("module", len(built), suffix))
+		if err := build(file, args...); err != nil {
 			t.Fatal(err)
 		}
 		built[key] = file
@@ -63,8 +76,20 @@ func Build(t testing.TB, args ...string) string {
 
 // BuildTo is Build into a file of the caller's.
 func BuildTo(file string, args ...string) error {
-	cmd := exec.Command("go", append([]string{"build", "-buildmode=c-shared", "-buildvcs=false", "-o", file}, args...)...)
-	cmd.Env = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm", "CGO_ENABLED=0", "GOFLAGS=")
+	return goBuild(file, append([]string{"-buildmode=c-shared"}, args...), "GOOS=wasip1", "GOARCH=wasm", "CGO_ENABLED=0", "GOFLAGS=")
+}
+
+// BuildProgramTo is BuildProgram into a file of the caller's.
+func BuildProgramTo(file string, args ...string) error {
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		args = append([]string{"-race"}, args...)
+	}
+	return goBuild(file, args)
+}
+
+func goBuild(file string, args []string, env ...string) error {
+	cmd := exec.Command("go", append([]string{"build", "-buildvcs=false", "-o", file}, args...)...)
+	cmd.Env = append(os.Environ(), env...)
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("go build %s: %v\n%s", strings.Join(args, " "), err, out)
 	}

@@ -1,5 +1,3 @@
-//go:build wasip1
-
 package guest
 
 import (
@@ -12,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/inspect"
 	"github.com/kin/kin/internal/boundary/wire"
 	"github.com/kin/kin/internal/bridge"
 	"github.com/kin/kin/visit"
@@ -28,22 +27,25 @@ var classes []*class
 
 // A method is a selector whose values can cross.
 type method struct {
-	in, out           *visit.Type
+	in, out           *wire.Plan
 	inShape, outShape wire.Shape
 	signature         string
 	serve             func(*kin.Object, context.Context, bridge.Values) error
 }
 
 func methodOf(s kin.Selector) (*method, error) {
-	m := new(method)
-	var inErr, outErr error
-	m.in, m.inShape, inErr = wire.Crossing(s.In())
-	m.out, m.outShape, outErr = wire.Crossing(s.Out())
+	in, inShape, inErr := wire.Crossing(s.In())
+	out, outShape, outErr := wire.Crossing(s.Out())
 	if err := errors.Join(inErr, outErr); err != nil {
 		return nil, fmt.Errorf("method %s(%v) %v cannot cross between host and module: %w", s.Name(), s.In(), s.Out(), err)
 	}
-	m.signature = wire.Signature(m.inShape, m.outShape)
-	return m, nil
+	return &method{in: wire.PlanOf(in), out: wire.PlanOf(out), inShape: inShape, outShape: outShape, signature: wire.Signature(inShape, outShape)}, nil
+}
+
+// exported reports whether the module supplies a class.
+func exported(c *kin.Class) bool {
+	id := c.Module().ID()
+	return id == "main" || slices.Contains(module.Packages, id)
 }
 
 // describe writes the manifest, and hands the guest over to the host.
@@ -57,20 +59,21 @@ func describe(out *wire.Encoder) error {
 			err = errors.Join(err, fmt.Errorf("package %q defines no class; is it imported? (%w)", path, missing))
 		}
 	}
-	packages := append(slices.Clip(module.Packages), "main")
 	manifest := wire.Manifest{ID: module.ID, Version: module.Version, Requires: module.Requires, AutoUnload: module.AutoUnload}
+	var details []wire.ClassDetails
 	for _, k := range kin.Classes() {
 		c := &class{Class: k}
-		described, problem := c.describe(slices.Contains(packages, k.Module().ID()))
+		described, problem := c.describe(exported(k))
 		if problem != nil {
 			err = errors.Join(err, fmt.Errorf("class %q: %w", k.Name(), problem))
 		}
 		classes, manifest.Classes = append(classes, c), append(manifest.Classes, described)
+		details = append(details, c.details(described))
 	}
 	if err != nil {
 		return err
 	}
-	if err := root.Seal(host{}, packages); err != nil {
+	if err := root.Seal(host{}, append(slices.Clip(module.Packages), "main")); err != nil {
 		return err
 	}
 	for i, c := range classes {
@@ -82,7 +85,35 @@ func describe(out *wire.Encoder) error {
 	}
 	kin.SetForwardHandler(forward)
 	slog.SetDefault(slog.New(logHandler{}))
-	return visit.Value(out, &manifest)
+	return errors.Join(visit.Value(out, &manifest), visit.Value(out, &details))
+}
+
+// details tells of an exported class what the host could not know from its
+// proxy, which has the Go type of its parent.
+func (c *class) details(described wire.Class) (d wire.ClassDetails) {
+	if !described.Exported {
+		return d
+	}
+	d.Drains = root.Details(c.Class).Drains
+	d.Layout = bridge.Layout{Size: int32(c.Type().Size()), Align: int32(c.Type().Align()), Methods: map[string]string{}, Properties: map[string]string{}}
+	for _, f := range inspect.Fields(c.Class) {
+		if f.Class == c.Class {
+			d.Layout.Fields = append(d.Layout.Fields, bridge.Field{
+				Name: f.Name, GoType: f.TypeName, Encoding: f.Encoding.String(), Offset: int32(f.Offset), Size: int32(f.Size),
+			})
+		}
+	}
+	for _, m := range described.Methods {
+		if info, _ := c.Method(m.Name); info.Selector != nil {
+			d.Layout.Methods[m.Name] = inspect.MethodEncoding(info.Selector).String()
+		}
+	}
+	for _, p := range c.properties {
+		if p.Class == c.Class {
+			d.Layout.Properties[p.Name] = inspect.PropertyEncoding(p).String()
+		}
+	}
+	return d
 }
 
 // describe leaves out what cannot cross, which in an exported class is an error.
@@ -91,7 +122,7 @@ func (c *class) describe(exported bool) (wire.Class, error) {
 	d := wire.Class{Name: c.Name(), Exported: exported, Interface: c.IsInterface()}
 	var problems []error
 	if len(details.Unsupported) > 0 {
-		problems = append(problems, fmt.Errorf("a WebAssembly module cannot use %s", strings.Join(details.Unsupported, ", ")))
+		problems = append(problems, fmt.Errorf("a module cannot use %s", strings.Join(details.Unsupported, ", ")))
 	}
 	if parent := c.Parent(); parent != nil {
 		d.Parent = parent.Name()
@@ -160,9 +191,8 @@ func describeProperty(p kin.Property, own bridge.PropertyDetails) (wire.Property
 	// Only this side can parse a text type.
 	d.Validated = d.Validated || own.Declared && p.Kind != kin.SignalProperty && shape.HasText()
 	if own.Refined && p.HasDefault {
-		var e wire.Encoder
-		err = e.PutValue(p.Type, p.DefaultValue())
-		d.Default, d.Rules.Default = e.Buf, nil
+		d.Default, err = wire.Canonical(p.Type, p.DefaultValue(), nil)
+		d.Rules.Default = nil
 	}
 	return d, err
 }

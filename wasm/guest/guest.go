@@ -1,7 +1,8 @@
-// Package guest makes a WebAssembly module of packages that define classes.
+// Package guest makes a module of packages that define classes.
 //
-// The packages need no change: the same source can be linked into a host or
-// loaded by one. The module's main package imports them and names them:
+// The packages need no change: the same source can be linked into a host, loaded
+// into its WebAssembly sandbox, or run beside it as a process. The module's main
+// package imports them and names them:
 //
 //	package main
 //
@@ -15,10 +16,11 @@
 //		guest.Export(guest.Module{ID: "shout", Version: "1.0.0", Packages: []string{"example.com/shout"}})
 //	}
 //
-//	func main() {}
+//	func main() { guest.Main() }
 //
-// Build it with
+// These build it as a process module and as a sandboxed one:
 //
+//	go build -o shout
 //	GOOS=wasip1 GOARCH=wasm go build -buildmode=c-shared -o shout.wasm
 //
 // Every other class in the binary, such as the parents of the exported ones,
@@ -26,7 +28,11 @@
 // module can and cannot do.
 package guest
 
-import "context"
+import (
+	"context"
+	"fmt"
+	"os"
+)
 
 // A Module describes the module that this program is.
 type Module struct {
@@ -42,7 +48,8 @@ type Module struct {
 	AutoUnload bool
 
 	// Start runs before the classes are registered, and may refuse the load.
-	// Stop runs when the module is unloaded. Either may be nil.
+	// Stop runs when the module is unloaded. Either may be nil. A module that
+	// has crashed runs Start again. One that is only checked or planned runs neither.
 	Start func(context.Context) error
 	Stop  func()
 }
@@ -50,10 +57,21 @@ type Module struct {
 var module *Module
 
 // Export declares the module. Call it once, from an init function of package
-// main, since a module's main function never runs.
+// main, since the main function of a sandboxed module never runs.
 func Export(m Module) {
 	if module != nil {
 		panic("guest: Export called twice")
 	}
 	module = &m
+}
+
+// Main serves the host that started this program as a process module, and exits
+// when that has unloaded it or has gone. It does not return. In a program that no
+// host started it says so, and exits with status 2.
+func Main() {
+	if err := serveProcess(); err != nil {
+		fmt.Fprintf(os.Stderr, "%s: %v\n", os.Args[0], err)
+		os.Exit(2)
+	}
+	os.Exit(0)
 }

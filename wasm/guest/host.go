@@ -1,22 +1,23 @@
-//go:build wasip1
-
 package guest
 
 import (
 	"context"
 	"errors"
-	"slices"
+	"sync"
 
 	"github.com/kin/kin"
 	"github.com/kin/kin/internal/boundary/wire"
 	"github.com/kin/kin/visit"
 )
 
-// host is the peer of every class in a guest.
+// host is the peer of every class in a guest: it passes on to the host what the
+// module's code does with shadows. This file has messages and properties, and
+// host_tree.go the rest.
 type host struct{}
 
-// ask sends the host a request about o, and returns the body of the reply.
-func ask(h wire.Header, o *kin.Object, write func(*wire.Encoder) error) (*wire.Decoder, error) {
+// ask sends the host a request about o, and returns the result in the reply. That
+// is nil with an error, unless the host gave both.
+func ask(ctx context.Context, h wire.Header, o *kin.Object, write func(*wire.Encoder) error) (*wire.Decoder, error) {
 	handle, err := handleOf(o)
 	if err != nil {
 		return nil, err
@@ -26,8 +27,9 @@ func ask(h wire.Header, o *kin.Object, write func(*wire.Encoder) error) (*wire.D
 		in    wire.Decoder
 		small [160]byte
 	})
-	h.Handle = uint32(handle)
-	if m.out = (wire.Encoder{Buf: h.Append(m.small[:0]), Refs: handles{}}); write != nil {
+	h.Handle, h.Lifetime = uint32(handle), wire.LifetimeOf(ctx)
+	m.out = wire.Encoder{Buf: h.Append(m.small[:0]), Refs: handles{}}
+	if write != nil {
 		if err := write(&m.out); err != nil {
 			return nil, err
 		}
@@ -35,26 +37,47 @@ func ask(h wire.Header, o *kin.Object, write func(*wire.Encoder) error) (*wire.D
 	if len(m.out.Buf) > wire.MaxMessage {
 		return nil, wire.ErrTooLong
 	}
-	if m.in = (wire.Decoder{Buf: exchange(m.out.Buf), Refs: handles{}}); m.in.GetBool() {
+	reply, err := exchange(ctx, m.out.Buf)
+	if err != nil {
+		return nil, err
+	}
+	m.in = wire.Decoder{Buf: reply, Refs: handles{}, Owned: true}
+	switch m.in.GetUint() {
+	case wire.ReplyError:
 		return nil, m.in.GetError()
+	case wire.ReplyBoth:
+		return &m.in, m.in.GetError()
 	}
 	return &m.in, nil
 }
 
+// askAbout is ask for a request that has no context, and begins with a name.
+func askAbout(op wire.Op, o *kin.Object, name string, write func(*wire.Encoder) error) (*wire.Decoder, error) {
+	return ask(context.Background(), wire.Header{Op: op}, o, func(e *wire.Encoder) error {
+		e.PutString(name)
+		if write == nil {
+			return nil
+		}
+		return write(e)
+	})
+}
+
 var (
-	methods = map[kin.Selector]*method{}
-	untyped = &method{in: wire.AnyType, out: wire.AnyType}
+	methods sync.Map // kin.Selector to *method
+	untyped = &method{in: wire.Untyped, out: wire.Untyped}
 )
 
-func (host) Send(ctx context.Context, o *kin.Object, ancestor *kin.Class, s kin.Selector, in any) (out any, err error) {
-	m := methods[s]
-	if m == nil {
+func (host) Send(ctx context.Context, o *kin.Object, ancestor *kin.Class, s kin.Selector, in any) (any, error) {
+	m, known := methods.Load(s)
+	if !known {
+		var err error
 		if m, err = methodOf(s); err != nil {
 			return nil, err
 		}
-		methods[s] = m
+		methods.Store(s, m)
 	}
-	if out, err = m.send(ctx, o, ancestor, s.Name(), in); errors.Is(err, wire.ErrUntyped) {
+	out, err := m.(*method).send(ctx, o, ancestor, s.Name(), in)
+	if errors.Is(err, wire.ErrUntyped) {
 		return untyped.send(ctx, o, ancestor, s.Name(), in)
 	}
 	return out, err
@@ -67,58 +90,48 @@ func forward(o *kin.Object, ctx context.Context, inv *kin.Invocation) (err error
 }
 
 func (m *method) send(ctx context.Context, o *kin.Object, ancestor *kin.Class, name string, in any) (any, error) {
-	reply, err := ask(wire.Header{Op: wire.OpSend, Lifetime: wire.LifetimeOf(ctx)}, o, func(e *wire.Encoder) error {
+	reply, returned := ask(ctx, wire.Header{Op: wire.OpSend}, o, func(e *wire.Encoder) error {
 		e.PutBool(ancestor != nil)
 		e.PutString(name)
 		e.PutString(m.signature)
 		return e.PutValue(m.in, in)
 	})
+	if reply == nil {
+		return nil, returned
+	}
+	out, err := reply.GetValue(m.out)
 	if err != nil {
 		return nil, err
 	}
-	return reply.GetValue(m.out)
-}
-
-func (host) Retain(o *kin.Object) bool {
-	_, err := ask(wire.Header{Op: wire.OpRetain}, o, nil)
-	return err == nil
-}
-
-func (host) Release(o *kin.Object) {
-	if _, err := ask(wire.Header{Op: wire.OpRelease}, o, nil); err != nil {
-		panic(err)
-	}
-}
-
-func mirrorOf(o *kin.Object, name string) *mirror {
-	if s := shadowOf[o]; s != nil {
-		if i := slices.IndexFunc(s.mirrors, func(m *mirror) bool { return m != nil && m.Name == name }); i >= 0 {
-			return s.mirrors[i]
-		}
-	}
-	return nil
+	return out, returned
 }
 
 // Mirrors claims links and children only, since the host must have the last
 // word on a value that is set by name.
 func (host) Mirrors(o *kin.Object, name string) bool {
-	m := mirrorOf(o, name)
+	m := shadowOf(o).mirror(name)
 	return m != nil && m.Type == nil
 }
 
+func (host) Follows(o *kin.Object, name string) bool {
+	s := shadowOf(o)
+	p, err := o.Class().Property(name)
+	return s.mirror(name) != nil || err == nil && p.Kind == kin.ComputedProperty && s != nil && s.own && exported(p.Class)
+}
+
 func (host) Get(o *kin.Object, name string) (any, error) {
-	if m := mirrorOf(o, name); m != nil && m.Kind != kin.SignalProperty {
+	if m := shadowOf(o).mirror(name); m != nil && m.Kind != kin.SignalProperty {
 		v, err := root.Load(o, name)
 		if err != nil {
 			return nil, err
 		}
 		return v.Interface(), nil
 	}
-	reply, err := ask(wire.Header{Op: wire.OpGet}, o, func(e *wire.Encoder) error { e.PutString(name); return nil })
+	reply, err := askAbout(wire.OpGet, o, name, nil)
 	if err != nil {
 		return nil, err
 	}
-	return reply.GetValue(wire.AnyType)
+	return reply.GetValue(wire.Untyped)
 }
 
 func (host) Set(o *kin.Object, name string, value any) error {
@@ -129,17 +142,19 @@ func (host) Set(o *kin.Object, name string, value any) error {
 		}
 		value = n
 	}
-	_, err := ask(wire.Header{Op: wire.OpSet}, o, func(e *wire.Encoder) error {
-		e.PutString(name)
-		return e.PutValue(wire.AnyType, value)
-	})
+	_, err := askAbout(wire.OpSet, o, name, func(e *wire.Encoder) error { return e.PutValue(wire.Untyped, value) })
 	return err
 }
 
 func (host) SetLink(o *kin.Object, name string, targets []*kin.Object) error {
-	_, err := ask(wire.Header{Op: wire.OpStore}, o, func(e *wire.Encoder) error {
-		e.PutString(name)
-		return visit.Value(e, &targets)
-	})
+	_, err := askAbout(wire.OpStore, o, name, func(e *wire.Encoder) error { return visit.Value(e, &targets) })
+	return err
+}
+
+func (host) Changed(o *kin.Object, name string) error {
+	_, err := askAbout(wire.OpChanged, o, name, nil)
+	if errors.Is(err, kin.ErrFinalized) {
+		return nil
+	}
 	return err
 }

@@ -1,5 +1,3 @@
-//go:build wasip1
-
 package guest
 
 import (
@@ -22,15 +20,15 @@ type logHandler struct {
 
 func (logHandler) Enabled(context.Context, slog.Level) bool { return true }
 
-func (h logHandler) Handle(_ context.Context, r slog.Record) error {
+func (h logHandler) Handle(ctx context.Context, r slog.Record) error {
 	attrs := slices.Clip(h.attrs)
 	for a := range r.Attrs {
 		attrs = flatten(attrs, h.prefix, a)
 	}
-	if shadowOf[h.of] == nil {
+	if shadowOf(h.of) == nil {
 		h.of = nil
 	}
-	_, err := ask(wire.Header{Op: wire.OpLog}, h.of, func(e *wire.Encoder) error {
+	_, err := ask(context.WithoutCancel(ctx), wire.Header{Op: wire.OpLog}, h.of, func(e *wire.Encoder) error {
 		_ = e.Int(new(int64(r.Level))) // it cannot fail
 		e.PutString(r.Message)
 		return visit.Value(e, &attrs)

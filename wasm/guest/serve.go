@@ -1,27 +1,24 @@
-//go:build wasip1
-
 package guest
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
-	"runtime/debug"
 
 	"github.com/kin/kin"
 	"github.com/kin/kin/internal/boundary/wire"
 	"github.com/kin/kin/internal/bridge"
+	"github.com/kin/kin/visit"
 )
 
 // root has the powers over objects that users lack.
 var root = kin.Seam(bridge.Key{})
 
-// dispatch answers any request but a call. It trusts the host's numbers.
 func (f *frame) dispatch() error {
-	in := &f.in
 	switch f.Op {
 	case wire.OpDescribe:
-		tuneCollector(in.GetUint())
+		tuneCollector(f.in.GetUint())
 		return describe(&f.out)
 	case wire.OpStart:
 		if module.Start != nil {
@@ -32,71 +29,60 @@ func (f *frame) dispatch() error {
 			module.Stop()
 		}
 	case wire.OpBind:
-		bind(f.Handle, classes[f.Class], in)
+		bind(f.Handle, classes[f.Class], &f.in)
+	case wire.OpValidate:
+		_, err := f.property().Decode(&f.in)
+		return err
+	default:
+		s := shadowAt(f.Handle)
+		if s == nil { // the request has crossed with the object's end
+			return kin.ErrFinalized
+		}
+		return f.dispatchAbout(s)
+	}
+	return nil
+}
+
+func (f *frame) dispatchAbout(s *shadow) error {
+	switch f.Op {
 	case wire.OpPlace:
-		s, path, state := shadows[f.Handle], in.GetString(), kin.State(in.GetUint())
-		s.frozen = s.frozen || state > kin.Created
-		root.Place(s.object, path, state)
+		s.place(f.in.GetString(), kin.State(f.in.GetUint()), f.in.GetBool())
 	case wire.OpUpdate:
-		return shadows[f.Handle].mirrors[f.Member].update(in)
+		return s.mirrors[f.Member].update(&f.in)
+	case wire.OpNotify:
+		return s.mirrors[f.Member].notify()
 	case wire.OpDrop:
-		return shadows[f.Handle].drop()
+		s.drop()
+	case wire.OpCall:
+		return cmp.Or(f.method().serve(s.object, f.newContext(), f), s.pushPlain())
 	case wire.OpHook:
-		return f.runHooks()
+		var old *kin.Object
+		if err := visit.Value(&f.in, &old); err != nil {
+			return err
+		}
+		if err := root.RunHooks(f.newContext(), classes[f.Class].Class, s.object, bridge.Phase(f.Member), old); err != nil {
+			return err
+		}
+		return s.pushPlain()
+	case wire.OpRun:
+		return s.callback(f.Member)(f.newContext())
 	case wire.OpCompute:
-		s, p := shadows[f.Handle], f.property()
-		v, err := root.Load(s.object, p.Name)
+		v, err := root.Load(s.object, f.property().Name)
 		if err != nil {
 			return err
 		}
-		return p.Type.Visit(&f.out, v)
+		return f.property().Type.Visit(&f.out, v)
 	case wire.OpAccept:
-		s, p := shadows[f.Handle], f.property()
+		p := f.property()
 		v := reflect.New(p.Type.Go()).Elem()
-		if err := p.Type.Visit(in, v); err != nil {
+		if err := p.Type.Visit(&f.in, v); err != nil {
 			return err
 		}
-		return root.Store(s.object, p.Name, v)
-	case wire.OpValidate:
-		_, err := f.property().Decode(in)
-		return err
+		return cmp.Or(root.Store(s.object, p.Name, v), s.pushPlain())
 	default:
 		return fmt.Errorf("request %d: %w", f.Op, errors.ErrUnsupported)
 	}
 	return nil
 }
 
-// tuneCollector trades memory for time, since the collector has no thread of its
-// own here, until the heap nears the module's limit.
-func tuneCollector(limit uint64) {
-	debug.SetGCPercent(300)
-	debug.SetMemoryLimit(int64(limit / 2))
-}
-
-func (f *frame) property() *kin.Property {
-	return &classes[f.Class].properties[f.Member]
-}
-
-func (f *frame) runHooks() error {
-	ctx, s, c, phase := f.newContext(), shadows[f.Handle], classes[f.Class], bridge.Phase(f.Member)
-	var old *kin.Object
-	if predecessor := shadows[f.in.GetUint()]; predecessor != nil {
-		old = predecessor.object
-	}
-	switch last := len(s.cleanUps) - 1; phase {
-	case bridge.Init, bridge.HandOver, bridge.Realize:
-		s.cleanUps = append(s.cleanUps, root.MarkCleanUps(s.object))
-	case bridge.CleanUp:
-		if last < 0 {
-			return nil
-		}
-		cleanUp := s.cleanUps[last]
-		s.cleanUps = s.cleanUps[:last]
-		return cleanUp()
-	}
-	err := root.RunHooks(ctx, c.Class, s.object, phase, old)
-	if err == nil && !s.frozen {
-		err = s.pushPlain()
-	}
-	return err
-}
+func (f *frame) property() *kin.Property { return &classes[f.Class].properties[f.Member] }

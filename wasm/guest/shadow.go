@@ -1,13 +1,13 @@
-//go:build wasip1
-
 package guest
 
 import (
-	"bytes"
-	"errors"
+	"context"
 	"fmt"
 	"log/slog"
 	"reflect"
+	"slices"
+	"sync"
+	"sync/atomic"
 
 	"github.com/kin/kin"
 	"github.com/kin/kin/internal/boundary/wire"
@@ -18,141 +18,128 @@ import (
 type shadow struct {
 	handle   uint32
 	object   *kin.Object
-	frozen   bool      // its plain fields no longer change
-	mirrors  []*mirror // by the index of the property; nil where the host sends no values
-	cleanUps []func() error
+	own      bool
+	frozen   atomic.Bool // its plain fields are no longer the module's to change
+	degraded atomic.Bool // by this module
+	mirrors  []*mirror   // by the index of the property; nil where the host sends no values
+
+	mu           sync.Mutex
+	callbacks    map[uint32]callback
+	lastCallback uint32
 }
 
-// A mirror keeps one field of a shadow equal to the host's.
-type mirror struct {
-	*kin.Property
-	shadow *shadow
-	agreed []byte              // the value that both sides are known to have had
-	emit   func(reflect.Value) // for a signal
+// A callback is a function that the host's object has been given.
+type callback struct {
+	f    func(context.Context) error
+	once bool
 }
 
-var (
-	shadows  = []*shadow{nil} // by handle
-	shadowOf = map[*kin.Object]*shadow{}
-)
+var shadows struct {
+	sync.RWMutex
+	byHandle []*shadow
+	byObject map[*kin.Object]*shadow
+}
+
+// shadowAt and shadowOf return nil if there is no such shadow, or no longer.
+
+func shadowAt(handle uint32) (s *shadow) {
+	shadows.RLock()
+	if handle < uint32(len(shadows.byHandle)) {
+		s = shadows.byHandle[handle]
+	}
+	shadows.RUnlock()
+	return s
+}
+
+func shadowOf(o *kin.Object) *shadow {
+	shadows.RLock()
+	defer shadows.RUnlock()
+	return shadows.byObject[o]
+}
 
 func bind(handle uint32, c *class, in *wire.Decoder) {
-	own := in.GetBool()
-	s := &shadow{handle: handle, object: root.NewShadow(c.Class), frozen: !own, mirrors: make([]*mirror, len(c.properties))}
-	for uint32(len(shadows)) <= handle {
-		shadows = append(shadows, nil)
-	}
-	shadows[handle], shadowOf[s.object] = s, s
+	s := &shadow{handle: handle, object: root.NewShadow(c.Class), own: in.GetBool(), mirrors: make([]*mirror, len(c.properties))}
+	s.frozen.Store(!s.own)
 	kin.Provide(s.object, slog.New(logHandler{of: s.object}))
 	for range in.GetCount() {
 		i := in.GetUint()
-		s.mirrors[i] = &mirror{Property: &c.properties[i], shadow: s}
-		s.mirrors[i].watch()
+		s.mirrors[i] = newMirror(s, &c.properties[i])
 	}
-}
-
-func (s *shadow) drop() error {
-	err := root.Bury(s.object)
-	shadows[s.handle] = nil
-	delete(shadowOf, s.object)
-	return err
-}
-
-// watch passes the guest's changes on. It comes before any observer of the
-// class's own, so that they find the host up to date.
-func (m *mirror) watch() {
-	o := m.shadow.object
-	report := func(err error) {
-		if err != nil && shadowOf[o] != nil {
-			kin.Logger(o).Error("the host refused a change", "property", m.Name, "err", err)
+	for i := range c.properties {
+		if p := &c.properties[i]; s.mirrors[i] == nil && p.Kind == kin.VarProperty {
+			newMirror(s, p) // so that a set goes to the host, to be refused
 		}
 	}
-	// The class has the property, so neither call can fail.
-	switch m.Kind {
-	case kin.VarProperty:
-		_, _ = kin.Observe(o, m.Name, func(_, _ any) { report(m.push()) })
-		fallthrough
-	case kin.PlainProperty:
-		m.agreed, _ = m.encode()
-	case kin.SignalProperty:
-		m.emit, _, _ = root.Tap(o, m.Name, func(v any) {
-			report(m.store(func(e *wire.Encoder) error { return e.PutValue(m.Type, v) }))
-		})
+	shadows.Lock()
+	defer shadows.Unlock()
+	for uint32(len(shadows.byHandle)) <= handle {
+		shadows.byHandle = append(shadows.byHandle, nil)
 	}
+	if shadows.byObject == nil {
+		shadows.byObject = map[*kin.Object]*shadow{}
+	}
+	shadows.byHandle[handle], shadows.byObject[s.object] = s, s
 }
 
-func (m *mirror) encode() ([]byte, error) {
-	v, err := root.Load(m.shadow.object, m.Name)
-	if err != nil {
-		return nil, err
+func (s *shadow) place(path string, state kin.State, gone bool) {
+	if state > kin.Created {
+		s.frozen.Store(true)
 	}
-	e := wire.Encoder{Refs: handles{}}
-	if err := m.Type.Visit(&e, v); err != nil {
-		return nil, err
-	}
-	return e.Buf, nil
+	root.Place(s.object, path, state, gone)
 }
 
-// push sends the field's value to the host, if it has changed.
-func (m *mirror) push() error {
-	value, err := m.encode()
-	if bytes.Equal(value, m.agreed) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	m.agreed = value
-	return m.store(func(e *wire.Encoder) error { e.Buf = append(e.Buf, value...); return nil })
+func (s *shadow) drop() {
+	defer func() {
+		shadows.Lock()
+		defer shadows.Unlock()
+		shadows.byHandle[s.handle] = nil
+		delete(shadows.byObject, s.object)
+	}()
+	root.Bury(s.object)
 }
 
-// pushPlain passes on what hooks and methods have assigned before realize.
-func (s *shadow) pushPlain() (err error) {
-	for _, m := range s.mirrors {
-		if m != nil && m.Kind == kin.PlainProperty {
-			err = errors.Join(err, m.push())
+// mirror returns nil if s is, or has no copy of the property.
+func (s *shadow) mirror(name string) *mirror {
+	if s != nil {
+		if i := slices.IndexFunc(s.mirrors, func(m *mirror) bool { return m != nil && m.Name == name }); i >= 0 {
+			return s.mirrors[i]
 		}
 	}
-	return err
+	return nil
 }
 
-func (m *mirror) store(value func(*wire.Encoder) error) error {
-	_, err := ask(wire.Header{Op: wire.OpStore}, m.shadow.object, func(e *wire.Encoder) error {
-		e.PutString(m.Name)
-		return value(e)
-	})
-	return err
+func (s *shadow) addCallback(c callback) (id uint32) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.callbacks == nil {
+		s.callbacks = map[uint32]callback{}
+	}
+	for s.lastCallback++; s.callbacks[s.lastCallback].f != nil; {
+		s.lastCallback++
+	}
+	s.callbacks[s.lastCallback] = c
+	return s.lastCallback
 }
 
-// update takes a value or an emission from the host.
-func (m *mirror) update(in *wire.Decoder) error {
-	if m.Type == nil {
-		targets := make([]*kin.Object, in.GetCount())
-		for i := range targets {
-			targets[i] = shadows[in.GetUint()].object
-		}
-		return root.StoreTargets(m.shadow.object, m.Name, targets)
+// callback returns a function that is about to run.
+func (s *shadow) callback(id uint32) func(context.Context) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	c := s.callbacks[id]
+	if c.once {
+		delete(s.callbacks, id)
 	}
-	v := reflect.New(m.Type.Go()).Elem()
-	if err := m.Type.Visit(in, v); err != nil {
-		return err
-	}
-	if m.Kind == kin.SignalProperty {
-		m.emit(v)
-		return nil
-	}
-	e := wire.Encoder{Refs: handles{}} // the host may spell a text type otherwise
-	err := m.Type.Visit(&e, v)
-	m.agreed = e.Buf
-	return errors.Join(err, root.Store(m.shadow.object, m.Name, v))
+	return c.f
 }
 
 // handles is the wire.Refs of a guest.
 type handles struct{}
 
 func handleOf(o *kin.Object) (uint64, error) {
-	switch s := shadowOf[o]; {
-	case o == nil:
+	if o == nil {
 		return 0, nil
+	}
+	switch s := shadowOf(o); {
 	case s != nil:
 		return uint64(s.handle), nil
 	case kin.StateOf(o) == kin.Finalized:
@@ -168,8 +155,9 @@ func (handles) Resolve(handle uint64, p reflect.Value) error {
 		p.SetZero()
 		return nil
 	}
-	if handle >= uint64(len(shadows)) || shadows[handle] == nil {
-		return kin.ErrNoObject
+	s := shadowAt(uint32(handle))
+	if s == nil {
+		return kin.ErrFinalized
 	}
-	return root.Cast(shadows[handle].object, p)
+	return root.Cast(s.object, p)
 }

@@ -1,5 +1,5 @@
 // Package contract checks that the classes of package parts behave the same
-// whether they are linked in or loaded. It knows them by name only.
+// whether they are linked in, sandboxed or in a process. It knows them by name only.
 package contract
 
 import (
@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"math"
 	"strconv"
 	"strings"
@@ -18,16 +19,35 @@ import (
 	"github.com/kin/kin/internal/boundary/contract/base"
 )
 
+// A Way is how the classes run. Where one cannot do what another does, it must give an error.
+type Way string
+
+// The ways.
+const (
+	Linked    Way = "linked"
+	Sandboxed Way = "sandboxed"
+	Process   Way = "process"
+)
+
 // Run runs the suite.
-func Run(t *testing.T) {
+func Run(t *testing.T, way Way) {
 	for name, test := range map[string]func(*Fixture){
 		"description": description, "plain properties": plainProperties, "live properties": liveProperties,
 		"computed property": computedProperty, "links": links, "weak link": weakLink, "signals": signals, "life cycle": lifeCycle,
 		"failed realize": failedRealize, "hand-over": handOver, "super": super, "wrappers and subclasses": wrappers,
 		"own method": ownMethod, "values": values, "access by name": byName, "errors": errorsCross,
 		"cancellation": cancellation, "nested calls": nestedCalls, "references": references, "log": logging,
+		"result with error": resultWithError, "refused set": refusedSet, "atomic update": atomicUpdate, "batch": batch,
+		"changed": changed, "type info": typeInfo, "family": family, "questions": questions, "services": services,
+		"own properties": ownProperties, "children from hooks": childrenFromHooks, "use": use, "use during a swap": useDuringSwap,
+		"last flush": lastFlush, "timer": timer, "goroutine": goroutine, "late hand-over": lateHandOver, "shared value": sharedValue,
+		"parallel calls": parallelCalls, "health": health,
 	} {
-		t.Run(name, func(t *testing.T) { test(NewFixture(t)) })
+		t.Run(name, func(t *testing.T) {
+			f := NewFixture(t)
+			f.way = way
+			test(f)
+		})
 	}
 }
 
@@ -161,10 +181,10 @@ func lifeCycle(f *Fixture) {
 	f.Equal(f.Journal.Take(), []string{"unrealize hammer", "unrealize drill"})
 	f.Do(tool, "fields")
 	tool.Release()
-	f.Equal(f.Journal.Take(), []string{"clean up hammer", "clean up drill", "finalize drill"})
+	f.Hears("clean up hammer", "clean up drill", "finalize drill")
+	Eventually(f, "it is finalized", func() bool { return tool.Class().Instances() == 0 })
 	_, err = f.Try(tool, "fields", "")
 	f.Equal(errors.Is(err, kin.ErrFinalized), true)
-	f.Equal(tool.Class().Instances(), 0)
 }
 
 func failedRealize(f *Fixture) {
@@ -345,7 +365,10 @@ func references(f *Fixture) {
 }
 
 func logging(f *Fixture) {
-	f.Do(f.Add("drill", nil), "log")
+	tool := f.Add("drill", nil)
+	f.Do(tool, "log")
+	kin.SetLogLevel(tool, slog.LevelError)
+	f.Do(tool, "log")
 	_, line, _ := strings.Cut(f.Logged.String(), " ")
 	f.Equal(line, "level=WARN msg=deep path=/tool[0] hole.mm=18446744073709551615 hole.wet=true\n")
 }

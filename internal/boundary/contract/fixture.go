@@ -3,9 +3,15 @@ package contract
 import (
 	"bytes"
 	"context"
+	"errors"
+	"io/fs"
 	"log/slog"
 	"reflect"
+	"slices"
+	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/kin/kin"
 	"github.com/kin/kin/internal/boundary/contract/base"
@@ -14,9 +20,11 @@ import (
 // A Fixture is a tree with a journal.
 type Fixture struct {
 	*testing.T
-	Root    *kin.Object
-	Journal *base.Journal
-	Logged  bytes.Buffer
+	Root         *kin.Object
+	Journal      *base.Journal
+	Logged       Log
+	MayLogErrors bool
+	way          Way
 }
 
 // NewFixture returns a fixture that is torn down with the test.
@@ -25,7 +33,7 @@ func NewFixture(t *testing.T) *Fixture {
 	kin.Provide(f.Root, slog.New(slog.NewTextHandler(&f.Logged, nil)))
 	t.Cleanup(func() {
 		f.Must(kin.Close(context.Background(), f.Root))
-		if bytes.Contains(f.Logged.Bytes(), []byte("level=ERROR")) {
+		if !f.MayLogErrors && strings.Contains(f.Logged.String(), "level=ERROR") {
 			t.Errorf("errors were logged:\n%s", &f.Logged)
 		}
 	})
@@ -60,7 +68,9 @@ func (f *Fixture) New(class string, props map[string]any) *base.Tool {
 	f.Helper()
 	o, err := kin.NewByName(class)
 	f.Must(err)
-	f.Must(kin.Set(o, "bit", "steel"))
+	if strings.HasSuffix(class, "drill") {
+		f.Must(kin.Set(o, "bit", "steel"))
+	}
 	f.Must(kin.Set(o, "journal", f.Journal))
 	for name, value := range props {
 		f.Must(kin.Set(o, name, value))
@@ -96,4 +106,63 @@ func get[V any](f *Fixture, o kin.Instance, name string) V {
 	v, err := kin.Get[V](o, name)
 	f.Must(err)
 	return v
+}
+
+// A Log is a buffer that is safe for concurrent use.
+type Log struct {
+	mu   sync.Mutex
+	text bytes.Buffer
+}
+
+func (l *Log) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.text.Write(p)
+}
+
+func (l *Log) String() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.text.String()
+}
+
+// Eventually ends the test unless something comes true within a minute.
+func Eventually(t testing.TB, what string, done func() bool) {
+	t.Helper()
+	for start := time.Now(); !done(); time.Sleep(time.Millisecond) {
+		if time.Since(start) > time.Minute {
+			t.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
+
+// Hears waits until the journal has had as many lines as are given, and compares them.
+func (f *Fixture) Hears(want ...string) {
+	f.Helper()
+	var got []string
+	Eventually(f, "the journal has "+strings.Join(want, "; "), func() bool {
+		got = append(got, f.Journal.Take()...)
+		return len(got) >= len(want)
+	})
+	f.Equal(got, want)
+}
+
+// Replace puts a successor in the place of an object, and waits until that has gone.
+func (f *Fixture) Replace(old, successor kin.Instance) {
+	f.Helper()
+	var c kin.Change
+	f.Must(c.Replace(old, successor))
+	f.Must(c.Commit(f.Context()))
+	f.Must(c.Drain(f.Context()))
+}
+
+// Gives runs a command, which in the ways listed must be refused instead.
+func (f *Fixture) Gives(tool *base.Tool, do, text, want string, refusedIn ...Way) {
+	f.Helper()
+	got, err := f.Try(tool, do, text)
+	if !slices.Contains(refusedIn, f.way) {
+		f.Equal([]any{got, err}, []any{want, nil})
+	} else if !errors.Is(err, errors.ErrUnsupported) && !errors.Is(err, fs.ErrPermission) {
+		f.Errorf("%s: got %q, %v; want a refusal", do, got, err)
+	}
 }

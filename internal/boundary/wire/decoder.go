@@ -22,11 +22,17 @@ type Decoder struct {
 	Buf   []byte
 	Refs  Refs
 	Err   error
-	items int
+	Owned bool // nothing else uses Buf's memory, so large values may keep it
+
+	items  int
+	reader reader
 }
 
 // Reset starts on another message.
 func (d *Decoder) Reset(message []byte) { d.Buf, d.Err, d.items = message, nil, 0 }
+
+// Forget lets go of the last message.
+func (d *Decoder) Forget() { d.Buf, d.reader = nil, reader{} }
 
 func (d *Decoder) fail(err error) {
 	if d.Buf = nil; d.Err == nil {

@@ -45,7 +45,7 @@ func (e *Error) Is(target error) bool {
 }
 
 func (c cause) is(err error) bool {
-	return c.goType == typeName(reflect.TypeOf(err)) && c.text == err.Error()
+	return c.goType == TypeName(reflect.TypeOf(err)) && c.text == err.Error()
 }
 
 // As rebuilds an error of the tree, if it is plain data of target's type.
@@ -56,7 +56,7 @@ func (e *Error) As(target any) bool {
 	p := reflect.ValueOf(target).Elem()
 	t, shape := plainData(p.Type())
 	for _, c := range e.causes {
-		if t != nil && c.goType == typeName(p.Type()) && c.shape == shape {
+		if t != nil && c.goType == TypeName(p.Type()) && c.shape == shape {
 			if value := reflect.New(p.Type()).Elem(); t.Visit(&Decoder{Buf: c.value}, value) == nil && !isNilPointer(value) {
 				p.Set(value)
 				return true
@@ -68,9 +68,13 @@ func (e *Error) As(target any) bool {
 
 func isNilPointer(v reflect.Value) bool { return v.Kind() == reflect.Pointer && v.IsNil() }
 
-func typeName(t reflect.Type) string {
+// TypeName identifies a Go type to another program.
+func TypeName(t reflect.Type) string {
 	if t.Kind() == reflect.Pointer {
-		return "*" + typeName(t.Elem())
+		return "*" + TypeName(t.Elem())
+	}
+	if t.Name() == "" {
+		return t.String()
 	}
 	return t.PkgPath() + "." + t.Name()
 }
@@ -92,7 +96,7 @@ func causesOf(err error, list []cause) []cause {
 		return append(list, remote.causes...)
 	}
 	value := reflect.ValueOf(err)
-	c := cause{goType: typeName(value.Type()), text: err.Error()}
+	c := cause{goType: TypeName(value.Type()), text: err.Error()}
 	if t, shape := plainData(value.Type()); t != nil {
 		if e := new(Encoder); t.Visit(e, value) == nil {
 			c.shape, c.value = shape, e.Buf
@@ -116,7 +120,7 @@ func (e *Encoder) PutError(err error, origin uint64) {
 	causes = causes[:min(len(causes), maxCauses)]
 	for _, known := range wellKnown {
 		if errors.Is(err, known) && !(&Error{causes: causes}).Is(known) {
-			causes = append(causes, cause{goType: typeName(reflect.TypeOf(known)), text: known.Error()})
+			causes = append(causes, cause{goType: TypeName(reflect.TypeOf(known)), text: known.Error()})
 		}
 	}
 	e.PutUint(origin)

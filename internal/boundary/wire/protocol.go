@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"time"
+
+	"github.com/kin/kin/internal/bridge"
 )
 
 // An Op says what a request asks for.
@@ -24,6 +26,10 @@ const (
 	OpCompute
 	OpAccept
 	OpValidate
+
+	// Since version 2.
+	OpNotify
+	OpRun
 )
 
 // What a guest asks of the host.
@@ -35,6 +41,22 @@ const (
 	OpRetain
 	OpRelease
 	OpLog
+
+	// Since version 2.
+	OpPropose
+	OpObserve
+	OpChanged
+	OpCallback
+	OpNew
+	OpAdd
+	OpRemove
+	OpFind
+	OpAsk
+	OpAcquire
+	OpSuccessor
+	OpService
+	OpHealth
+	OpSetHealth
 )
 
 // ErrUntyped answers a send with a signature, to a class that does not declare
@@ -48,6 +70,13 @@ type Manifest struct {
 	Requires    map[string]string
 	AutoUnload  bool
 	Classes     []Class
+}
+
+// ClassDetails is what version 2 adds to a Class. A list of them, in the order
+// of the classes, follows the manifest.
+type ClassDetails struct {
+	Drains bool
+	Layout bridge.Layout // of an exported class
 }
 
 // A Class is one that the guest exports, or one of the host's as the guest knows it.
@@ -85,6 +114,13 @@ type Method struct {
 
 // Signature spells the types of a method.
 func Signature(in, out Shape) string { return "(" + in.String() + ") " + out.String() }
+
+// Health answers OpHealth. Its cause follows it, unless the condition is 0.
+type Health struct {
+	Condition uint8
+	Since     time.Time
+	Restarts  int
+}
 
 // An Attr is an attribute of a log record.
 type Attr struct {
@@ -147,4 +183,20 @@ func (h *Header) Read(b *[HeaderSize]byte) {
 	h.Op, h.Handle = Op(b[0]), binary.LittleEndian.Uint32(b[4:])
 	h.Class, h.Member = binary.LittleEndian.Uint32(b[8:]), binary.LittleEndian.Uint32(b[12:])
 	h.Lifetime = Lifetime(binary.LittleEndian.Uint64(b[16:]))
+}
+
+// Limit gives ctx this lifetime, which is that of the other side's context.
+func (l Lifetime) Limit(ctx context.Context) (context.Context, context.CancelFunc) {
+	if deadline, ok := l.Deadline(); ok {
+		return context.WithDeadline(ctx, deadline)
+	}
+	switch l {
+	case Endless:
+		ctx = context.WithoutCancel(ctx)
+	case Over:
+		ctx, cancel := context.WithCancel(ctx)
+		cancel()
+		return ctx, cancel
+	}
+	return ctx, func() {}
 }

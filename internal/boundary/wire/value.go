@@ -6,8 +6,10 @@ import (
 	"github.com/kin/kin/visit"
 )
 
-// AnyType is the codec of values whose type the other side does not know.
-var AnyType, _ = visit.TypeOf(reflect.TypeFor[any]())
+var anyType, _ = visit.TypeOf(reflect.TypeFor[any]())
+
+// Untyped is the plan for values whose type the other side does not know.
+var Untyped = PlanOf(anyType)
 
 // Crossing returns the codec and shape of a Go type, or why it cannot cross.
 func Crossing(rt reflect.Type) (*visit.Type, Shape, error) {
@@ -19,29 +21,41 @@ func Crossing(rt reflect.Type) (*visit.Type, Shape, error) {
 	return t, shape, err
 }
 
-// PutValue appends x, a value of type t.
-func (e *Encoder) PutValue(t *visit.Type, x any) error {
-	if s, ok := x.(string); ok && t.Kind() == visit.KindString {
+// pointerTo returns a pointer to a copy of x, as a t.
+func pointerTo(t *visit.Type, x any) reflect.Value {
+	p := reflect.New(t.Go())
+	if x != nil {
+		p.Elem().Set(reflect.ValueOf(x))
+	}
+	return p
+}
+
+// PutValue appends x, a value of the plan's type.
+func (e *Encoder) PutValue(p *Plan, x any) error {
+	if s, ok := x.(string); ok && p.steps[0].op == stepString {
 		return e.String(&s)
 	}
-	v := reflect.ValueOf(x)
-	if x == nil || v.Type() != t.Go() {
-		if v = reflect.New(t.Go()).Elem(); x != nil {
-			v.Set(reflect.ValueOf(x))
-		}
-	}
-	return t.Visit(e, v)
+	return p.Put(e, pointerTo(p.Type, x).Interface())
 }
 
 // GetValue consumes the last value of a message.
-func (d *Decoder) GetValue(t *visit.Type) (any, error) {
-	if t.Go() == reflect.TypeFor[string]() {
+func (d *Decoder) GetValue(p *Plan) (any, error) {
+	if p.Type.Go() == reflect.TypeFor[string]() {
 		s := d.GetString()
 		return s, d.End()
 	}
-	v := reflect.New(t.Go()).Elem()
-	if err := t.Visit(d, v); err != nil {
+	v := reflect.New(p.Type.Go())
+	if err := p.Get(d, v.Interface()); err != nil {
 		return nil, err
 	}
-	return v.Interface(), d.End()
+	return v.Elem().Interface(), d.End()
+}
+
+// Canonical encodes x, a value of type t, so that equal values give equal bytes.
+func Canonical(t *visit.Type, x any, refs Refs) ([]byte, error) {
+	e := Encoder{Refs: refs}
+	if err := t.Visit(&e, pointerTo(t, x).Elem()); err != nil {
+		return nil, err
+	}
+	return e.Buf, nil
 }

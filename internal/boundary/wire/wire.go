@@ -4,11 +4,28 @@ package wire
 
 import (
 	"errors"
+	"fmt"
 	"strconv"
 )
 
-// Version changes whenever an old guest would misread a new host.
-const Version = 1
+// Version is the newest version of the boundary. A host speaks all from 1, which
+// differ in their operations and not in how values are written.
+const Version = 2
+
+// CheckVersion refuses a guest that speaks a version which this host does not.
+func CheckVersion(v uint32) error {
+	if v < 1 || v > Version {
+		return fmt.Errorf("built for version %d of the module boundary; this host speaks versions 1 to %d", v, Version)
+	}
+	return nil
+}
+
+// The first byte of a reply says what follows.
+const (
+	ReplyResult = iota
+	ReplyError
+	ReplyBoth // an error and then a result, as a method may return; since version 2
+)
 
 // MaxMessage is the size limit of a request or reply.
 const MaxMessage = 32 << 20

@@ -12,8 +12,11 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"sync/atomic"
 	"time"
+
+	"github.com/kin/kin/internal/boundary"
 )
 
 // MaxDepth is how deeply calls into one module may nest.
@@ -24,17 +27,40 @@ const depthBits = 7
 // Reasons for which Enter fails, beside those of its context.
 var (
 	ErrCycle = errors.New("modules are waiting for each other")
-	ErrBusy  = errors.New("module is busy")
+	ErrBusy  = boundary.ErrBusy
 	ErrDepth = fmt.Errorf("calls into the module nest more than %d deep", MaxDepth)
 )
 
 // A Gate guards one instance. It is safe for concurrent use.
 type Gate struct {
-	name     string
-	id       uint64
-	patience time.Duration
-	outer    Pass
-	open     [MaxDepth]atomic.Pointer[token] // by the depth of the call that opened it
+	name       string
+	id         uint64
+	patience   time.Duration
+	outer      Pass
+	open       [MaxDepth]atomic.Pointer[token] // by the depth of the call that opened it
+	invitation atomic.Pointer[invitation]
+}
+
+// An invitation lets the steps of the life cycle in by one token, whoever makes them.
+type invitation struct {
+	tokens  []*token      // the deepest last, which is the one
+	changed chan struct{} // closed when another invitation takes its place
+}
+
+// invite adds a token or takes it away. Those of a guest's nested calls are
+// taken away in any order, since a step may outlast the wait that let it in.
+func (g *Gate) invite(t *token, add bool) {
+	for {
+		old := g.invitation.Load()
+		tokens := slices.DeleteFunc(slices.Clone(old.tokens), func(other *token) bool { return other == t })
+		if add {
+			tokens = append(tokens, t)
+		}
+		if g.invitation.CompareAndSwap(old, &invitation{tokens, make(chan struct{})}) {
+			close(old.changed)
+			return
+		}
+	}
 }
 
 // A Pass is the right to run the module at one depth.
@@ -73,6 +99,7 @@ var lastID atomic.Uint64
 func New(name string, patience time.Duration) *Gate {
 	g := &Gate{name: name, id: lastID.Add(1), patience: patience}
 	g.outer = Pass{gate: g, held: make(chan struct{}, 1)}
+	g.invitation.Store(&invitation{changed: make(chan struct{})})
 	return g
 }
 
@@ -83,6 +110,14 @@ func (g *Gate) Enter(ctx context.Context) (*Pass, error) {
 	}
 	for {
 		t := g.tokenOf(ctx)
+		var changed <-chan struct{}
+		if boundary.IsStep(ctx) {
+			i := g.invitation.Load()
+			changed = i.changed
+			if last := len(i.tokens) - 1; last >= 0 && (t == nil || t.depth < i.tokens[last].depth) {
+				t = i.tokens[last]
+			}
+		}
 		pass := &g.outer
 		if t != nil {
 			pass = &t.Pass
@@ -90,7 +125,10 @@ func (g *Gate) Enter(ctx context.Context) (*Pass, error) {
 		if pass.depth >= MaxDepth {
 			return nil, ErrDepth
 		}
-		if err := pass.wait(ctx); err != nil {
+		switch err := pass.wait(ctx, changed); {
+		case err == errChanged:
+			continue
+		case err != nil:
 			return nil, err
 		}
 		if t == nil || !t.expired.Load() {
@@ -152,6 +190,18 @@ func (p *Pass) CallOut(ctx context.Context, f func(context.Context)) {
 	withTag(g.id<<depthBits|uint64(p.depth), func() { f(t) })
 }
 
+// Invite is CallOut for an f that waits for steps of the life cycle. They may
+// enter meanwhile, from any goroutine and with any [boundary.Step] context.
+func (p *Pass) Invite(ctx context.Context, f func(context.Context)) {
+	p.CallOut(ctx, func(ctx context.Context) {
+		p.gate.invite(innermost(ctx), true)
+		defer p.gate.invite(innermost(ctx), false)
+		f(ctx)
+	})
+}
+
+var errChanged = errors.New("the invitation has changed")
+
 func (p *Pass) take() bool {
 	select {
 	case p.held <- struct{}{}:
@@ -161,7 +211,7 @@ func (p *Pass) take() bool {
 	}
 }
 
-func (p *Pass) wait(ctx context.Context) error {
+func (p *Pass) wait(ctx context.Context, changed <-chan struct{}) error {
 	// Most calls take less time than it does to park and wake a goroutine.
 	for range 16 {
 		if p.take() {
@@ -181,6 +231,8 @@ func (p *Pass) wait(ctx context.Context) error {
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
+	case <-changed:
+		return errChanged
 	case <-timer.C:
 		return fmt.Errorf("%w: no turn came in %v", ErrBusy, p.gate.patience)
 	}

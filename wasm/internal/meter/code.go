@@ -7,6 +7,7 @@ import (
 
 // The opcodes that have immediates or that metering treats specially.
 const (
+	opUnreachable   = 0x00
 	opBlock         = 0x02
 	opLoop          = 0x03
 	opIf            = 0x04
@@ -34,7 +35,9 @@ const (
 	opF64Const      = 0x44
 	opFirstNumeric  = 0x45
 	opI64LtS        = 0x53
+	opI64GtU        = 0x56
 	opI32ShrU       = 0x76
+	opI64Add        = 0x7c
 	opI64Sub        = 0x7d
 	opI64ExtendI32U = 0xad
 	opLastNumeric   = 0xc4
@@ -47,11 +50,13 @@ const (
 	emptyBlock = 0x40
 )
 
+// with returns an instruction that has an index.
+func with(op byte, index uint32) []byte { return binary.AppendUvarint([]byte{op}, uint64(index)) }
+
 // assemble prepares the code to insert, once the added indexes are known.
 func (r *rewriter) assemble() {
-	with := func(op byte, index uint32) []byte { return binary.AppendUvarint([]byte{op}, uint64(index)) }
-	getFuel, setFuel := with(opGlobalGet, r.globals), with(opGlobalSet, r.globals)
-	getLength, setLength := with(opGlobalGet, r.globals+1), with(opGlobalSet, r.globals+1)
+	getFuel, setFuel := with(opGlobalGet, r.globals+globalFuel), with(opGlobalSet, r.globals+globalFuel)
+	getLength, setLength := with(opGlobalGet, r.globals+globalLength), with(opGlobalSet, r.globals+globalLength)
 
 	// fuel--; if fuel < 0 { fuel = refuel() }
 	r.countTurn = slices.Concat(
@@ -64,18 +69,29 @@ func (r *rewriter) assemble() {
 		setFuel, getLength)
 }
 
-func (r *rewriter) function() {
-	locals := uint64(0)
-	for range r.count() {
+// declarations copies a function's locals, and adds the one for the size of the stack.
+func (r *rewriter) declarations() {
+	start := r.pos
+	groups, locals := r.count(), uint64(0)
+	r.replaceU32(start, uint32(groups+1))
+	for range groups {
 		locals += uint64(r.u32())
 		r.valueTypes(1)
 	}
 	if locals > uint64(min(maxLocals, r.spareLocals)) {
 		r.fail("too many locals")
 	}
+	if len(r.functions) == 0 || r.functions[0] >= r.types {
+		r.fail("a body without a function, or a function without a type")
+	}
 	r.spareLocals -= int(locals)
-	r.flush()
-	entry := len(r.out)
+	r.locals, r.functions = r.params[r.functions[0]]+uint32(locals), r.functions[1:]
+	r.insert(1, typeI64)
+}
+
+func (r *rewriter) function() {
+	r.declarations()
+	entry, size, beforeCall := len(r.out), r.left(), r.publishStack()
 
 	// Recursion needs a count on entry, unless the function calls nothing or
 	// starts with a loop, as most of Go's do.
@@ -83,6 +99,9 @@ func (r *rewriter) function() {
 	var jumps threader
 	for r.left() > 0 {
 		start := r.pos
+		if op := r.in[start]; op == opCall || op == opCallIndirect {
+			r.insert(beforeCall...)
+		}
 		op := r.instruction()
 		switch jumps.follow(r, start); op {
 		case opLoop:
@@ -96,6 +115,9 @@ func (r *rewriter) function() {
 	}
 	if calls && !startsWithLoop {
 		r.out = slices.Insert(r.out, entry, r.countTurn...)
+	}
+	if calls {
+		r.out = slices.Insert(r.out, entry, r.countFrame(size)...)
 	}
 }
 
@@ -116,10 +138,14 @@ func (r *rewriter) constant() {
 func (r *rewriter) instruction() byte {
 	op := r.byte()
 	switch op {
-	case 0x00, 0x01, 0x05, opEnd, 0x0f, 0x1a, 0x1b, opRefIsNull: // no immediates
+	case opUnreachable, 0x01, 0x05, opEnd, 0x0f, 0x1a, 0x1b, opRefIsNull: // no immediates
 	case opBlock, opLoop, opIf, opI32Const, opI64Const:
 		r.skipSigned()
-	case opBr, opBrIf, opLocalGet, opLocalSet, opLocalTee, opTableGet, opTableSet, opMemorySize, opMemoryGrow:
+	case opLocalGet, opLocalSet, opLocalTee:
+		if i := r.u32(); i >= r.locals { // the engine would accept the added one
+			r.fail("no local %d", i)
+		}
+	case opBr, opBrIf, opTableGet, opTableSet, opMemorySize, opMemoryGrow:
 		r.u32()
 	case opBrTable:
 		r.indexes(r.count() + 1)
@@ -130,10 +156,7 @@ func (r *rewriter) instruction() byte {
 	case opSelectTyped:
 		r.valueTypes(r.count())
 	case opGlobalGet, opGlobalSet:
-		// The engine would accept the index of the fuel.
-		if i := r.u32(); i >= r.globals {
-			r.fail("no global %d", i)
-		}
+		r.globalIndex()
 	case opF32Const:
 		r.bytes(4)
 	case opF64Const:

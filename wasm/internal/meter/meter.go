@@ -8,6 +8,9 @@
 // returns more or stops the guest. That costs a fraction of the engine's own
 // check, which leaves guest code on every turn of every loop.
 //
+// The engine's call stack is not in the guest's memory, so the rewritten code
+// also reckons how large that is; see stack.go.
+//
 // The rewrite reads the whole binary, so it also refuses the false lengths
 // that would make the engine allocate gigabytes for a small file. It accepts
 // WebAssembly 2.0 and drops custom sections.
@@ -17,6 +20,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"slices"
 )
 
 // The added import, which takes nothing and returns the fuel as an i64.
@@ -56,7 +60,18 @@ const (
 	typeI32  = 0x7f
 	typeI64  = 0x7e
 	typeFunc = 0x60
-	kindFunc = 0
+
+	kindFunc   = 0
+	kindGlobal = 3
+)
+
+// The added globals, after those of the original.
+const (
+	globalFuel   = iota
+	globalLength // scratch space for that of a bulk copy
+	globalStack
+	globalAllowance
+	addedGlobals
 )
 
 type rewriter struct {
@@ -64,6 +79,10 @@ type rewriter struct {
 	types, imports, globals uint32 // how many the original has
 	spareLocals             int    // how many more locals the file's size justifies
 	countTurn, chargeBulk   []byte // the code to insert
+
+	params    []uint32 // how many each type has
+	functions []uint32 // the type of each function whose body is yet to come
+	locals    uint32   // of the function being read, with its parameters
 }
 
 // Rewrite returns the metered form of a binary, in time linear in its size.
@@ -129,8 +148,16 @@ func (r *rewriter) additions(id byte) (n int, entries []byte) {
 			entries = append(append(entries, byte(len(s))), s...)
 		}
 		return 1, binary.AppendUvarint(append(entries, kindFunc), uint64(r.types))
-	case sectionGlobal: // the fuel, and scratch space for a bulk length
-		return 2, []byte{typeI64, 1, opI64Const, 0, opEnd, typeI32, 1, opI32Const, 0, opEnd}
+	case sectionGlobal: // in the order of their constants
+		zero := []byte{typeI64, 1, opI64Const, 0, opEnd}
+		allowance := append(appendSigned([]byte{typeI64, 1, opI64Const}, FirstAllowance), opEnd)
+		return addedGlobals, slices.Concat(zero, []byte{typeI32, 1, opI32Const, 0, opEnd}, zero, allowance)
+	case sectionExport:
+		for i, name := range []string{StackExport, AllowanceExport} {
+			entries = append(append(entries, byte(len(name))), name...)
+			entries = binary.AppendUvarint(append(entries, kindGlobal), uint64(r.globals+globalStack)+uint64(i))
+		}
+		return 2, entries
 	}
 	return 0, nil
 }
@@ -165,8 +192,10 @@ func (r *rewriter) entry(section byte) {
 		if form := r.byte(); form != typeFunc {
 			r.fail("unsupported type form %#x", form)
 		}
+		params := r.count()
+		r.valueTypes(params)
 		r.valueTypes(r.count())
-		r.valueTypes(r.count())
+		r.params = append(r.params, uint32(params))
 		r.types++
 	case sectionImport:
 		module, name := r.name(), r.name()
@@ -176,7 +205,7 @@ func (r *rewriter) entry(section byte) {
 		r.u32()
 		r.imports++
 	case sectionFunction:
-		r.u32()
+		r.functions = append(r.functions, r.u32())
 	case sectionTable:
 		r.table()
 	case sectionMemory:
@@ -188,9 +217,12 @@ func (r *rewriter) entry(section byte) {
 		r.globals++
 	case sectionExport:
 		r.name()
-		if r.byte() == kindFunc {
+		switch r.byte() {
+		case kindFunc:
 			r.functionIndex()
-		} else {
+		case kindGlobal:
+			r.globalIndex()
+		default:
 			r.u32()
 		}
 	case sectionElement:
@@ -285,5 +317,12 @@ func (r *rewriter) functionIndex() {
 		r.fail("no function %d", i)
 	case i >= r.imports:
 		r.replaceU32(start, i+1)
+	}
+}
+
+// globalIndex refuses those of the added globals, which the engine would accept.
+func (r *rewriter) globalIndex() {
+	if i := r.u32(); i >= r.globals {
+		r.fail("no global %d", i)
 	}
 }

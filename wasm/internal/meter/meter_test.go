@@ -108,6 +108,8 @@ var malformed = []struct {
 	{file(section(sectionTable, append([]byte{1, 0x70, 0}, huge...)...)), "a table of"},
 	{file(section(sectionCode, slices.Concat([]byte{1, 8, 1}, huge, []byte{typeI32, opEnd})...)), "too many locals"},
 	{program(opI64Const, 0, opGlobalSet, 0, opI32Const, 0), "no global 0"},
+	{file(section(sectionExport, 1, 1, 'g', kindGlobal, 0)), "no global 0"},
+	{program(opI64Const, 0, opLocalSet, 1, opI32Const, 0), "no local 1"},
 	{program(0x12, 0), "unsupported opcode 0x12"},
 }
 

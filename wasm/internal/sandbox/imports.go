@@ -2,11 +2,14 @@ package sandbox
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"time"
 
 	"github.com/kin/kin/internal/boundary/wire"
+	"github.com/tetratelabs/wazero/api"
+	"github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
 )
 
 // These functions run while the guest calls them. A panic in one is a trap:
@@ -17,7 +20,56 @@ const fuel = 1 << 16
 
 func (in *Instance) refuel(stack []uint64) {
 	in.checkLimits()
+	in.checkStack()
 	stack[0] = fuel
+}
+
+// checkStack raises the guest's allowance of call stack, as far as its memory leaves room.
+func (in *Instance) checkStack() {
+	if in.memory == nil || in.stack.Get() <= in.allowance.Get() {
+		return
+	}
+	used := in.stack.Get()
+	room := in.cfg.Memory - min(in.cfg.Memory, uint64(in.memory.Size()))
+	if used > room {
+		panic(fmt.Errorf("out of memory for its call stack (the limit is %d MiB)", in.cfg.Memory>>20))
+	}
+	in.allowance.Set(min(2*used, room))
+}
+
+// provideWASI gives the guest the engine's WASI functions, each behind a check of
+// the limits, since one turn of a loop may be one long call.
+func (in *Instance) provideWASI(ctx context.Context) error {
+	plain, err := wasi_snapshot_preview1.NewBuilder(in.runtime).Compile(ctx)
+	if err != nil {
+		return err
+	}
+	defer plain.Close(ctx)
+	checked := in.runtime.NewHostModuleBuilder(wasi_snapshot_preview1.ModuleName)
+	for name, def := range plain.ExportedFunctions() {
+		f := def.GoFunction().(api.GoModuleFunction)
+		call := func(ctx context.Context, m api.Module, stack []uint64) {
+			in.checkLimits()
+			f.Call(ctx, m, stack)
+		}
+		checked.NewFunctionBuilder().WithGoModuleFunction(api.GoModuleFunc(call), def.ParamTypes(), def.ResultTypes()).Export(name)
+	}
+	_, err = checked.Instantiate(ctx)
+	return err
+}
+
+// A device is the guest's source of random numbers and the sink of what it prints.
+// One call of WASI may use it any number of times, so it checks the limits too.
+type device struct{ in *Instance }
+
+func (d device) Read(p []byte) (int, error) {
+	d.in.checkLimits()
+	return rand.Read(p[:min(len(p), 64<<10)])
+}
+
+func (d device) Write(p []byte) (int, error) {
+	d.in.checkLimits()
+	return d.in.output.Write(p)
 }
 
 // checkLimits traps if the guest must not go on, and returns its time left.
@@ -60,7 +112,8 @@ func (in *Instance) hostCall(stack []uint64) {
 	if !ok {
 		panic(errOutOfBounds)
 	}
-	reply := in.cfg.Serve(t, request)
+	t.stackUsed = in.stack.Get()
+	reply := in.cfg.Host.Serve(t, request)
 	in.top, t.deadline = t, time.Since(epoch)+left
 	if err := in.Err(); err != nil {
 		panic(err) // a nested call trapped, so this frame must not resume

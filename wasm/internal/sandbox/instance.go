@@ -12,8 +12,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/kin/kin/internal/boundary"
 	"github.com/kin/kin/internal/boundary/wire"
 	"github.com/kin/kin/wasm/internal/gate"
+	"github.com/kin/kin/wasm/internal/meter"
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
 	"github.com/tetratelabs/wazero/sys"
@@ -27,42 +29,33 @@ type Config struct {
 	Memory   uint64        // bytes
 	Timeout  time.Duration // for the guest's share of a call, and for the wait before it
 	Log      *slog.Logger  // gets what the guest prints
-
-	// Serve answers a request from the guest. The request is the guest's own
-	// memory, valid until the turn's Out.
-	Serve func(t *Turn, request []byte) (reply []byte)
-	// Stopped is called once, when the guest has crashed or been closed and no
-	// turn is left.
-	Stopped func(cause error)
+	Host     boundary.Host
 }
-
-// ErrFailed is in the error of every call to a guest that has crashed.
-var ErrFailed = errors.New("module has failed")
-
-var errClosed = errors.New("module is unloaded")
 
 // background is the context for the engine, which searches it on every call.
 var background = context.Background()
 
-// An Instance is a running guest. It is safe for concurrent use. The first
+// An Instance is a running guest, and a [boundary.Transport]. The first
 // trap ends it, since the guest's runtime is then in no known state.
 type Instance struct {
 	cfg     Config
 	gate    *gate.Gate
 	cause   atomic.Pointer[error] // why it has stopped
 	stopped chan struct{}
+	version int
 
 	// Guarded by the gate.
-	runtime wazero.Runtime
-	closers []api.Closer
-	module  api.Module
-	memory  api.Memory
-	output  output
-	turns   []*Turn // by depth, kept for reuse
-	top     *Turn
+	runtime          wazero.Runtime
+	closers          []api.Closer
+	module           api.Module
+	memory           api.Memory
+	stack, allowance api.MutableGlobal // see package meter
+	output           output
+	turns            []*Turn // by depth, kept for reuse
+	top              *Turn
 }
 
-// A Turn is one caller's hold on the instance.
+// A Turn is one caller's hold on the instance, and a [boundary.Call].
 type Turn struct {
 	in *Instance
 
@@ -71,10 +64,11 @@ type Turn struct {
 	stack        [2]uint64
 	inbox, room  uint32 // the guest's buffer for requests
 
-	ctx      context.Context
-	pass     *gate.Pass
-	deadline time.Duration // since epoch, or 0; moves on while the host works for the guest
-	reply    []byte        // too long for the guest's buffer, and not yet fetched
+	ctx       context.Context
+	pass      *gate.Pass
+	deadline  time.Duration // since epoch, or 0; moves on while the host works for the guest
+	stackUsed uint64        // when the guest last called the host
+	reply     []byte        // too long for the guest's buffer, and not yet fetched
 }
 
 var epoch = time.Now()
@@ -87,9 +81,10 @@ func (in *Instance) Err() error {
 	return nil
 }
 
-// Enter waits for a turn, which the caller must Leave. The end of ctx cuts the
-// wait short; after that the guest is only told of it.
-func (in *Instance) Enter(ctx context.Context) (*Turn, error) {
+func (in *Instance) Parallel() bool { return false }
+func (in *Instance) Version() int   { return in.version }
+
+func (in *Instance) Begin(ctx context.Context) (boundary.Call, error) {
 	if err := in.Err(); err != nil {
 		return nil, err
 	}
@@ -100,15 +95,14 @@ func (in *Instance) Enter(ctx context.Context) (*Turn, error) {
 	return in.admit(ctx, pass)
 }
 
-// TryEnter returns a turn if no call is under way, or else nil.
-func (in *Instance) TryEnter() (t *Turn) {
+func (in *Instance) TryBegin() (c boundary.Call) {
 	if pass := in.gate.TryEnter(); pass != nil {
-		t, _ = in.admit(background, pass)
+		c, _ = in.admit(background, pass)
 	}
-	return t
+	return c
 }
 
-func (in *Instance) admit(ctx context.Context, pass *gate.Pass) (*Turn, error) {
+func (in *Instance) admit(ctx context.Context, pass *gate.Pass) (boundary.Call, error) {
 	if err := in.Err(); err != nil {
 		pass.Leave()
 		in.freeIfIdle()
@@ -122,8 +116,7 @@ func (in *Instance) admit(ctx context.Context, pass *gate.Pass) (*Turn, error) {
 	return t, nil
 }
 
-// Leave ends the turn.
-func (t *Turn) Leave() {
+func (t *Turn) End() {
 	in, pass, printed := t.in, t.pass, ""
 	t.ctx, t.pass, t.reply = nil, nil, nil
 	if pass.Depth() == 0 && len(in.output.text) > 0 {
@@ -141,9 +134,14 @@ func (t *Turn) Leave() {
 // Out runs f, which may enter the instance again; see [gate.Pass.CallOut].
 func (t *Turn) Out(f func(context.Context)) { t.pass.CallOut(t.ctx, f) }
 
+func (t *Turn) Await(f func(context.Context)) { t.pass.Invite(t.ctx, f) }
+
 // Exchange sends a request. The reply is the guest's own memory, valid until
 // the turn's next method.
-func (t *Turn) Exchange(request []byte) ([]byte, error) {
+func (t *Turn) Exchange(request []byte, _ boundary.Wait) ([]byte, error) { return t.Post(request) }
+
+// Post is Exchange, as there is no way to leave a message.
+func (t *Turn) Post(request []byte) ([]byte, error) {
 	if len(request) > wire.MaxMessage {
 		return nil, wire.ErrTooLong
 	}
@@ -152,6 +150,7 @@ func (t *Turn) Exchange(request []byte) ([]byte, error) {
 	}
 	t.begin()
 	reply, err := t.exchange(request)
+	t.shrinkStacks()
 	if err != nil {
 		return nil, t.in.crashed(err)
 	}
@@ -162,6 +161,28 @@ func (t *Turn) Exchange(request []byte) ([]byte, error) {
 // check of the limits, which most calls are too short to reach.
 func (t *Turn) begin() { t.in.top, t.deadline = t, 0 }
 
+// shrinkStacks lets go of the engine's stacks once a call has made them large.
+func (t *Turn) shrinkStacks() {
+	in := t.in
+	if in.allowance.Get() == meter.FirstAllowance {
+		return
+	}
+	t.call, t.buffer = nil, nil
+	if t.pass.Depth() == 0 {
+		in.allowance.Set(meter.FirstAllowance)
+	}
+}
+
+// invoke calls an export, on top of the stack of the calls that enclose it.
+func (t *Turn) invoke(f api.Function) error {
+	var used uint64
+	if depth := t.pass.Depth(); depth > 0 {
+		used = t.in.turns[depth-1].stackUsed
+	}
+	t.in.stack.Set(used)
+	return f.CallWithStack(background, t.stack[:])
+}
+
 func (t *Turn) exchange(request []byte) ([]byte, error) {
 	in, depth, size := t.in, uint64(t.pass.Depth()), uint32(len(request))
 	if t.call == nil {
@@ -170,7 +191,7 @@ func (t *Turn) exchange(request []byte) ([]byte, error) {
 	if size > t.room {
 		t.room = max(size, min(2*t.room, wire.MaxMessage), 1024)
 		t.stack = [2]uint64{depth, uint64(t.room)}
-		if err := t.buffer.CallWithStack(background, t.stack[:]); err != nil {
+		if err := t.invoke(t.buffer); err != nil {
 			return nil, err
 		}
 		t.inbox = uint32(t.stack[0])
@@ -179,7 +200,7 @@ func (t *Turn) exchange(request []byte) ([]byte, error) {
 		return nil, errOutOfBounds
 	}
 	t.stack = [2]uint64{depth, uint64(size)}
-	if err := t.call.CallWithStack(background, t.stack[:]); err != nil {
+	if err := t.invoke(t.call); err != nil {
 		return nil, err
 	}
 	reply, ok := in.memory.Read(uint32(t.stack[0]>>32), uint32(t.stack[0]))
@@ -210,18 +231,18 @@ func (in *Instance) crashed(trap error) error {
 	if exit, ok := errors.AsType[*sys.ExitError](trap); ok {
 		reason = fmt.Sprintf("it exited with status %d", exit.ExitCode())
 	}
-	if words := lastWords(string(in.output.text)); strings.Contains(words, "out of memory") {
+	if words := boundary.LastWords(string(in.output.text)); strings.Contains(words, "out of memory") {
 		reason = fmt.Sprintf("out of memory (the limit is %d MiB)", in.cfg.Memory>>20)
 	} else if words != "" {
 		reason = words
 	}
-	in.stop(fmt.Errorf("%w: %s", ErrFailed, reason))
+	in.stop(fmt.Errorf("%w: %s", boundary.ErrFailed, reason))
 	return in.Err()
 }
 
 // Close stops the guest. Its memory goes once calls under way have unwound.
 func (in *Instance) Close() {
-	in.stop(errClosed)
+	in.stop(boundary.ErrClosed)
 	in.freeIfIdle()
 }
 
@@ -230,7 +251,7 @@ func (in *Instance) freeIfIdle() {
 		first := in.closers != nil
 		in.free()
 		if pass.Leave(); first {
-			in.cfg.Stopped(in.Err())
+			in.cfg.Host.Stopped(in.Err())
 		}
 	}
 }
@@ -240,4 +261,5 @@ func (in *Instance) free() {
 		c.Close(background)
 	}
 	in.closers, in.runtime, in.module, in.memory, in.turns = nil, nil, nil, nil, nil
+	in.stack, in.allowance = nil, nil
 }

@@ -1,7 +1,5 @@
 package sandbox
 
-import "strings"
-
 // maxOutput is how much of what a guest prints during one call is kept.
 const maxOutput = 64 << 10
 
@@ -21,15 +19,4 @@ func (o *output) take() string {
 	text := string(o.text[max(0, len(o.text)-maxOutput):])
 	o.text = nil
 	return text
-}
-
-// lastWords returns the line in which a crashing Go program gave the reason.
-func lastWords(printed string) string {
-	reason := ""
-	for line := range strings.Lines(printed) {
-		if strings.HasPrefix(line, "panic: ") || strings.HasPrefix(line, "fatal error: ") {
-			reason = strings.TrimSpace(line)
-		}
-	}
-	return reason
 }

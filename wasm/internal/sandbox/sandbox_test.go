@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kin/kin/internal/boundary"
 	"github.com/kin/kin/internal/wasmtest"
 	"github.com/kin/kin/wasm/internal/gate"
 )
@@ -35,17 +36,7 @@ func start(t *testing.T) *fixture {
 	f := new(fixture)
 	f.Instance, err = Start(t.Context(), binary, Config{
 		Name: "test", SHA256: strings.Repeat("0", 64), CacheDir: wasmtest.CacheDir(t), Memory: 32 << 20, Timeout: time.Minute,
-		Log: slog.New(slog.NewTextHandler(&f.log, nil)), Stopped: func(error) {},
-		Serve: func(turn *Turn, request []byte) (reply []byte) {
-			request = bytes.Clone(request)
-			turn.Out(func(ctx context.Context) {
-				var err error
-				if reply, err = f.Call(ctx, request); err != nil {
-					reply = []byte(err.Error())
-				}
-			})
-			return reply
-		},
+		Log: slog.New(slog.NewTextHandler(&f.log, nil)), Host: f,
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -54,13 +45,26 @@ func start(t *testing.T) *fixture {
 	return f
 }
 
+func (f *fixture) Stopped(error) {}
+
+func (f *fixture) Serve(c boundary.Call, request []byte) (reply []byte) {
+	request = bytes.Clone(request)
+	c.Out(func(ctx context.Context) {
+		var err error
+		if reply, err = f.Call(ctx, request); err != nil {
+			reply = []byte(err.Error())
+		}
+	})
+	return reply
+}
+
 func (f *fixture) Call(ctx context.Context, request []byte) ([]byte, error) {
-	turn, err := f.Enter(ctx)
+	turn, err := f.Begin(ctx)
 	if err != nil {
 		return nil, err
 	}
-	defer turn.Leave()
-	reply, err := turn.Exchange(request)
+	defer turn.End()
+	reply, err := turn.Exchange(request, boundary.Limited)
 	return bytes.Clone(reply), err
 }
 
@@ -102,12 +106,18 @@ func TestCalls(t *testing.T) {
 	if _, err := f.Call(ctx, []byte("c")); err != nil {
 		t.Errorf("a cancelled call: %v", err)
 	}
+	for range 3 {
+		f.want(t, "s20000", "20000")
+		f.want(t, "hhs20000", "20000")
+	}
 	f.want(t, "estill here", "still here")
 }
 
 func TestCrashes(t *testing.T) {
 	for request, want := range map[string]string{
 		"l":       "time limit of 50ms",
+		"r":       "time limit of 50ms",
+		"s200000": "out of memory for its call stack",
 		"z":       "time limit of 50ms",
 		"m":       "out of memory (the limit is 32 MiB)",
 		"poops":   "panic: oops",
@@ -120,7 +130,7 @@ func TestCrashes(t *testing.T) {
 				f.cfg.Timeout = 50 * time.Millisecond
 			}
 			for _, request := range []string{request, "eafterwards"} {
-				if _, err := f.Call(t.Context(), []byte(request)); !errors.Is(err, ErrFailed) || !strings.Contains(err.Error(), want) {
+				if _, err := f.Call(t.Context(), []byte(request)); !errors.Is(err, boundary.ErrFailed) || !strings.Contains(err.Error(), want) {
 					t.Errorf("%s: %v; want %q", request, err, want)
 				}
 			}
@@ -137,7 +147,7 @@ func TestSpinningGuestLetsTheHostCollectAndClose(t *testing.T) {
 		runtime.GC()
 	}
 	f.Close()
-	if err := <-done; !errors.Is(err, errClosed) {
+	if err := <-done; !errors.Is(err, boundary.ErrClosed) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -15,7 +14,6 @@ import (
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
 	"github.com/tetratelabs/wazero/experimental"
-	"github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
 )
 
 const (
@@ -106,7 +104,7 @@ func (in *Instance) instantiate(ctx context.Context, compiled wazero.CompiledMod
 	if err := checkExports(compiled); err != nil {
 		return err
 	}
-	if _, err := wasi_snapshot_preview1.Instantiate(ctx, in.runtime); err != nil {
+	if err := in.provideWASI(ctx); err != nil {
 		return err
 	}
 	imports := in.runtime.NewHostModuleBuilder(meter.ImportModule)
@@ -125,10 +123,10 @@ func (in *Instance) instantiate(ctx context.Context, compiled wazero.CompiledMod
 	// No files, sockets, arguments or environment; the engine's own clock and
 	// random numbers are fakes.
 	config := wazero.NewModuleConfig().WithName("").WithStartFunctions().
-		WithStdout(&in.output).WithStderr(&in.output).WithRandSource(rand.Reader).
+		WithStdout(device{in}).WithStderr(device{in}).WithRandSource(device{in}).
 		WithSysWalltime().WithSysNanotime().WithNanosleep(in.sleep)
-	t := in.TryEnter()
-	defer t.Leave()
+	t := in.TryBegin().(*Turn)
+	defer t.End()
 	t.begin()
 	var err error
 	withMemory := experimental.WithMemoryAllocator(background, experimental.MemoryAllocatorFunc(newLinearMemory))
@@ -136,6 +134,8 @@ func (in *Instance) instantiate(ctx context.Context, compiled wazero.CompiledMod
 		return fmt.Errorf("cannot instantiate: %w", err)
 	}
 	in.memory = in.module.ExportedMemory("memory")
+	in.stack = in.module.ExportedGlobal(meter.StackExport).(api.MutableGlobal)
+	in.allowance = in.module.ExportedGlobal(meter.AllowanceExport).(api.MutableGlobal)
 	if initialize := in.module.ExportedFunction("_initialize"); initialize != nil {
 		if _, err := initialize.Call(background); err != nil {
 			return in.crashed(err)
@@ -145,10 +145,8 @@ func (in *Instance) instantiate(ctx context.Context, compiled wazero.CompiledMod
 	if err != nil {
 		return in.crashed(err)
 	}
-	if v := uint32(version[0]); v != wire.Version {
-		return fmt.Errorf("built for version %d of the module boundary; this host speaks version %d", v, wire.Version)
-	}
-	return nil
+	in.version = int(version[0])
+	return wire.CheckVersion(uint32(version[0]))
 }
 
 func checkExports(compiled wazero.CompiledModule) error {

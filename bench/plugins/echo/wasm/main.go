@@ -18,4 +18,4 @@ func init() {
 	guest.Export(guest.Module{ID: "parrot", Version: "1.0.0"})
 }
 
-func main() {}
+func main() { guest.Main() }

@@ -17,4 +17,4 @@ func init() {
 	})
 }
 
-func main() {}
+func main() { guest.Main() }

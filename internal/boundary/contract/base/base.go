@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"sync"
 	"time"
 
@@ -59,9 +60,14 @@ var (
 	Greet = kin.NewMethod[Tool, string, string]("greet")
 	Echo  = kin.NewMethod[Tool, Record, Record]("echo")
 	Run   = kin.NewMethod[Tool, Command, string]("run")
+	Count = kin.NewMethod[Tool, *Journal, int]("count")
 	Write = kin.NewMethod[Journal, string, kin.Void]("write")
+	Read  = kin.NewMethod[Journal, string, int]("read")
 	Ask   = kin.NewMethod[Journal, string, string]("ask")
 )
+
+// A Region is a service that is plain data.
+type Region string
 
 // ErrWorn is a sentinel that both sides know.
 var ErrWorn = errors.New("the tool is worn")
@@ -87,10 +93,22 @@ func (j *Journal) write(_ context.Context, line string) (kin.Void, error) {
 	return kin.Void{}, nil
 }
 
+// A Ledger is a journal that cannot run beside its successor.
+type Ledger struct{ Journal }
+
 func init() {
+	kin.Define("ledger", func(c *kin.Def[Ledger]) {
+		c.Exclusive()
+		c.OnRealize(func(l *Ledger, ctx context.Context) (err error) {
+			if l.Answer != nil {
+				_, err = l.Answer(ctx, "realize")
+			}
+			return err
+		})
+	})
 	kin.Define("tool", func(c *kin.Def[Tool]) {
 		c.Abstract()
-		c.Optional(Echo, Run)
+		c.Optional(Echo, Run, Count)
 		kin.Implement(c, Greet, func(t *Tool, _ context.Context, name string) (string, error) {
 			t.greeted++
 			return fmt.Sprintf("hello %s #%d", name, t.greeted), nil
@@ -101,6 +119,7 @@ func init() {
 		c.UserCreatable()
 		kin.Implement(c, Write, (*Journal).write)
 		kin.Implement(c, Ask, func(j *Journal, ctx context.Context, q string) (string, error) { return j.Answer(ctx, q) })
+		kin.Implement(c, Read, func(_ *Journal, _ context.Context, s string) (int, error) { return len(s), io.EOF })
 		c.Property(kin.Computed("lines", func(j *Journal) (int, error) {
 			j.mu.Lock()
 			defer j.mu.Unlock()

@@ -7,4 +7,4 @@ import (
 	_ "github.com/kin/kin/internal/boundary/contract/parts"
 )
 
-func TestContractLinkedIn(t *testing.T) { contract.Run(t) }
+func TestContractLinkedIn(t *testing.T) { contract.Run(t, contract.Linked) }

@@ -1,5 +1,5 @@
 // Package parts holds the classes under test in the contract suite. One test
-// links them in, and another loads them as a module.
+// links them in, and two others load them as a module of either kind.
 package parts
 
 import (
@@ -54,6 +54,7 @@ type size struct{ Width, Height int }
 
 var (
 	area  = kin.NewMethod[kin.Object, size, int]("area")
+	swap  = kin.NewMethod[kin.Object, *base.Journal, *base.Journal]("swap")
 	boxed = kin.DefineInterface("boxed", func(c *kin.Def[kin.Object]) { c.Require(area) })
 )
 
@@ -82,6 +83,10 @@ func init() {
 		kin.Implement(c, base.Echo, func(_ *Drill, _ context.Context, r base.Record) (base.Record, error) { return r, nil })
 		kin.Implement(c, base.Run, (*Drill).run)
 		kin.Implement(c, area, func(_ *Drill, _ context.Context, s size) (int, error) { return s.Width * s.Height, nil })
+		kin.Implement(c, base.Count, func(_ *Drill, ctx context.Context, j *base.Journal) (int, error) {
+			return base.Read.Send(ctx, j, "abc")
+		})
+		kin.Implement(c, swap, func(_ *Drill, _ context.Context, j *base.Journal) (*base.Journal, error) { return j, nil })
 		c.Remote(area, "multiplies")
 		c.Variant("quiet-drill", func(c *kin.Def[Drill]) {
 			c.Default("speed", uint64(2))

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
+	"strconv"
 	"sync"
 	"time"
 
@@ -73,7 +75,7 @@ func (d *Drill) run(ctx context.Context, c base.Command) (string, error) {
 	case "log":
 		kin.Logger(d).WithGroup("hole").Warn("deep", "mm", uint64(1<<64-1), "wet", true)
 	default:
-		return d.misbehave(ctx, c)
+		return d.explore(ctx, c)
 	}
 	return "", nil
 }
@@ -82,6 +84,76 @@ var (
 	hoard [][]byte
 	held  sync.Mutex
 )
+
+// explore uses the tree, and the parts of kin that only the real object can answer for.
+func (d *Drill) explore(ctx context.Context, c base.Command) (string, error) {
+	switch c.Do {
+	case "family":
+		return fmt.Sprint(kin.Path(kin.Parent(d)), " ", kin.NumChildren(d), " ", names(kin.ChildrenOf(d)), " ",
+			names(slices.Collect(kin.Walk(d))), " ", kin.ChildOf(d, "notes[n]") != nil, " ", kin.ChildOf(d, "none") != nil), nil
+	case "resolve":
+		o, err := kin.Resolve(d, c.Text)
+		if err != nil {
+			return "", err
+		}
+		return kin.Name(o) + " in " + kin.Path(kin.Root(d)), nil
+	case "know":
+		return fmt.Sprint(kin.Is(c.With, c.Text), kin.RespondsTo(d, "echo"), kin.RespondsTo(c.With, "shout"), kin.RetainCount(c.With), kin.Leaving(d)), nil
+	case "deadlines":
+		return fmt.Sprint(kin.Service[kin.Deadlines](d)), nil
+	case "region":
+		region, ok := kin.Service[base.Region](d)
+		return fmt.Sprint(region, " ", ok), nil
+	case "writer":
+		_, ok := kin.Service[io.Writer](d)
+		return fmt.Sprint(ok), nil
+	case "add property":
+		return "", kin.AddProperty(d, kin.Stored[int]("extra"))
+	case "set gain":
+		gain, _ := strconv.ParseInt(c.Text, 10, 64)
+		err := d.Gain.Set(gain)
+		return fmt.Sprint(d.Gain.Get()), err
+	case "turn page":
+		return "", c.With.Page.Update(func(n int) int { return n + 1 })
+	case "batch":
+		var err error
+		kin.Batch(d, func() { err = errors.Join(d.Gain.Set(2), d.Gain.Set(3)) })
+		return "", err
+	case "deepen":
+		d.depth++
+		kin.Changed(d, "depth")
+	case "degrade":
+		kin.Degrade(d, base.ErrWorn)
+		h := kin.HealthOf(d)
+		return fmt.Sprint(h.Condition, " ", errors.Is(h.Cause, base.ErrWorn), " ", len(kin.Unhealthy(d))), nil
+	case "recover":
+		kin.Degrade(d, nil)
+	case "break":
+		kin.Every(d, time.Millisecond, func(context.Context) error { return base.ErrWorn })
+	case "use":
+		return "", d.Spare.Use(ctx, func(j *base.Journal) error { return write(ctx, j, c.Text) })
+	case "use each":
+		return "", d.Others.UseEach(ctx, func(j *base.Journal) error { return write(ctx, j, c.Text) })
+	case "use last":
+		last := func(items kin.Snapshot[*base.Journal]) int { return items.Len() - 1 }
+		return "", d.Others.UseOne(ctx, last, func(j *base.Journal) error { return write(ctx, j, c.Text) })
+	default:
+		return d.misbehave(ctx, c)
+	}
+	return "", nil
+}
+
+func write(ctx context.Context, j *base.Journal, line string) error {
+	_, err := base.Write.Send(ctx, j, line)
+	return err
+}
+
+func names(objects []*kin.Object) (list []string) {
+	for _, o := range objects {
+		list = append(list, kin.Name(o))
+	}
+	return list
+}
 
 // misbehave does what only a module is kept from.
 func (d *Drill) misbehave(ctx context.Context, c base.Command) (string, error) {
@@ -112,7 +184,14 @@ func (d *Drill) misbehave(ctx context.Context, c base.Command) (string, error) {
 		}
 		naps.Wait()
 		return fmt.Sprint(got), nil
+	case "hang":
+		time.Sleep(time.Hour)
+	case "print":
+		fmt.Println(c.Text)
+	case "surroundings":
+		return fmt.Sprint(os.Args[1:], os.Environ()), nil
 	case "exit":
+		fmt.Fprint(os.Stderr, c.Text)
 		os.Exit(7)
 	case "panic":
 		panic(c.Text)
@@ -132,7 +211,7 @@ func (d *Drill) misbehave(ctx context.Context, c base.Command) (string, error) {
 	case "token":
 		return c.With.Token, nil
 	case "climb":
-		return "", kin.Set(kin.Root(d), "type", "x")
+		return kin.Path(kin.Parent(kin.Parent(d))), nil
 	case "read":
 		text, err := os.ReadFile(c.Text)
 		return string(text), err

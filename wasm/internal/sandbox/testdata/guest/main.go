@@ -5,6 +5,7 @@ package main
 
 import (
 	"os"
+	"strconv"
 	"time"
 	"unsafe"
 )
@@ -40,6 +41,17 @@ func call(depth, size uint32) uint64 {
 	return uint64(uintptr(address(reply)))<<32 | uint64(len(reply))
 }
 
+//go:wasmimport wasi_snapshot_preview1 random_get
+func randomGet(buffer unsafe.Pointer, size uint32) uint32
+
+// descend takes little of the guest's memory for each call, and more of the engine's stack.
+func descend(n int) int {
+	if n == 0 {
+		return 0
+	}
+	return descend(n-1) + 1
+}
+
 var hoard [][]byte
 
 func serve(depth uint32, command byte, arg []byte) []byte {
@@ -55,6 +67,13 @@ func serve(depth uint32, command byte, arg []byte) []byte {
 	case 'l':
 		for {
 		}
+	case 'r': // spend the time in the host
+		for random := make([]byte, 1<<20); ; {
+			randomGet(address(random), uint32(len(random)))
+		}
+	case 's':
+		depth, _ := strconv.Atoi(string(arg))
+		return strconv.AppendInt(nil, int64(descend(depth)), 10)
 	case 'z':
 		time.Sleep(time.Hour)
 	case 'm':

@@ -1,5 +1,3 @@
-//go:build wasip1
-
 package guest
 
 import (
@@ -37,6 +35,16 @@ func (f *frame) newContext() context.Context {
 	c.depth, c.lifetime = f.depth, f.Lifetime
 	f.used, f.hasContext = f.used+1, true
 	return c
+}
+
+func (f *frame) endContext() {
+	c := &f.contexts[f.used-1]
+	f.hasContext = false
+	if c.waiting != nil {
+		c.finish()
+	} else if c.state == wire.Running {
+		c.state = wire.Canceled
+	}
 }
 
 func (c *callContext) Deadline() (time.Time, bool) { return c.lifetime.Deadline() }

@@ -1,4 +1,4 @@
-package wasm
+package host
 
 import (
 	"context"
@@ -9,23 +9,25 @@ import (
 
 	"github.com/kin/kin"
 	"github.com/kin/kin/internal/boundary/wire"
+	"github.com/kin/kin/internal/bridge"
 )
 
-// register defines the manifest's classes in the host, all or none.
-func (m *module) register(ctx context.Context, upgrade bool) error {
+// Register defines the manifest's classes in the host, all or none. Unloading
+// them closes the module.
+func (m *Module) Register(ctx context.Context, upgrade bool) error {
 	if err := m.checkManifest(ctx); err != nil {
 		return err
 	}
 	load, err := kin.BeginLoad(ctx, kin.ModuleSpec{
 		ID: m.manifest.ID, Version: m.manifest.Version, Requires: m.manifest.Requires, AutoUnload: m.manifest.AutoUnload,
-		Upgrade: upgrade, Start: m.startRoutine, Stop: m.stopRoutine, Logger: m.loader.logger(),
+		Upgrade: upgrade, Start: m.current.Load().start, Stop: m.stop, Logger: m.cfg.Log,
 	})
 	if err != nil {
 		return err
 	}
 	defer load.Abort()
 	m.kin = load.Module()
-	b := &builder{module: m, interfaces: map[string]*kin.Class{}, declared: map[string]kin.Selector{}}
+	b := &builder{Module: m, interfaces: map[string]*kin.Class{}, declared: map[string]kin.Selector{}}
 	for _, interfaces := range []bool{true, false} {
 		for _, i := range m.exportOrder() {
 			if c := &m.manifest.Classes[i]; c.Interface == interfaces {
@@ -41,12 +43,18 @@ func (m *module) register(ctx context.Context, upgrade bool) error {
 			}
 		}
 	}
-	_, err = load.Commit(ctx)
-	return err
+	if _, err := load.Commit(ctx); err != nil {
+		return err
+	}
+	m.registered.Store(true)
+	if g := m.current.Load(); g.transport.Err() != nil {
+		m.planRestart(g)
+	}
+	return nil
 }
 
 // exportOrder lists the exported classes, each interface after those that it adopts.
-func (m *module) exportOrder() (order []int) {
+func (m *Module) exportOrder() (order []int) {
 	for i, c := range m.manifest.Classes {
 		if c.Exported {
 			order = append(order, i)
@@ -58,7 +66,7 @@ func (m *module) exportOrder() (order []int) {
 
 // A builder turns a manifest into definitions.
 type builder struct {
-	*module
+	*Module
 	interfaces map[string]*kin.Class   // the module's own
 	declared   map[string]kin.Selector // the methods that are new to the host, by name and signature
 }
@@ -67,7 +75,7 @@ type definition = func(*kin.Def[kin.Object])
 
 func (b *builder) class(index int) (definition, error) {
 	described := &b.manifest.Classes[index]
-	c := class{b.module, index, !b.exports(described.Parent)}
+	c := class{b.Module, index, !b.exports(described.Parent)}
 	var adopts []*kin.Class
 	for _, name := range described.Adopts {
 		i := b.interfaces[name]
@@ -108,12 +116,21 @@ func (b *builder) class(index int) (definition, error) {
 		}
 		if !described.Interface {
 			b.exported[d.Class()] = index
+			root.SetLayout(d, c.layout())
 			c.addHooks(d)
 		}
 		for _, part := range parts {
 			part(d)
 		}
 	}, nil
+}
+
+// layout returns nil if the guest is too old to tell.
+func (c class) layout() *bridge.Layout {
+	if c.details == nil || c.details[c.index].Layout.Size == 0 {
+		return nil
+	}
+	return &c.details[c.index].Layout
 }
 
 // base returns the nearest ancestor of c that the host has, if it finds one.
@@ -138,7 +155,11 @@ func (b *builder) method(c class, index int, inherited []*kin.Class) (definition
 		return func(d *kin.Def[kin.Object]) { d.Reserve(described.Name) }, nil
 	}
 	spelling := wire.Signature(*described.In, *described.Out)
-	selector, err := b.selector(described, spelling, inherited)
+	var encoding string
+	if layout := c.layout(); layout != nil {
+		encoding = layout.Methods[described.Name]
+	}
+	selector, err := b.selector(described, spelling, encoding, inherited)
 	if err != nil {
 		return nil, err
 	}
@@ -160,13 +181,13 @@ func (b *builder) method(c class, index int, inherited []*kin.Class) (definition
 
 // selector returns the host's method of that name, or declares one with types
 // made to measure.
-func (b *builder) selector(m wire.Method, spelling string, inherited []*kin.Class) (_ kin.Selector, err error) {
+func (b *builder) selector(m wire.Method, spelling, encoding string, inherited []*kin.Class) (_ kin.Selector, err error) {
 	for _, c := range inherited {
 		if info, _ := c.Method(m.Name); info.Selector != nil {
 			return info.Selector, nil
 		}
 	}
-	if s := b.declared[m.Name+spelling]; s != nil {
+	if s := b.declared[m.Name+spelling+encoding]; s != nil {
 		return s, nil
 	}
 	defer func() {
@@ -179,6 +200,6 @@ func (b *builder) selector(m wire.Method, spelling string, inherited []*kin.Clas
 	if err := errors.Join(inErr, outErr); err != nil {
 		return nil, fmt.Errorf("method %.128q: %w", m.Name, err)
 	}
-	b.declared[m.Name+spelling] = root.NewMethod(m.Name, in, out)
-	return b.declared[m.Name+spelling], nil
+	b.declared[m.Name+spelling+encoding] = root.NewMethod(m.Name, in, out, encoding)
+	return b.declared[m.Name+spelling+encoding], nil
 }

@@ -19,4 +19,4 @@ func init() {
 	})
 }
 
-func main() {}
+func main() { guest.Main() }

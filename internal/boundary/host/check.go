@@ -1,4 +1,4 @@
-package wasm
+package host
 
 import (
 	"context"
@@ -8,7 +8,6 @@ import (
 
 	"github.com/kin/kin"
 	"github.com/kin/kin/internal/boundary/wire"
-	"github.com/kin/kin/visit"
 )
 
 // maxMembers bounds the classes of a manifest, and the properties and the
@@ -17,7 +16,7 @@ const maxMembers = 4096
 
 // checkManifest holds what the guest believes of the host's classes against
 // the truth. It loads the modules of missing parents on demand.
-func (m *module) checkManifest(ctx context.Context) (err error) {
+func (m *Module) checkManifest(ctx context.Context) (err error) {
 	classes := m.manifest.Classes
 	for i, c := range classes {
 		if _, twice := m.known[c.Name]; twice {
@@ -48,13 +47,13 @@ func (m *module) checkManifest(ctx context.Context) (err error) {
 	return err
 }
 
-func (m *module) exports(class string) bool {
+func (m *Module) exports(class string) bool {
 	i, ok := m.known[class]
 	return ok && m.manifest.Classes[i].Exported
 }
 
 // compare lets either side have members that the other lacks.
-func (m *module) compare(ours *kin.Class, theirs wire.Class) (err error) {
+func (m *Module) compare(ours *kin.Class, theirs wire.Class) (err error) {
 	for _, method := range theirs.Methods {
 		if info, _ := ours.Method(method.Name); info.Selector != nil && method.In != nil && method.Out != nil {
 			if _, e := matchSignature(info.Selector, wire.Signature(*method.In, *method.Out)); e != nil {
@@ -73,7 +72,7 @@ func (m *module) compare(ours *kin.Class, theirs wire.Class) (err error) {
 
 // A signature holds the host's codecs for a method.
 type signature struct {
-	in, out  *visit.Type
+	in, out  *wire.Plan
 	spelling string
 }
 
@@ -88,21 +87,23 @@ func matchSignature(s kin.Selector, theirs string) (*signature, error) {
 	if ours != theirs {
 		return nil, fmt.Errorf("%w: method %q is %s in the host, but %s in the module", kin.ErrType, s.Name(), ours, theirs)
 	}
-	return &signature{in, out, ours}, nil
+	return &signature{wire.PlanOf(in), wire.PlanOf(out), ours}, nil
 }
 
 // spell and spellProperty give the same text for properties that can mirror each other.
-func (m *module) spell(p kin.Property) string {
+func (m *Module) spell(p kin.Property) string {
 	if p.Type == nil {
 		return spellProperty(wire.Property{Kind: p.Kind.String(), List: p.List})
 	}
-	if _, ok := m.spellings[p.Type]; !ok {
-		m.spellings[p.Type] = p.Type.Go().String()
+	spelling, ok := m.spellings.Load(p.Type)
+	if !ok {
+		spelling = p.Type.Go().String()
 		if shape, err := wire.ShapeOf(p.Type); err == nil {
-			m.spellings[p.Type] = shape.String()
+			spelling = shape.String()
 		}
+		m.spellings.Store(p.Type, spelling)
 	}
-	return p.Kind.String() + " " + m.spellings[p.Type]
+	return p.Kind.String() + " " + spelling.(string)
 }
 
 func spellProperty(p wire.Property) string {

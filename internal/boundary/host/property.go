@@ -1,4 +1,4 @@
-package wasm
+package host
 
 import (
 	"errors"
@@ -31,7 +31,7 @@ func (b *builder) property(c class, index int) (definition, error) {
 	}
 	var initial any
 	if p.Default != nil {
-		if initial, err = (&wire.Decoder{Buf: p.Default}).GetValue(t); err != nil {
+		if initial, err = (&wire.Decoder{Buf: p.Default}).GetValue(wire.PlanOf(t)); err != nil {
 			return nil, fmt.Errorf("default: %w", err)
 		}
 	}
@@ -102,13 +102,14 @@ func (c class) declare(index int, t *visit.Type) (def kin.PropertyDef, err error
 		def = kin.Stored[kin.Signal[any]](spec)
 	case kind == "computed":
 		get, set := c.accessors(index, t)
-		if slices.Contains(p.Options, "readonly") {
-			set = nil
-		}
 		def = kin.Computed(spec, get, set)
 		def.DependsOn = p.DependsOn
 	default:
 		return def, fmt.Errorf("bad manifest: unknown kind %.64q", kind)
 	}
 	return def.Of(t.Go()), nil
+}
+
+func (c class) readOnly(property int) bool {
+	return slices.Contains(c.manifest.Classes[c.index].Properties[property].Options, "readonly")
 }

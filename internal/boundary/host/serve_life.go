@@ -1,0 +1,127 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/kin/kin"
+	"github.com/kin/kin/internal/boundary"
+	"github.com/kin/kin/internal/boundary/wire"
+	"github.com/kin/kin/internal/bridge"
+	"github.com/kin/kin/visit"
+)
+
+// These bound the host's memory that a sandboxed guest's timers and clean-ups take.
+const (
+	maxCallbacks = 1 << 16
+	maxSite      = 4096
+)
+
+// callback registers a function of the guest's with the real object, which then
+// decides when it runs, as for any other.
+func (r *request) callback() error {
+	s, id := r.shadow, r.Member
+	var c bridge.Callback
+	if err := visit.Value(&r.in, &c); err != nil {
+		return err
+	}
+	switch {
+	case c.Kind >= bridge.CallbackKinds, c.Kind == bridge.Every && c.Interval <= 0, len(c.Site) > maxSite:
+		return wire.ErrMalformed
+	case c.Kind == bridge.Go && !r.transport.Parallel():
+		return fmt.Errorf("%w: a sandboxed module cannot use kin.Go, since it runs only while it is being called; kin.Every works", errors.ErrUnsupported)
+	case !s.open():
+		return denied("give functions to an object that is not its own")
+	}
+	settle, err := r.countCallback()
+	if err != nil {
+		return err
+	}
+	cleanUp := func() error {
+		defer settle()
+		return s.run(context.Background(), id, boundary.Limited)
+	}
+	return r.out(func(ctx context.Context) (err error) {
+		switch c.Kind {
+		case bridge.Defer:
+			kin.Defer(s.object, cleanUp)
+		case bridge.Share, bridge.Unshare: // a value of its own, to learn when the object lets go of such ones
+			key := new(int)
+			_, err = kin.Share(s.object, key, func() (closer, error) { return cleanUp, nil })
+			if c.Kind == bridge.Unshare {
+				kin.Unshare[closer](s.object, key)
+			}
+		case bridge.Go:
+			settle()
+			root.Go(s.object, c.Site, 0, func(ctx context.Context) error { return s.runTask(ctx, id, boundary.Endless) })
+		case bridge.Every:
+			kin.Defer(s.object, func() error { settle(); return nil })
+			root.Go(s.object, c.Site, c.Interval, func(ctx context.Context) error { return s.runTask(ctx, id, boundary.Limited) })
+		case bridge.Batch:
+			defer settle()
+			kin.Batch(s.object, func() { err = s.run(ctx, id, boundary.Patient) })
+		}
+		return err
+	})
+}
+
+type closer func() error
+
+func (f closer) Close() error { return f() }
+
+func (g *guest) countCallback() (settle func(), err error) {
+	if g.callbacks.Add(1) > maxCallbacks && !g.cfg.Trusted {
+		g.callbacks.Add(-1)
+		return nil, denied("have more than %d timers and clean-ups", maxCallbacks)
+	}
+	return sync.OnceFunc(func() { g.callbacks.Add(-1) }), nil
+}
+
+// run calls a function that the guest has registered.
+func (s *shadow) run(ctx context.Context, id uint32, wait boundary.Wait) error {
+	h := s.header(wire.OpRun, int(id))
+	h.Lifetime = wire.LifetimeOf(ctx)
+	return s.whileRunning(ctx, func(t turn) error { return t.ask(h, wait, nil, nil) })
+}
+
+// runTask is run for a goroutine or timer. A tick that gets no turn is skipped,
+// and the failure of the guest is told to its objects by other means.
+func (s *shadow) runTask(ctx context.Context, id uint32, wait boundary.Wait) error {
+	err := s.run(context.WithValue(ctx, taskKey{}, ctx), id, wait)
+	if s.guest.transport.Err() != nil || wait == boundary.Limited && errors.Is(err, boundary.ErrBusy) {
+		return nil
+	}
+	return err
+}
+
+func (r *request) health() error {
+	h := kin.HealthOf(r.shadow.object)
+	if err := visit.Value(&r.reply, &wire.Health{Condition: uint8(h.Condition), Since: h.Since, Restarts: h.Restarts}); err != nil {
+		return err
+	}
+	if h.Cause != nil {
+		r.reply.PutError(h.Cause, r.lent.lend(h.Cause))
+	}
+	return nil
+}
+
+func (r *request) setHealth() error {
+	if !r.shadow.open() {
+		return denied("set the health of an object that is not its own")
+	}
+	var cause error
+	condition := kin.Condition(r.in.GetBelow(int(kin.Failed) + 1))
+	if condition != kin.OK {
+		cause = r.lent.reclaim(r.in.GetError())
+	}
+	return r.out(func(context.Context) error {
+		if condition == kin.Failed {
+			kin.Fail(r.shadow.object, cause)
+		} else {
+			kin.Degrade(r.shadow.object, cause)
+		}
+		return nil
+	})
+}
