@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -74,6 +76,7 @@ Each problem is a line that starts with FILE:LINE:COLUMN.` + filesHelp,
 		if err := kin.Check(); err != nil {
 			return err
 		}
+		defer limitMemory(checkMemory)()
 		name := strings.Join(args, " ")
 		doc, err := readDocument(cmd, args...)
 		if err == nil {
@@ -101,6 +104,19 @@ Each problem is a line that starts with FILE:LINE:COLUMN.` + filesHelp,
 		return err
 	}
 	return cmd
+}
+
+// checkMemory is where check starts to collect garbage eagerly. Left alone, the
+// collector would let the largest documents take twice the memory that they need.
+const checkMemory = 1400 << 20
+
+// limitMemory sets the runtime's soft limit, unless GOMEMLIMIT or the program has.
+func limitMemory(limit int64) (restore func()) {
+	old := debug.SetMemoryLimit(-1)
+	if old == math.MaxInt64 {
+		debug.SetMemoryLimit(limit)
+	}
+	return func() { debug.SetMemoryLimit(old) }
 }
 
 type problemJSON struct {

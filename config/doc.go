@@ -13,8 +13,9 @@
 //	        handler: {type: reverse-proxy, upstreams: [{$env: BACKEND}]}
 //
 // Where an object is expected, a string is a link and a mapping is an owned
-// child. [ReadFile] and [Parse] give a [Document], and [Check] reports all that
-// is wrong with one. A [Manager] plans and applies documents to one tree:
+// child. [ReadFile] and [Parse] give a [Document], a [Parser] makes one of
+// several files, and [Check] reports all that is wrong with one. A [Manager]
+// plans and applies documents to one tree:
 //
 //   - An unchanged object keeps its identity and gets no hook.
 //   - Live properties, links and lists change in place.

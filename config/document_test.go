@@ -89,6 +89,8 @@ var unreadable = []struct{ name, text, want string }{
 	{"a.yaml", "\"\\e[2J\": {a: 1, a: 1}", `/\x1b[2J: duplicate`},
 	{"a.json", `{"a": 1 /* open`, "a.json:1:9: invalid JSON"},
 	{"a.json", `{"a": "\`, "invalid JSON"},
+	{"a.yaml", "a: 1\nb: caf\xe9\n", "a.yaml:2:7: this text is not UTF-8"},
+	{"a.yaml", "```yaml\na: 1\n```\n", "a.yaml:1:1: this line is a Markdown fence"},
 	{"a.json", `[,]`, "invalid JSON"},
 	{"a.json", `[1,,]`, "invalid JSON"},
 	{"stdin", "{\n// \"old\": \"x\",\n\"a\": b}", "stdin:3:6: invalid JSON"},

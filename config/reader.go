@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"unicode/utf16"
+	"unicode/utf8"
 
 	"github.com/kin/kin/visit"
 )
@@ -61,6 +62,8 @@ func parseFile(file File, base int, others cost) (*parsedFile, error) {
 	switch {
 	case err != nil:
 		r.stop(position{}, err)
+	case !utf8.Valid(text):
+		r.stop(r.place(firstInvalid(text)), errors.New("this text is not UTF-8; save the file as UTF-8"))
 	case strings.EqualFold(filepath.Ext(file.Name), ".json"):
 		f.root = r.json(text)
 	default:
@@ -89,6 +92,21 @@ func toUTF8(text []byte) ([]byte, error) {
 		return nil, errors.New("the UTF-16 text ends in half a character")
 	}
 	return []byte(string(utf16.Decode(units))), nil
+}
+
+// firstInvalid returns the position of the first byte of text that is not UTF-8.
+func firstInvalid(text []byte) (line, column int) {
+	for line, column = 1, 1; len(text) > 0; column++ {
+		c, size := utf8.DecodeRune(text)
+		if c == utf8.RuneError && size == 1 {
+			break
+		}
+		if c == '\n' {
+			line, column = line+1, 0
+		}
+		text = text[size:]
+	}
+	return line, column
 }
 
 // place returns the position in the document of a line and column of the file.

@@ -116,6 +116,8 @@ func (r *yamlReader) syntaxError(err error, text []byte) {
 	switch line := lineAt(text, number); {
 	case strings.Contains(msg, "exceeded max depth"):
 		msg = errDepth.Error()
+	case bytes.HasPrefix(line, []byte("```")):
+		msg = "this line is a Markdown fence, which is no part of YAML; delete it"
 	case e.Stage == yaml.ScannerStage && bytes.HasPrefix(bytes.TrimLeft(line, " "), []byte("\t")):
 		msg = "this line is indented with a tab; YAML takes only spaces"
 	case bytes.ContainsRune(line, noBreakSpace), bytes.ContainsRune(lineAt(text, number-1), noBreakSpace):

@@ -57,6 +57,8 @@ var bad = []struct{ property, json, text string }{
 	{"login", `{"pin": "hunter2"}`, "pin=hunter2"},
 	{"login", `{"password": "hunter2", "user": []}`, "password=a,hunter2"},
 	{"login", `{"pasword": "hunter2"}`, `{"password": "hunter2}`},
+	{"login", `{"password": "a", "pasword": 1}`, "password=a,hunter2=b"},
+	{"login", `{"password": []}`, "password=a,hunter2.1=b"},
 	{"login", `"ada:hunter2"`, `{"password": hunter2}`},
 	{"logins", `[{"password": 73519284, "pin": []}]`, `[{"pin": "hunter2"}]`},
 }
