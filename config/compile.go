@@ -119,7 +119,7 @@ func (c *compiler) object(s *spec, n *visit.Node) {
 	if s.class = c.classOf(s, n); s.class == nil {
 		return
 	}
-	s.keys = make([]key, 0, min(len(s.class.keys), len(n.Members)+len(s.class.unasked)))
+	s.keys = make([]key, 0, s.class.countKeys(n, c.root != nil))
 	for i := range n.Members {
 		switch m, p := &n.Members[i], s.class.byName[n.Members[i].Name]; {
 		case m.Name == "type", m.Name == "id" && s.slot != nil && s.slot.List && (p == nil || p.ReadOnly):
@@ -142,7 +142,7 @@ func (c *compiler) object(s *spec, n *visit.Node) {
 			c.object(&spec{parent: s, slot: p, name: p.Name, pos: s.pos}, new(object()))
 		case required(p) && !s.embedded(): // its parent may supply an embedded object's
 			c.add(s.pos, s.path, p.Name, kin.ErrRequired)
-		case settableByHand(p):
+		case settableByHand(p) && c.root != nil:
 			s.keys = append(s.keys, key{prop: p})
 		}
 	}
@@ -165,17 +165,18 @@ func (c *compiler) unknownKey(s *spec, m *visit.Member) {
 // nameDuplicates lets the problems of duplicate keys name those that can be no
 // part of a secret, now that the document's classes are known.
 func (c *compiler) nameDuplicates() {
+	// An object whose class is unknown may hold anything.
+	untyped := len(c.problems) > 0 && slices.ContainsFunc(c.specs, func(s *spec) bool { return s.class == nil })
 	for i, p := range c.problems {
 		e, ok := p.Err.(duplicateKey)
 		if !ok || e.public {
 			continue
 		}
-		declared, secret := e.name == "type" || e.name == "id", len(c.classes) == 0
+		declared, secret := e.name == "type" || e.name == "id", untyped || len(c.classes) == 0
 		for _, class := range c.classes {
 			declared, secret = declared || class.byName[e.name] != nil, secret || class.holdsSecret()
 		}
-		// An object whose class is unknown may hold anything.
-		e.public = declared || !secret && !slices.ContainsFunc(c.specs, func(s *spec) bool { return s.class == nil })
+		e.public = declared || !secret
 		c.problems[i] = &Problem{p.File, p.Line, p.Column, p.Path, p.Key, e}
 	}
 }

@@ -11,7 +11,8 @@ import (
 // value reads a property that holds a value.
 func (c *compiler) value(s *spec, p *kin.Property, n *visit.Node) key {
 	k := key{prop: p, written: n, node: n}
-	if c.keepWhole(s, &k) {
+	if running, ok := c.keptWhole(s, p, n); ok {
+		k.node, k.value = nil, running
 		return k
 	}
 	e := expander{doc: c.doc, offline: c.root == nil}
@@ -44,26 +45,22 @@ func (c *compiler) value(s *spec, p *kin.Property, n *visit.Node) key {
 	return k
 }
 
-// keepWhole reports whether k is a $keep for a value that has a secret inside
-// an interface, and if so gives k the running value itself. See hidesSecret.
-func (c *compiler) keepWhole(s *spec, k *key) bool {
-	p, keep := k.prop, k.written.Get(keyKeep)
-	if keep == nil || p.Secret || len(k.written.Members) > 1 || !keep.Typed().Bool {
-		return false
+// keptWhole returns the running value if n is a $keep for one that has a secret
+// inside an interface. See hidesSecret.
+func (c *compiler) keptWhole(s *spec, p *kin.Property, n *visit.Node) (running any, ok bool) {
+	keep := n.Get(keyKeep)
+	if keep == nil || p.Secret || len(n.Members) > 1 || !keep.Typed().Bool {
+		return nil, false
 	}
 	if c.root == nil {
-		return holdsAny(p.Type, map[*visit.Type]bool{})
+		return nil, holdsAny(p.Type, map[*visit.Type]bool{})
 	}
 	if s.obj == nil || s.obj.Class().Name() != s.class.Name() {
-		return false
+		return nil, false
 	}
-	value, _ := get[any](s.obj, p.Name)
-	n, err := encodeAny(value)
-	if err != nil || !hidesSecret(value, &n, partOf(&p.Field)) {
-		return false
-	}
-	k.node, k.value = nil, value
-	return true
+	running, _ = get[any](s.obj, p.Name)
+	full, err := encodeAny(running)
+	return running, err == nil && hidesSecret(running, &full, partOf(&p.Field))
 }
 
 // holdsAny reports whether a value of t can have an interface in it.

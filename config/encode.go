@@ -35,7 +35,8 @@ func writeJSON(w io.Writer, head []visit.Member, objects iter.Seq[visit.Member])
 		}
 	}
 	write := func(m visit.Member) bool {
-		if tokens(jsontext.String(m.Name)); err == nil {
+		tokens(jsontext.String(m.Name))
+		if err == nil {
 			buf, err = jsonvisit.Append(buf[:0], &m.Value)
 		}
 		if err == nil {
@@ -63,7 +64,8 @@ func writeYAML(w io.Writer, head []visit.Member, objects iter.Seq[visit.Member])
 	separator := "\n  "
 	for m := range objects {
 		y.out.WriteString(separator)
-		if y.member(&m, 1); y.err != nil {
+		y.member(&m, 1)
+		if y.err != nil {
 			break
 		}
 		separator = "  "

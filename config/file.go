@@ -132,7 +132,8 @@ func locate(dir, name string) string {
 func checkSize(files []File) error {
 	size := 0
 	for i, f := range files {
-		if size += len(f.Text); size > MaxSize {
+		size += len(f.Text)
+		if size > MaxSize {
 			return Problems{{File: f.Name, Err: errSize}}
 		}
 		if i == MaxFiles {

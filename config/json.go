@@ -25,7 +25,8 @@ func (r *reader) jsonOrYAML(text []byte) visit.Node {
 	}
 	strict, commented := strictJSON(text)
 	inside, isObject := bytes.CutPrefix(bytes.TrimSpace(strict), []byte("{"))
-	if inside = bytes.TrimSpace(inside); !isObject || len(inside) > 0 && inside[0] != '"' && inside[0] != '}' {
+	inside = bytes.TrimSpace(inside)
+	if !isObject || len(inside) > 0 && inside[0] != '"' && inside[0] != '}' {
 		return r.yaml(text)
 	}
 	root, err := jsonvisit.ParseFile(strict)
@@ -118,7 +119,8 @@ func strictJSON(text []byte) (_ []byte, commented bool) {
 				return text, commented // it has no end, which the parser will refuse
 			}
 		}
-		if comma = -1; c == ',' && last != ',' && last != '[' && last != '{' {
+		comma = -1
+		if c == ',' && last != ',' && last != '[' && last != '{' {
 			comma = i
 		}
 		last = c

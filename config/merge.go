@@ -86,7 +86,11 @@ func (m *merger) section(all *memberSet, section *visit.Member) {
 		merge := m.takeMergeKey(&entry.Value, path)
 		switch {
 		case earlier == nil && merge:
-			m.addf(atKey(&entry), path, "", "no earlier file defines it, so there is nothing for %s to merge into%s", keyMerge, spell.Hint(entry.Name, all.names))
+			hint := ""
+			if len(m.problems) < maxHints {
+				hint = spell.Hint(entry.Name, all.names)
+			}
+			m.addf(atKey(&entry), path, "", "no earlier file defines it, so there is nothing for %s to merge into%s", keyMerge, hint)
 		case earlier == nil:
 			all.add(entry)
 		case !merge:
@@ -129,7 +133,8 @@ func (m *merger) overlay(under, over visit.Node, path string) visit.Node {
 			set.add(visit.Member{Name: e.Name})
 			earlier = set.find(e.Name)
 		}
-		if m.takeMergeKey(&e.Value, path) {
+		merge := m.takeMergeKey(&e.Value, path)
+		if merge {
 			e.Value = m.overlay(earlier.Value, e.Value, path)
 		}
 		*earlier = e

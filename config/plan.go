@@ -91,6 +91,9 @@ func (s Step) String() string {
 
 // appendSteps describes the fates that diff decided.
 func (c *compiler) appendSteps(steps []Step, removed []*spec) []Step {
+	if c.root == nil {
+		return steps // a check shows none
+	}
 	steps = slices.Grow(steps, max(len(removed), len(c.specs)-len(c.before.specs)))
 	for _, s := range c.specs {
 		if s.fate != Keep && !s.embedded() || s.fate == Replace {

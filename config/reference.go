@@ -97,29 +97,36 @@ func (s *Source) settle(n *visit.Node) *visit.Node {
 	return n
 }
 
-// content returns the bytes that a reference stands for, and what to call it
-// in a message.
-func (d *Document) content(ref *visit.Member, p part) (content []byte, what string, err error) {
-	name, found := ref.Value.Text, false
+// content returns the bytes that a reference stands for.
+func (d *Document) content(ref *visit.Member, p part) ([]byte, error) {
+	name := ref.Value.Text
+	if ref.Name == keyExpand {
+		return d.source.expandTemplate(name, p.needed())
+	}
+	content, found := d.source.Env[name]
+	if ref.Name == keyFile {
+		content, found = d.source.Files[name]
+	}
+	switch {
+	case !found && ref.Name == keyFile:
+		return nil, fmt.Errorf("cannot read %s: %s", d.describe(ref), brief(cmp.Or(d.source.Unreadable[name], "the caller did not send it")))
+	case !found:
+		return nil, fmt.Errorf("%s is not set", d.describe(ref))
+	case p.needed() && isBlank(content):
+		return nil, fmt.Errorf(`%s is empty; add default: "" to the reference if it may be`, d.describe(ref))
+	}
+	return content, nil
+}
+
+// describe names what a reference reads, for a message.
+func (d *Document) describe(ref *visit.Member) string {
 	switch ref.Name {
-	case keyExpand:
-		content, err = d.source.expandTemplate(name, p.needed())
-		return content, "the text of $expand", err
 	case keyEnv:
-		what = "environment variable " + brief(name)
-		if content, found = d.source.Env[name]; !found {
-			err = fmt.Errorf("%s is not set", what)
-		}
-	default:
-		what = brief(strings.TrimPrefix(name, locate(d.files.dir(atKey(ref)), "")))
-		if content, found = d.source.Files[name]; !found {
-			err = fmt.Errorf("cannot read %s: %s", what, brief(cmp.Or(d.source.Unreadable[name], "the caller did not send it")))
-		}
+		return "environment variable " + brief(ref.Value.Text)
+	case keyFile:
+		return brief(strings.TrimPrefix(ref.Value.Text, locate(d.files.dir(atKey(ref)), "")))
 	}
-	if err == nil && p.needed() && isBlank(content) {
-		err = fmt.Errorf(`%s is empty; add default: "" to the reference if it may be`, what)
-	}
-	return content, what, err
+	return "the text of $expand"
 }
 
 // follow returns the value that the reference n stands for, as p takes it.
@@ -135,7 +142,7 @@ func (d *Document) follow(n *visit.Node, p part) (visit.Node, error) {
 	case !isText(&ref.Value):
 		return value, fmt.Errorf("%s takes a name", ref.Name)
 	}
-	content, what, err := d.content(ref, p)
+	content, err := d.content(ref, p)
 	if err != nil {
 		return value, err
 	}
@@ -148,7 +155,7 @@ func (d *Document) follow(n *visit.Node, p part) (visit.Node, error) {
 		content = trimLine(content)
 	}
 	if err != nil || !utf8.Valid(content) {
-		return value, fmt.Errorf("%s is not UTF-8 text", what)
+		return value, fmt.Errorf("%s is not UTF-8 text", d.describe(ref))
 	}
 	if opensJSON(content) && (p.compound() || p.kind() == visit.KindAny) {
 		parsed, err := jsonvisit.ParseFile(content)
@@ -158,7 +165,7 @@ func (d *Document) follow(n *visit.Node, p part) (visit.Node, error) {
 		}
 		if p.compound() && !isBracketedItem(content) {
 			e := visit.Errors(err)[0] // whose own words may quote part of a secret
-			return value, fmt.Errorf("%s starts like JSON, but is invalid at line %d, column %d", what, e.Line, e.Column)
+			return value, fmt.Errorf("%s starts like JSON, but is invalid at line %d, column %d", d.describe(ref), e.Line, e.Column)
 		}
 	}
 	value.Text = string(content)

@@ -135,6 +135,23 @@ func describeClass(c *kin.Class) *class {
 	return d
 }
 
+// countKeys returns the most keys that the spec of the mapping n will have.
+// Those that n leaves out matter only to a running tree.
+func (c *class) countKeys(n *visit.Node, running bool) int {
+	count := 0
+	for i := range n.Members {
+		if c.byName[n.Members[i].Name] != nil {
+			count++
+		}
+	}
+	for _, p := range c.unasked {
+		if running && n.Get(p.Name) == nil {
+			count++
+		}
+	}
+	return count
+}
+
 func (c *class) holdsSecret() bool {
 	return slices.ContainsFunc(c.keys, func(p *kin.Property) bool { return !isSlot(p) && partOf(&p.Field).holdsSecret() })
 }

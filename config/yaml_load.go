@@ -114,7 +114,7 @@ func (r *yamlReader) syntaxError(err error, text []byte) {
 	}
 	msg, number := e.Message, r.fileLine(e.Mark.Line)
 	switch line := lineAt(text, number); {
-	case strings.Contains(msg, "exceeded max depth"):
+	case isTooDeep(err):
 		msg = errDepth.Error()
 	case bytes.HasPrefix(line, []byte("```")):
 		msg = "this line is a Markdown fence, which is no part of YAML; delete it"
@@ -126,6 +126,10 @@ func (r *yamlReader) syntaxError(err error, text []byte) {
 		msg += fmt.Sprintf(" (%s that starts on line %d)", e.ContextMsg, r.fileLine(e.ContextMark.Line))
 	}
 	r.stop(r.place(number, e.Mark.Column), errors.New(msg))
+}
+
+func isTooDeep(err error) bool {
+	return err != nil && strings.Contains(err.Error(), "exceeded max depth")
 }
 
 // fileLine returns the line of the file that a line of the current piece stands for.

@@ -110,6 +110,9 @@ func (r *yamlReader) nextPiece(prefix, text []byte, size int) (tree yamlTree, le
 		length = proposeCut(text, size, indent)
 		piece := text[:length]
 		if !r.affords(prefix, piece) {
+			if _, err := loadYAML(prefix, piece[:smallPiece]); isTooDeep(err) {
+				return tree, 0, err // the plainer of the two causes
+			}
 			return tree, 0, errDense
 		}
 		tree, err = loadYAML(prefix, piece)
@@ -128,11 +131,13 @@ func (r *yamlReader) nextPiece(prefix, text []byte, size int) (tree yamlTree, le
 			size = len(text)
 			continue
 		}
-		if r.unended = continued(open, text[length:]); r.unended != nil {
+		r.unended = continued(open, text[length:])
+		if r.unended != nil {
 			return tree, length, nil
 		}
 		// The cut was within the last value. Its end is likely to be near.
-		if indent = open[len(open)-1].Column - 1; tries < 4 {
+		indent = open[len(open)-1].Column - 1
+		if tries < 4 {
 			size = length + 1
 		}
 	}
@@ -225,8 +230,8 @@ func countLines(text []byte) int {
 // smallPiece is the size up to which a piece cannot take much memory.
 const smallPiece = 4 * pieceSize
 
-// affords reports whether the library's tree for a piece would fit in what is
-// left of MaxValues.
+// affords reports whether the library's tree for a piece would fit in the memory
+// of the values that are still allowed.
 func (r *yamlReader) affords(prefix, piece []byte) bool {
 	if len(piece) <= smallPiece {
 		return true
@@ -235,7 +240,8 @@ func (r *yamlReader) affords(prefix, piece []byte) bool {
 	for i := range piece {
 		nodes += nodesAfter(piece, i)
 	}
-	return nodes <= MaxValues-r.others.values-r.file.cost.values || endsInLongScalar(prefix, piece)
+	left := MaxValues - r.others.values - r.file.cost.values
+	return nodes <= left/4*3 || endsInLongScalar(prefix, piece)
 }
 
 // nodesAfter returns the most keys and values that text[i] may introduce.

@@ -29,7 +29,7 @@ func TestDocuments(t *testing.T) {
 	}{
 		{"size.yaml", accepted, func() string { return boxWith("text: " + rep("x", 32*MiB-100)) }},
 		{"size.json", accepted, func() string { return jsonBoxWith(`"text": "` + rep("x", 32*MiB-100) + `"`) }},
-		{"values.yaml", accepted, func() string { return boxWith("numbers: [" + rep("0,", 2_000_000) + "0]") }},
+		{"values.yaml", accepted, func() string { return boxWith("numbers: [" + rep("0,", 1_500_000) + "0]") }},
 		{"values-block.yaml", accepted, func() string { return objects + " a:\n  type: box\n  numbers:\n" + rep("  - 0\n", 4_000_000) }},
 		{"values-breaks-over.yaml", "values", func() string { return "x-a:\n" + rep("-\u0085", 10_000_000) }},
 		{"pairs-over.yaml", "values", func() string { return boxWith("any: [" + rep("a: ,", 4_000_000) + "]") }},

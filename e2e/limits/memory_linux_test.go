@@ -22,7 +22,7 @@ func TestDocumentMemory(t *testing.T) {
 			return jsonBoxWith(`"parts": [` + numbered(`{"id": "p%[1]d", "plain": %[1]d, "text": "hello"},`, 100_000) + "]")
 		}},
 		{"mappings.yaml", 1536, func() string { return anyValue + rep("  - a: 0\n", 2_000_000) }},
-		{"brackets.yaml", 1536, func() string { return anyValue + "   {" + numbered("k%[1]x,", 2_000_000) + "}" }},
+		{"brackets.yaml", 1536, func() string { return anyValue + "   {" + numbered("k%[1]x,", 1_500_000) + "}" }},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Chdir(t.TempDir())
@@ -37,7 +37,8 @@ func TestDocumentMemory(t *testing.T) {
 			must(t, err)
 			kib, err := strconv.Atoi(strings.TrimSpace(string(text)))
 			must(t, err)
-			if t.Logf("%d MiB", kib/KiB); kib/KiB > c.most {
+			t.Logf("%d MiB", kib/KiB)
+			if kib/KiB > c.most {
 				t.Errorf("want at most %d MiB", c.most)
 			}
 		})

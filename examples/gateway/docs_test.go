@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -20,8 +21,11 @@ func TestDocumentsInTheManual(t *testing.T) {
 	for _, name := range []string{"cert.pem", "key.pem"} {
 		os.WriteFile(filepath.Join(dir, name), []byte("PEM"), 0o600)
 	}
-	for _, block := range blocks {
-		doc, err := config.Parse(filepath.Join(dir, "manual.yaml"), block[1])
+	// Each is checked as a file laid over those before it.
+	var files []config.File
+	for i, block := range blocks {
+		files = append(files, config.File{Name: fmt.Sprint("example ", i+1), Dir: dir, Text: block[1]})
+		doc, err := new(config.Parser).Parse(files...)
 		if err == nil {
 			err = config.Check(t.Context(), doc, config.Options{})
 		}
