@@ -31,6 +31,7 @@ type Change struct {
 	arriving []*Object
 	leaving  []*Object
 	realized []*Object // in order
+	deferred []*Object // added by hooks, and waiting for the parents that they use
 	joinable bool      // hooks may add children
 
 	stopped  []*Object     // that make way for the new objects
@@ -185,14 +186,19 @@ func (c *Change) stageLink(s *slot, targets []*Object) error {
 	if err != nil {
 		return err
 	}
-	if c.held = append(c.held, held...); c.linked == nil {
+	c.held = append(c.held, held...)
+	c.stageItems(s, targets)
+	return nil
+}
+
+func (c *Change) stageItems(s *slot, targets []*Object) {
+	if c.linked == nil {
 		c.linked = map[*slot]int{}
 	}
 	if _, ok := c.linked[s]; !ok {
 		c.linked[s], c.links = len(c.links), append(c.links, linkEdit{slot: s})
 	}
 	c.links[c.linked[s]].targets = targets
-	return nil
 }
 
 // Remove stages what the function [Remove] does.

@@ -2,7 +2,6 @@ package kin
 
 import (
 	"context"
-	"slices"
 )
 
 // add stages child or, if parent is not in service, attaches it. It takes the
@@ -55,8 +54,8 @@ func (c *Change) place(hook *realizing, parent *Object, name string, child, old 
 	n, p := child.ensureNode(), parent.node.Load()
 	e := lockTree()
 	defer e.unlock()
-	if err := checkAcyclic(parent, child, nil); err != nil {
-		return nil, &Error{Path: parent.label(), Err: err}
+	if err := checkAdoption(parent, child); err != nil {
+		return nil, err
 	}
 	if err := child.checkUnplaced(); err != nil {
 		return nil, err
@@ -92,8 +91,8 @@ func (c *Change) place(hook *realizing, parent *Object, name string, child, old 
 			return nil, err
 		}
 	}
-	n.place.Store(&place{parent, name})
-	n.slot, n.shown, n.joined = s, false, false
+	e.settleIn(child, parent, name, s)
+	n.shown, n.joined = false, false
 	if live {
 		if p.staged == nil {
 			p.staged = map[string]*Object{}
@@ -112,48 +111,6 @@ func (c *Change) place(hook *realizing, parent *Object, name string, child, old 
 	hook.adds.Add(1)
 	hook.claim(child)
 	return hook, nil
-}
-
-// claim makes the subtree that a hook has attached a part of its change. It needs treeMu.
-func (r *realizing) claim(top *Object) {
-	c, maker := r.change, r.o.node.Load()
-	top.node.Load().maker, maker.made = r.o, append(maker.made, top)
-	for _, o := range top.subtree(nil) {
-		o.Retain()
-		n := o.node.Load()
-		n.change, n.joined, c.arriving = c, true, append(c.arriving, o)
-	}
-}
-
-// adopt realizes the subtree that the hook has attached, or takes it away again.
-func (r *realizing) adopt(ctx context.Context, top *Object) error {
-	defer r.adds.Done()
-	c := r.change
-	treeMu.Lock()
-	members := top.subtree(nil)
-	err := c.checkNewLinks(members)
-	order := inOrder(members[:1], func(o *Object) bool { return c.isArriving(o) && o.state() == Created })
-	treeMu.Unlock()
-	if err == nil {
-		err = checkAllProperties(ctx, order)
-	}
-	if err == nil {
-		err = c.build(ctx, order, false)
-	}
-	if err == nil {
-		return nil
-	}
-	w := lockWalk()
-	failed := slices.DeleteFunc(order, func(o *Object) bool { return o.state() != Realizing })
-	members = top.subtree(nil) // its hooks may have added more
-	dr := c.unbuild(ctx, w, append(failed, members...), Created)
-	for _, o := range members {
-		if n := o.node.Load(); n.change == c {
-			n.change = nil
-		}
-	}
-	w.unlock()
-	return join(err, dr.settle(ctx))
 }
 
 // checkUnplaced needs treeMu.

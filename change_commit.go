@@ -112,7 +112,7 @@ func (c *Change) prepare(cancel context.CancelCauseFunc) ([]*Object, error) {
 		}
 	}
 	c.joinable = true
-	return inOrder(c.adds, c.isArriving), nil
+	return inOrder(c.arriving, c.isArriving), nil
 }
 
 // validate runs the checks that are user code.
@@ -148,46 +148,6 @@ func checkAllProperties(ctx context.Context, objects []*Object) (err error) {
 
 func (p *property) checkRunsUserCode() bool {
 	return p.validators != nil || p.computed != nil && p.Required
-}
-
-// build realizes new objects, in order. If it is lenient, it leaves down what
-// is optional and fails.
-func (c *Change) build(ctx context.Context, order []*Object, lenient bool) error {
-	for _, o := range order {
-		o.freeze()
-	}
-	for _, o := range order {
-		if ctx.Err() != nil {
-			return o.phaseError("realize", context.Cause(ctx))
-		}
-		if o.state() == Realized || o.has(flagAbsent) { // realized as the target of a child that a hook added
-			continue
-		}
-		predecessor, err := c.beginRealize(o)
-		if err == nil {
-			err = o.realize(ctx, c, predecessor, false)
-		}
-		if err != nil && !(lenient && c.leaveDown(ctx, o, err)) {
-			return err
-		}
-	}
-	return nil
-}
-
-func (c *Change) beginRealize(o *Object) (predecessor *Object, err error) {
-	treeMu.Lock()
-	defer treeMu.Unlock()
-	if !c.joinable || !c.isArriving(o) {
-		return nil, o.errorf(ErrState, "its change has failed")
-	}
-	if err := o.beginRealize(Created); err != nil {
-		return nil, err
-	}
-	c.realized = append(c.realized, o)
-	if o.shape().handOver != nil {
-		predecessor = c.predecessor(o)
-	}
-	return predecessor, nil
 }
 
 // commit makes the switch, unless the tree has changed so as to forbid it.
@@ -436,35 +396,10 @@ func (c *Change) abort(ctx context.Context, setters setterLog) error {
 func (c *Change) rollBack(ctx context.Context) error {
 	w := lockWalk()
 	c.joinable = false
-	dr := c.unbuild(ctx, w, c.realized, Created)
-	c.realized = nil
+	dr := c.unbuild(ctx, w, c.takeRealized(), nil)
 	w.unlock()
 	err := c.restartStopped(ctx, dr)
 	return join(err, dr.settle(ctx))
-}
-
-// unbuild rolls back those of the objects that c is adding, to the state rest.
-func (c *Change) unbuild(ctx context.Context, w *walk, objects []*Object, rest State) *drain {
-	dr := newDrain(ctx, c.tree, c.top)
-	dr.attended = true
-	for _, o := range objects {
-		n := o.node.Load()
-		if !c.isArriving(o) || n.departure != nil {
-			continue
-		}
-		excused := n.creatorRefs
-		if state := o.state(); state == Created || state == Unrealized {
-			excused = o.users()
-		}
-		d := dr.depart(o, rollback)
-		d.excused = excused
-		if o.has(flagStopped) {
-			d.rest = rest
-		}
-	}
-	dr.connect()
-	w.begin(dr)
-	return dr
 }
 
 // Drain waits until the objects that the change removed are finalized, and

@@ -3,6 +3,8 @@ package kin
 import (
 	"cmp"
 	"slices"
+
+	"github.com/kin/kin/internal/graph"
 )
 
 // This file works out what a change amounts to, and whether it is allowed. All
@@ -235,11 +237,11 @@ func (c *Change) retarget(s *slot, items []*Object, built bool) (final []*Object
 
 // addInline puts the staged inline children in the slots that do not name them.
 func (c *Change) addInline(r *relinking) error {
-	mark := newMark()
+	mark := graph.NewWalk()
 	for s, items := range r.items {
 		for _, t := range items {
 			if s.owns(t) {
-				t.node.Load().visit(mark)
+				t.node.Load().mark.Visit(mark)
 			}
 		}
 	}
@@ -248,7 +250,7 @@ func (c *Change) addInline(r *relinking) error {
 		items, touched := r.items[n.slot]
 		_, linked := c.linked[n.slot]
 		switch {
-		case !touched || n.mark == mark:
+		case !touched || n.mark.Visited(mark):
 		case n.slot.prop.list:
 			r.items[n.slot] = append(items, o)
 		case len(items) > 0 && linked:
@@ -271,17 +273,38 @@ func (c *Change) checkLinks(r *relinking) error {
 			s.put(old[i])
 		}
 	}()
+	// A search from each link costs little as a rule, but one pass over all bounds the worst case.
+	few := len(r.slots) <= 16
 	for i, s := range r.slots {
 		if n := s.owner.node.Load(); s.owner.retired() {
 			return s.error(errorf(ErrNoObject, "the object has been removed"))
 		} else if n.change != nil && n.change != c && !s.prop.weak {
 			return s.error(ErrBusy)
 		}
-		if err := s.checkItems(r.items[s], old[i], c); err != nil {
+		if err := s.checkItems(r.items[s], old[i], c, few); err != nil {
+			return err
+		}
+	}
+	if !few {
+		if err := c.findCycle(r.slots); err != nil {
 			return err
 		}
 	}
 	return c.checkNewLinks(c.arriving)
+}
+
+// findCycle reports a cycle among all that the owners of the slots depend on.
+func (c *Change) findCycle(slots []*slot) (err error) {
+	owners := make([]*Object, len(slots))
+	for i, s := range slots {
+		owners[i] = s.owner
+	}
+	dependencyGraph(c.staying).Order(owners, func(cycle []*Object) {
+		if err == nil {
+			err = &Error{Path: cycle[0].label(), Err: cycleError(cycle)}
+		}
+	})
+	return err
 }
 
 // checkNewLinks checks the links that new objects were given before they had a tree.

@@ -1,6 +1,10 @@
 package kin
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/kin/kin/internal/graph"
+)
 
 func (c *Change) markRemoved(o *Object) {
 	if c.removing == nil {
@@ -13,11 +17,11 @@ func (c *Change) markRemoved(o *Object) {
 
 // removeUnrealized removes a subtree that was never in service, if nothing else links to it.
 func (e *edit) removeUnrealized(top *Object) error {
-	objects, mark := top.subtree(nil), newMark()
+	objects, mark := top.subtree(nil), graph.NewWalk()
 	for _, o := range objects {
-		o.node.Load().visit(mark)
+		o.node.Load().mark.Visit(mark)
 	}
-	outside := func(s *slot) bool { return s.owner.node.Load().mark != mark }
+	outside := func(s *slot) bool { return !s.owner.node.Load().mark.Visited(mark) }
 	for _, o := range objects {
 		if err := o.checkUnheld(outside); err != nil {
 			return err

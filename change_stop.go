@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/kin/kin/internal/graph"
 )
 
 // An exclusive object goes down before its successor is built. Its children stop
@@ -77,7 +79,8 @@ func (c *Change) chooseStopped(arriving []*Object) (chosen []*Object) {
 			}
 		}
 		// A parent with hooks may use its child in ways that no link shows.
-		if n.slot != nil && !c.canFollow(n.slot, o) || n.slot == nil && parent.shape().stages != nil {
+		unfollowed := n.slot != nil && !c.canFollow(n.slot, o) || n.slot == nil && parent.shape().stages != nil
+		if unfollowed && !o.usesParent() {
 			choose(parent)
 		}
 	}
@@ -114,17 +117,17 @@ func (c *Change) beginStop(ctx context.Context, chosen []*Object) *drain {
 // flush may pass through objects that stay up.
 func (c *Change) connectStop(d *departure) {
 	for s := range d.o.node.Load().holders {
-		if user := s.owner.node.Load().departure; user != nil && user.course != stop && !s.prop.weak && !c.canFollow(s, d.o) {
+		if user := s.owner.node.Load().departure; user != nil && user.course != stop && s.orders() && (s.prop.parent || !c.canFollow(s, d.o)) {
 			d.waitFor(user) // an earlier change removed it
 		}
 	}
 	d.countInParent()
-	mark := newMark()
+	mark := graph.NewWalk()
 	var reach func(*Object)
 	reach = func(o *Object) {
 		for t := range o.dependencies() {
 			switch n := t.node.Load(); {
-			case !n.visit(mark):
+			case !n.mark.Visit(mark):
 			case n.departure != nil && n.departure.drain == d.drain:
 				n.departure.waitFor(d)
 			default:
@@ -141,7 +144,7 @@ func (c *Change) moveLeavingUsers(e *edit) {
 	var slots []*slot
 	seen := map[*slot]bool{}
 	note := func(s *slot) {
-		if s != nil && !seen[s] && (c.isLeaving(s.owner) || s.owner.retired()) {
+		if s != nil && !seen[s] && !s.prop.parent && (c.isLeaving(s.owner) || s.owner.retired()) {
 			seen[s], slots = true, append(slots, s)
 		}
 	}
@@ -346,11 +349,13 @@ func (b *comeback) restart(o *Object) {
 	if err == nil {
 		err = o.realize(b.ctx, b.Change, nil, true)
 	}
+	if err == nil {
+		err = b.buildDeferred(b.ctx)
+	}
 	w := lockWalk()
-	realized := b.realized
-	b.realized = nil
+	realized := b.takeRealized()
 	if err != nil {
-		dr := b.unbuild(b.ctx, w, realized, Unrealized)
+		dr := b.unbuild(b.ctx, w, realized, o)
 		w.unlock()
 		b.fail(o, "it did not come back: %w", join(err, dr.settle(b.ctx)))
 		return
@@ -405,9 +410,13 @@ func (b *comeback) finish() {
 			b.err = join(b.err, fmt.Errorf("%s is down, as its parent did not come back", o.label()))
 			for _, member := range o.subtree(nil) {
 				homeless.depart(member, removal)
-				w.dropLinksInto(member, func(s *slot) bool { return s.owner.state() == Realized && !s.owner.retired() })
 			}
 			w.release(o)
+		}
+	}
+	for _, o := range b.orphans {
+		if o.retired() {
+			w.dropLinksInto(o, func(s *slot) bool { return !s.owner.retired() })
 		}
 	}
 	homeless.connect()
@@ -427,66 +436,10 @@ func (e *edit) reattach(o *Object) bool {
 	if err != nil {
 		return false
 	}
-	n := o.node.Load()
-	n.place.Store(&place{parent, at.name})
-	n.slot = s
+	e.settleIn(o, parent, at.name, s)
 	e.attach(o, nil)
 	if s != nil {
 		e.swapOwned(s, nil, o)
 	}
-	return true
-}
-
-// optionalAround returns the nearest of o and its ancestors that c may leave
-// down if o does not realize, or nil. It needs treeMu.
-func (c *Change) optionalAround(o *Object) *Object {
-	for ; o.where().parent != nil && c.isArriving(o); o = o.where().parent {
-		if !o.has(flagOptional) || o.node.Load().joined {
-			continue
-		}
-		old := c.predecessor(o)
-		if o.node.Load().stagedBy == c && old != nil && !old.failed() {
-			return nil
-		}
-		return o
-	}
-	return nil
-}
-
-// leaveDown lets c go on without the new object o, which failed to realize, if
-// that is optional or part of something that is. It reports whether it did.
-func (c *Change) leaveDown(ctx context.Context, o *Object, cause error) bool {
-	w := lockWalk()
-	top := c.optionalAround(o)
-	if top == nil || ctx.Err() != nil {
-		w.unlock()
-		return false
-	}
-	dr := newDrain(ctx, c.tree, top)
-	members := top.subtree(nil)
-	for _, m := range members {
-		n := m.node.Load()
-		m.flags.Or(flagAbsent | flagStopped)
-		if m.advance(Created, Unrealized) {
-			m.setMode(watched)
-			c.realized = append(c.realized, m)
-		} else if n.departure == nil && m.state() != Unrealized {
-			dr.depart(m, stop).excused = n.creatorRefs
-		}
-	}
-	for _, m := range members {
-		n := m.node.Load()
-		for s := range n.holders {
-			s.publish()
-		}
-		if n.slot != nil {
-			n.slot.publish()
-		}
-	}
-	dr.connect()
-	w.begin(dr)
-	w.unlock()
-	top.fail(cause)
-	c.tree.await(ctx, dr.settled)
 	return true
 }

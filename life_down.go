@@ -49,9 +49,8 @@ type departure struct {
 	phase  phase
 	step   *step // that is running, or nil
 
-	rest     State // where a rollback leaves the object
-	realized bool  // its realize hooks have at least begun
-	flushes  bool  // it has a last flush, for which its targets stay in service
+	realized bool // its realize hooks have at least begun
+	flushes  bool // it has a last flush, for which its targets stay in service
 	handOver *handOver
 	excused  int // references that belong to the change or the creator, not to users
 
@@ -174,8 +173,7 @@ func (d *departure) waitFor(user *departure) {
 		return
 	}
 	if d.course != removal && user.course != removal {
-		d.outlives++
-		user.outlived = append(user.outlived, d)
+		d.outlive(user)
 	}
 	if user.done {
 		return
@@ -193,11 +191,13 @@ func (dr *drain) connect() {
 	for _, d := range dr.departures {
 		n := d.o.node.Load()
 		if n.owned.Load() {
-			d.waitFor(d.o.where().parent.node.Load().departure)
-			d.countInParent()
+			d.connectParent()
 		}
 		for s := range n.holders {
 			switch user := s.owner.node.Load().departure; {
+			case s.prop.parent && user != nil:
+				d.waitFor(user)
+				d.outlive(user) // no count orders these two
 			case !s.prop.weak:
 				d.waitFor(user)
 			case user != nil && user.drain == dr && !user.done && d.course == removal:
@@ -206,6 +206,24 @@ func (dr *drain) connect() {
 				dr.unpinLater()
 			}
 		}
+	}
+}
+
+// outlive makes the clean-ups of d wait for those of user.
+func (d *departure) outlive(user *departure) {
+	d.outlives++
+	user.outlived = append(user.outlived, d)
+}
+
+func (d *departure) connectParent() {
+	parent := d.o.where().parent.node.Load().departure
+	switch {
+	case !d.o.usesParent():
+		d.waitFor(parent)
+		d.countInParent()
+	case parent != nil && d.course == removal: // it must be able to go first
+		d.o.node.Load().owned.Store(false)
+		d.o.refs.Add(-1)
 	}
 }
 

@@ -160,10 +160,7 @@ func (d *departure) undo(course course, realized bool) error {
 		return nil
 	}
 	err := l.undoRealize(undoAll)
-	if d.rest == Created {
-		err = join(err, l.releaseShares(nil))
-	}
-	return err
+	return join(err, l.releaseShares(nil))
 }
 
 // restore leaves an object that is rolled back as it was before its realize.
@@ -175,16 +172,11 @@ func (d *departure) restore() {
 		return
 	}
 	n.departure = nil
-	o.flags.And(^uint32(flagRetired))
-	o.advance(Unrealized, d.rest)
-	if d.rest == Created {
-		o.reopen()
-		o.flags.And(^uint32(flagAbsent))
-		n.health.Store(nil)
-	} else {
-		o.setMode(watched)
-	}
-	if n.maker != nil && d.rest == Created {
+	n.health.Store(nil)
+	o.flags.And(^uint32(flagRetired | flagAbsent))
+	o.advance(Unrealized, Created)
+	o.reopen()
+	if n.maker != nil {
 		e.withdraw(o)
 	}
 	e.release(o)

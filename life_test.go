@@ -203,3 +203,26 @@ func TestHungCleanUpIsLeftBehind(t *testing.T) {
 		ok(t, c.Drain(bg))
 	})
 }
+
+type driver struct {
+	part
+	Provider Link[*part] `kin:"provider,parent"`
+}
+
+var _ = Define[driver]("t-driver", nil)
+
+func TestChildThatUsesItsParent(t *testing.T) {
+	root, j := newTree(t)
+	p, declared := New[part](), New[driver]()
+	p.up = func(ctx context.Context) error { return Add(ctx, p, "hooked", New[driver]()) }
+	declared.down = func(ctx context.Context) error {
+		return declared.Provider.Use(ctx, func(p *part) error { is(t, StateOf(p), Realized); return nil })
+	}
+	ok(t, join(Add(bg, p, "kids[declared]", declared), Add(bg, root, "p", p)))
+	is(t, j.take(), "up /p, up /p/hooked, up /p/kids[declared]")
+	refused(t, p.Peer.Set(declared), ErrCycle)
+	refused(t, Add(bg, root, "misplaced", New[driver]()), ErrType, "provider")
+	j.take()
+	ok(t, Remove(bg, p))
+	j.inOrders(t, "down /p/hooked, final /p/hooked, down /p, final /p", "down /p/kids[declared], final /p/kids[declared], down /p")
+}

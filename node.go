@@ -3,6 +3,8 @@ package kin
 import (
 	"sync"
 	"sync/atomic"
+
+	"github.com/kin/kin/internal/graph"
 )
 
 // treeMu guards the shape of every tree: who is whose child, who links to whom,
@@ -32,7 +34,8 @@ type node struct {
 	linked      int           // the references that links hold
 	maker       *Object       // whose realize hook added it
 	made        []*Object     // what its own realize hooks added
-	mark        uint64
+	mark        graph.Mark
+	parentLink  *slot   // if it uses its parent
 	first, last *Object // of its children
 	prev, next  *Object // of its siblings
 	children    map[string]*Object
@@ -141,6 +144,20 @@ func (e *edit) attach(o, old *Object) {
 	e.changed(at.parent, at.name)
 }
 
+// embed attaches a child that is a field of its parent.
+func (e *edit) embed(parent *Object, name string, child *Object) error {
+	parent.ensureNode()
+	child.ensureNode().embedded = true
+	if link := child.findParentLink(); link != nil {
+		if err := link.checkType(parent); err != nil {
+			return err
+		}
+	}
+	e.settleIn(child, parent, name, nil)
+	e.attach(child, nil)
+	return nil
+}
+
 // detach undoes attach. The caller takes over the parent's reference.
 func (e *edit) detach(o *Object) {
 	at, n := o.where(), o.node.Load()
@@ -217,14 +234,19 @@ func (o *Object) dropEdges() (held []*Object) {
 	for child := n.last; child != nil; {
 		this, c := child, child.node.Load()
 		child = c.prev
-		c.owned.Store(false)
-		e.release(this)
+		if c.owned.Swap(false) {
+			e.release(this)
+		}
 		if c.departure == nil {
 			n.unlist(this)
 		}
 	}
 	if o.isListed() {
-		o.where().parent.node.Load().unlist(o)
+		parent := o.where().parent
+		parent.node.Load().unlist(o)
+		if n.slot != nil && parent.count() > 0 { // it has gone before its parent
+			e.swapOwned(n.slot, o, nil)
+		}
 	}
 	n.index, n.made = nil, nil
 	held, e.releases = e.releases, nil
@@ -260,13 +282,13 @@ func (o *Object) heir() *Object {
 
 // dropLinksInto clears the chosen links that lead into the subtree of top from outside.
 func (e *edit) dropLinksInto(top *Object, chosen func(*slot) bool) {
-	objects, mark := top.subtree(nil), newMark()
+	objects, mark := top.subtree(nil), graph.NewWalk()
 	for _, o := range objects {
-		o.node.Load().visit(mark)
+		o.node.Load().mark.Visit(mark)
 	}
 	for _, o := range objects {
 		for s := range o.node.Load().holders {
-			if s.owner.node.Load().mark != mark && chosen(s) {
+			if !s.owner.node.Load().mark.Visited(mark) && chosen(s) {
 				e.dropLink(s, o)
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kin/kin/internal/graph"
 	"github.com/kin/kin/internal/spell"
 )
 
@@ -24,10 +25,6 @@ func Resolve(from Instance, path string) (*Object, error) {
 	return handle(from).resolve(path, nil, nil)
 }
 
-func splitPath(path string) []string {
-	return strings.FieldsFunc(path, func(r rune) bool { return r == '/' })
-}
-
 // resolve prefers the matches of a partial path that wanted, if not nil, accepts.
 func (o *Object) resolve(path string, view *Change, wanted func(*Class) bool) (*Object, error) {
 	if p := o.peer(); p != nil {
@@ -36,12 +33,13 @@ func (o *Object) resolve(path string, view *Change, wanted func(*Class) bool) (*
 	if len(path) > maxPath {
 		return nil, errorf(ErrNoObject, "path is longer than %d bytes", maxPath)
 	}
-	root, names := o.root(), splitPath(path)
+	root, names := o.root(), graph.Split(path)
 	if view == nil && root != o {
 		view = o.stagedIn()
 	}
+	step := graph.Step[*Object](func(o *Object, name string) *Object { return o.step(name, view, 0) })
 	if strings.HasPrefix(path, "/") {
-		found, stuck, name := root.descend(names, view)
+		found, stuck, name := step.Descend(root, names)
 		if found == nil {
 			return nil, errorf(ErrNoObject, "no object at %.256q: %s has no child or link %.128q%s",
 				path, stuck.label(), name, spell.Hint(name, slices.Values(stuck.passableNames())))
@@ -57,27 +55,17 @@ func (o *Object) resolve(path string, view *Change, wanted func(*Class) bool) (*
 		}
 		return nil, errorf(ErrAmbiguous, "the empty path matches every object")
 	}
-	var matches, starts []*Object
-	var unwanted *Object
-	for _, start := range root.holdersOfName(names[0]) {
-		if found, _, _ := start.descend(names, view); found != nil && (wanted == nil || wanted(found.Class())) {
-			matches, starts = append(matches, found), append(starts, start)
-		} else if found != nil {
-			unwanted = found
-		}
+	matches := step.Search(root.holdersOfName(names[0]), names, func(o *Object) bool { return wanted == nil || wanted(o.Class()) })
+	if len(matches) == 1 {
+		return matches[0].End, nil
 	}
-	switch {
-	case len(matches) == 1:
-		return matches[0], nil
-	case len(matches) > 1:
-		paths := pathsOf(starts)
-		for i, p := range paths {
-			paths[i] = strings.TrimSuffix(p, "/") + "/" + strings.Join(names, "/")
+	if len(matches) > 1 {
+		var paths []string
+		for _, m := range matches {
+			paths = append(paths, strings.TrimSuffix(Path(m.Start), "/")+"/"+strings.Join(names, "/"))
 		}
 		slices.Sort(paths)
 		return nil, errorf(ErrAmbiguous, "path %.256q is ambiguous: it matches %s", path, abridge(paths))
-	case unwanted != nil:
-		return unwanted, nil // for the caller to refuse by its type
 	}
 	return nil, errorf(ErrNoObject, "no object at %.256q%s", path, root.hintName(names[0]))
 }
@@ -91,18 +79,6 @@ func (o *Object) stagedIn() *Change {
 		}
 	}
 	return nil
-}
-
-// descend follows names from o, or says where it got stuck.
-func (o *Object) descend(names []string, view *Change) (found, stuck *Object, name string) {
-	for _, name := range names {
-		next := o.step(name, view, 0)
-		if next == nil {
-			return nil, o, name
-		}
-		o = next
-	}
-	return o, nil, ""
 }
 
 // step returns the object that one name leads to, or nil.
@@ -127,7 +103,7 @@ func (o *Object) step(name string, view *Change, aliases int) *Object {
 	case p.slotted():
 		return fieldAt[slot](p.at(o)).one.Load()
 	case p.kind == AliasProperty && aliases < maxAliases:
-		for _, name := range splitPath(p.alias) {
+		for _, name := range graph.Split(p.alias) {
 			if o = o.step(name, view, aliases+1); o == nil {
 				break
 			}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/kin/kin/internal/graph"
 	"github.com/kin/kin/internal/spell"
 )
 
@@ -64,9 +65,9 @@ func (root *Object) holdersOfName(name string) []*Object {
 		n.index = &pathIndex{holders: map[string][]*Object{}, epoch: epoch}
 		n.index.addSubtree(root)
 	}
-	mark := newMark()
+	mark := graph.NewWalk()
 	holders := slices.DeleteFunc(n.index.holders[name], func(o *Object) bool {
-		return !o.node.Load().visit(mark) || o.rootIndex() != n.index
+		return !o.node.Load().mark.Visit(mark) || o.rootIndex() != n.index
 	})
 	if len(holders) > 0 {
 		n.index.holders[name] = holders

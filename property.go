@@ -46,6 +46,7 @@ func (k PropertyKind) String() string {
 //	fixed     can be set only before realize, as a plain field can
 //	merge     a struct set through a visitor keeps the members left out
 //	weak      a link that neither keeps its target nor orders it, and is cleared when it goes
+//	parent    a link that Add sets to the object's parent; the object then starts after its parent and stops before it
 //
 // The tag class:"name" narrows a link or child to a class or named interface,
 // or picks the variant of an embedded child. An empty name in the kin tag is
@@ -61,6 +62,7 @@ type Property struct {
 	Live        bool // may be set after realize
 	Merge       bool
 	Weak        bool
+	Parent      bool // a link to the object's parent; it counts as weak
 	List        bool // of links or children
 	Embedded    bool // a child that is part of its parent's struct
 	p           *property
@@ -88,7 +90,7 @@ type property struct {
 	goField   string
 	fieldType reflect.Type // nil if it is not stored
 
-	merge, weak, list, embedded bool
+	merge, weak, parent, list, embedded bool
 
 	def        reflect.Value // invalid if it starts as zero
 	validators []func(reflect.Value) error
@@ -146,7 +148,7 @@ func (p *property) constrained() bool {
 func (p *property) describe() Property {
 	d := Property{
 		Field: *p.Field, Kind: p.kind, Class: p.owner, GoField: p.goField, Target: p.target,
-		ReadOnly: p.readOnly, Live: !p.readOnly && !p.fixed, Merge: p.merge, Weak: p.weak, List: p.list, Embedded: p.embedded, p: p,
+		ReadOnly: p.readOnly, Live: !p.readOnly && !p.fixed, Merge: p.merge, Weak: p.weak, Parent: p.parent, List: p.list, Embedded: p.embedded, p: p,
 	}
 	d.Enum, d.Options = slices.Clone(d.Enum), nil
 	if p.target == nil {
@@ -227,6 +229,8 @@ type propertySet struct {
 	hooked   []*property // for which New runs user code or notes a Release
 	checked  []*property // before realize
 	released []*property // with a Release
+
+	parentLink *property // or nil
 }
 
 // fill gives a new set its properties. It fails if two have one name.
@@ -246,6 +250,12 @@ func (s *propertySet) fill(order []*property) error {
 		}
 		if p.Required || p.kind == PlainProperty && p.constrained() || p.shared != nil {
 			s.checked = append(s.checked, p)
+		}
+		if p.parent && s.parentLink != nil {
+			return errorf(ErrExists, "property %q: %q already leads to the parent", p.Name, s.parentLink.Name)
+		}
+		if p.parent {
+			s.parentLink = p
 		}
 		if p.onRelease != nil {
 			s.released = append(s.released, p)

@@ -208,16 +208,21 @@ func (p *property) parse(tag reflect.StructTag, defaultName string, value reflec
 	if value != nil && value != static && static != reflect.TypeFor[any]() {
 		return errors.New("only a property of any can be given a type by Of")
 	}
-	if p.Field, err = visit.ParseField(tag, value, "readonly", "fixed", "merge", "weak"); err != nil {
+	if p.Field, err = visit.ParseField(tag, value, "readonly", "fixed", "merge", "weak", "parent"); err != nil {
 		return err
 	}
 	p.Name = cmp.Or(p.Name, defaultName)
 	for _, o := range p.Options {
 		p.readOnly, p.fixed = p.readOnly || o == "readonly", p.fixed || o == "fixed"
 		p.merge, p.weak = p.merge || o == "merge", p.weak || o == "weak"
+		if o == "parent" {
+			p.parent, p.weak, p.readOnly = true, true, true
+		}
 	}
 	p.fixed = p.fixed || p.kind == PlainProperty
 	switch {
+	case p.parent && (p.kind != LinkProperty || p.list || !p.inStruct):
+		return errors.New("only a Link field can lead to the parent")
 	case p.weak && p.kind != LinkProperty:
 		return errors.New("only a link can be weak")
 	case p.merge && (value == nil || p.Type.Kind() != visit.KindStruct):

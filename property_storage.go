@@ -81,11 +81,7 @@ func (p *property) start(o *Object) error {
 	}
 	e := lockTree()
 	defer e.unlock()
-	child.ensureNode().embedded = true
-	child.node.Load().place.Store(&place{o, p.Name})
-	o.ensureNode()
-	e.attach(child, nil)
-	return nil
+	return e.embed(o, p.Name, child)
 }
 
 // startAt prepares the field a, which is not an embedded child.

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"reflect"
 	"slices"
+
+	"github.com/kin/kin/internal/graph"
 )
 
 // setFrom sets a link from what Set takes, now or as part of a change.
@@ -105,7 +107,7 @@ func (s *slot) set(targets []*Object) error {
 	if left := s.ownedOutside(targets); len(left) > 0 {
 		return s.error(errorf(ErrInUse, "it owns %s, which must be removed first", left[0].label()))
 	}
-	if err := s.checkItems(targets, s.current(), n.change); err != nil {
+	if err := s.checkItems(targets, s.current(), n.change, true); err != nil {
 		return err
 	}
 	for _, t := range targets {
@@ -124,43 +126,44 @@ func (o *Object) committing() bool { return o.state() != Created || o.node.Load(
 
 // ownedOutside returns the slot's inline children that are not among items.
 func (s *slot) ownedOutside(items []*Object) (left []*Object) {
-	mark := newMark()
+	mark := graph.NewWalk()
 	for _, t := range items {
-		t.node.Load().visit(mark)
+		t.node.Load().mark.Visit(mark)
 	}
 	for _, t := range s.current() {
-		if s.owns(t) && t.node.Load().mark != mark {
+		if s.owns(t) && !t.node.Load().mark.Visited(mark) {
 			left = append(left, t)
 		}
 	}
 	return left
 }
 
-// checkItems decides whether the slot may go from old to items, within c or at once.
-func (s *slot) checkItems(items, old []*Object, c *Change) error {
+// checkItems decides whether the slot may go from old to items, within c or at
+// once. It looks for cycles only if asked.
+func (s *slot) checkItems(items, old []*Object, c *Change, cycles bool) error {
 	if len(items) == 0 && s.prop.Required && !s.prop.weak && s.owner.committing() {
 		return s.error(ErrRequired)
 	}
 	var fresh []*Object
-	known, owned := newMark(), newMark()
+	known, owned := graph.NewWalk(), graph.NewWalk()
 	for _, t := range old {
-		t.node.Load().visit(known)
+		t.node.Load().mark.Visit(known)
 	}
 	for _, t := range items {
 		switch n := t.node.Load(); {
 		case s.owns(t) && !n.owned.Load() && (c == nil || n.stagedBy != c):
 			return s.error(errorf(ErrNoObject, "%s has been removed, or is not yet added", t.label()))
-		case s.owns(t) && !n.visit(owned):
+		case s.owns(t) && !n.mark.Visit(owned):
 			return s.error(errorf(ErrExists, "its own child %s is listed twice", t.label()))
 		case !s.owns(t) && s.prop.kind == ChildProperty:
 			return s.error(errorf(ErrReadOnly, "it holds only its own children, which %s is not", t.label()))
-		case !s.owns(t) && n.visit(known):
+		case !s.owns(t) && n.mark.Visit(known):
 			fresh = append(fresh, t)
 		}
 	}
 	for _, t := range fresh {
 		err := s.checkTarget(t, c)
-		if err == nil && !s.prop.weak {
+		if err == nil && !s.prop.weak && cycles {
 			err = checkAcyclic(s.owner, t, c)
 		}
 		if err != nil {

@@ -9,6 +9,7 @@ import (
 	"weak"
 
 	"github.com/kin/kin/internal/bridge"
+	"github.com/kin/kin/internal/graph"
 )
 
 // NewRoot returns the root of a new tree: a realized container. End it with [Close].
@@ -78,7 +79,7 @@ func Realize(ctx context.Context, root Instance) error {
 // result is borrowed.
 func EnsureContainer(ctx context.Context, obj Instance, path string) (*Object, error) {
 	o := handle(obj)
-	for _, name := range splitPath(path) {
+	for _, name := range graph.Split(path) {
 		child := ChildOf(o, name)
 		if child == nil {
 			child = &New[Container]().Object

@@ -2,11 +2,13 @@ package config
 
 import (
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/internal/graph"
 	"github.com/kin/kin/internal/spell"
 )
 
@@ -58,7 +60,7 @@ func (c *compiler) resolve(path string, p *kin.Property) (target, error) {
 	if s := c.index[path]; s != nil {
 		return target{spec: s}, nil
 	}
-	names := strings.FieldsFunc(path, func(r rune) bool { return r == '/' })
+	names := graph.Split(path)
 	var starts []target
 	switch absolute := strings.HasPrefix(path, "/"); {
 	case absolute && len(names) > 1 && "/"+names[0] == objectsPath:
@@ -75,31 +77,17 @@ func (c *compiler) resolve(path string, p *kin.Property) (target, error) {
 			return target{}, fmt.Errorf("%d objects could start the path %q, which takes too long to search; write an absolute one", len(starts), brief(path))
 		}
 	}
-	var matches []target
-	var unwanted target
-	for _, t := range starts {
-		for i := 0; i < len(names) && t.found(); i++ {
-			t = c.step(t, names[i])
-		}
-		switch {
-		case !t.found():
-		case t.class() != nil && !p.Accepts(t.class()):
-			unwanted = t
-		case len(matches) == 0 || matches[0] != t:
-			matches = append(matches, t)
-		}
+	matches := graph.Step[target](c.step).Search(starts, names, func(t target) bool { return t.class() == nil || p.Accepts(t.class()) })
+	matches = slices.CompactFunc(matches, func(a, b graph.Match[target]) bool { return a.End == b.End })
+	if len(matches) == 1 {
+		return matches[0].End, nil
 	}
-	switch {
-	case len(matches) == 1:
-		return matches[0], nil
-	case len(matches) > 1:
+	if len(matches) > 1 {
 		var paths []string
-		for _, t := range matches {
-			paths = append(paths, t.path())
+		for _, m := range matches {
+			paths = append(paths, m.End.path())
 		}
 		return target{}, kindf(kin.ErrAmbiguous, "path %q is ambiguous: it matches %s", brief(path), abridge(paths, ", "))
-	case unwanted.found():
-		return unwanted, nil
 	}
 	return target{}, kindf(kin.ErrNoObject, "no object at %q%s", brief(path), c.hintPath(path))
 }
@@ -198,50 +186,59 @@ func (c *compiler) hintPath(path string) string {
 	return ""
 }
 
-// The progress of orderSpecs through one spec.
-const (
-	unvisited = iota
-	visiting
-	visited
-)
+// A dependency is a spec that another must come after, and where the document says so.
+type dependency struct {
+	*spec
+	at  position
+	key string
+}
 
-// orderSpecs returns the specs, each after its children and the targets of its
-// strong links, and reports the cycles that prevent that.
+// dependencies yields the children of s and the targets of its strong links. A
+// child that uses its parent depends on that instead.
+func (s *spec) dependencies(yield func(dependency) bool) {
+	if s.usesParent() && !yield(dependency{s.parent, s.pos, ""}) {
+		return
+	}
+	for _, child := range s.children {
+		if !child.usesParent() && !yield(dependency{child, child.pos, child.slot.Name}) {
+			return
+		}
+	}
+	for i := range s.keys {
+		p := s.keys[i].prop
+		for _, it := range s.keys[i].items {
+			if it.spec != nil && !it.inline && !p.Weak && p.Kind != kin.AliasProperty && !yield(dependency{it.spec, it.pos, p.Name}) {
+				return
+			}
+		}
+	}
+}
+
+func (s *spec) usesParent() bool { return s.parent != nil && s.class != nil && s.class.usesParent }
+
+// orderSpecs returns the specs, each after its dependencies, and reports the
+// cycles that prevent that.
 func (c *compiler) orderSpecs() []*spec {
-	order := make([]*spec, 0, len(c.specs))
-	var trail []*spec
-	var walk func(*spec)
-	walk = func(s *spec) {
-		s.visit, trail = visiting, append(trail, s)
-		follow := func(next *spec, pos position, key string) {
-			switch {
-			case next == nil:
-			case next.visit == unvisited:
-				walk(next)
-			case next.visit == visiting && !c.full():
-				var paths []string
-				for _, member := range trail[slices.Index(trail, next):] {
-					paths = append(paths, member.path)
-				}
-				c.add(pos, s.path, key, kindf(kin.ErrCycle, "cycle: %s -> %s", abridge(paths, " -> "), next.path))
+	g := graph.Graph[*spec]{
+		Mark: func(s *spec) *graph.Mark { return &s.mark },
+		Edges: func(s *spec) iter.Seq[*spec] {
+			return func(yield func(*spec) bool) { s.dependencies(func(d dependency) bool { return yield(d.spec) }) }
+		},
+	}
+	return g.Order(c.specs, func(cycle []*spec) {
+		if c.full() {
+			return
+		}
+		var paths []string
+		for _, member := range cycle {
+			paths = append(paths, member.path)
+		}
+		last := cycle[len(cycle)-1]
+		for d := range last.dependencies {
+			if d.spec == cycle[0] {
+				c.add(d.at, last.path, d.key, kindf(kin.ErrCycle, "cycle: %s -> %s", abridge(paths, " -> "), d.path))
+				break
 			}
 		}
-		for _, child := range s.children {
-			follow(child, child.pos, child.slot.Name)
-		}
-		for i := range s.keys {
-			for _, it := range s.keys[i].items {
-				if p := s.keys[i].prop; !it.inline && !p.Weak && p.Kind != kin.AliasProperty {
-					follow(it.spec, it.pos, p.Name)
-				}
-			}
-		}
-		s.visit, trail, order = visited, trail[:len(trail)-1], append(order, s)
-	}
-	for _, s := range c.specs {
-		if s.visit == unvisited {
-			walk(s)
-		}
-	}
-	return order
+	})
 }

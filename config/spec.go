@@ -8,6 +8,7 @@ import (
 
 	"github.com/kin/kin"
 	"github.com/kin/kin/internal/errs"
+	"github.com/kin/kin/internal/graph"
 	"github.com/kin/kin/visit"
 )
 
@@ -36,8 +37,8 @@ type spec struct {
 	fate      Action
 	reason    string
 	rebuilt   []*spec // those holders
-	visit     uint8   // see orderSpecs
-	unsettled bool    // see commit
+	mark      graph.Mark
+	unsettled bool // see commit
 }
 
 // A key is a property that the document gives, or that can be set by hand.
@@ -120,11 +121,14 @@ type class struct {
 	byName  map[string]*kin.Property
 	keys    []*kin.Property // those that a document may give
 	unasked []*kin.Property // those that matter even if it does not
+
+	usesParent bool
 }
 
 func describeClass(c *kin.Class) *class {
 	d := &class{Class: c, byName: map[string]*kin.Property{}}
 	for _, p := range c.Properties() {
+		d.usesParent = d.usesParent || p.Parent
 		if d.byName[p.Name] = &p; p.ReadOnly && !p.Embedded {
 			continue
 		}

@@ -1,0 +1,268 @@
+package kin
+
+import (
+	"context"
+	"slices"
+)
+
+// Building realizes a change's new objects, which nothing outside it can see yet.
+// Their hooks may add more, which join the change and are built on the spot.
+
+// build realizes new objects, in order. If it is lenient, it leaves down what
+// is optional and fails.
+//
+// An object may link to an old child whose successor a hook has yet to add. It is
+// put off, with all that depends on it, for as long as others can be built first.
+func (c *Change) build(ctx context.Context, order []*Object, lenient bool) error {
+	for _, o := range order {
+		o.freeze()
+	}
+	for force := false; len(order) > 0; {
+		var later []*Object
+		for _, o := range order {
+			if o.state() == Realized || o.has(flagAbsent) { // realized as the target of a child that a hook added
+				continue
+			}
+			if !force && c.mustWait(o, later != nil) {
+				later = append(later, o)
+				continue
+			}
+			force = false
+			if err := c.buildOne(ctx, o); err != nil && !(lenient && c.leaveDown(ctx, o, err)) {
+				return err
+			}
+		}
+		force, order = len(later) == len(order), later
+	}
+	return nil
+}
+
+// mustWait reports whether o links to an old object that has no successor yet
+// or, if others wait already, whether it depends on one of them.
+func (c *Change) mustWait(o *Object, othersWait bool) bool {
+	treeMu.Lock()
+	defer treeMu.Unlock()
+	if !othersWait && len(c.leaving) == 0 {
+		return false
+	}
+	for t := range o.dependencies() {
+		if othersWait && t.state() == Created || c.isLeaving(t) && c.successor(t) == nil {
+			return true
+		}
+	}
+	return false
+}
+
+func (c *Change) buildOne(ctx context.Context, o *Object) error {
+	if ctx.Err() != nil {
+		return o.phaseError("realize", context.Cause(ctx))
+	}
+	predecessor, err := c.beginRealize(o)
+	if err == nil {
+		err = o.realize(ctx, c, predecessor, false)
+	}
+	if err == nil {
+		err = c.buildDeferred(ctx)
+	}
+	return err
+}
+
+// catchUp moves a link of a new object to the successors that hooks have added.
+// An old target that has none yet, and has stopped, is hidden until the switch.
+func (c *Change) catchUp(e *edit, s *slot) {
+	items := s.current()
+	if !slices.ContainsFunc(items, c.isLeaving) {
+		return
+	}
+	lost := e.mapLinks(s, items, func(t *Object) *Object {
+		if !c.isLeaving(t) {
+			return t
+		}
+		if next := c.successor(t); next != nil && next.state() == Realized {
+			return next
+		}
+		if t.has(flagStopped) {
+			return nil
+		}
+		return t
+	})
+	if _, staged := c.linked[s]; lost != nil && !staged {
+		c.stageItems(s, items)
+	}
+}
+
+func (c *Change) beginRealize(o *Object) (predecessor *Object, err error) {
+	e := lockTree()
+	defer e.unlock()
+	if !c.joinable || !c.isArriving(o) {
+		return nil, o.errorf(ErrState, "its change has failed")
+	}
+	for _, s := range o.node.Load().slots {
+		c.catchUp(e, s)
+	}
+	if err := o.beginRealize(Created); err != nil {
+		return nil, err
+	}
+	c.realized = append(c.realized, o)
+	if o.shape().handOver != nil {
+		predecessor = c.predecessor(o)
+	}
+	return predecessor, nil
+}
+
+// optionalAround returns the nearest of o and its ancestors that c may leave
+// down if o does not realize, or nil. It needs treeMu.
+func (c *Change) optionalAround(o *Object) *Object {
+	for ; o.where().parent != nil && c.isArriving(o); o = o.where().parent {
+		if !o.has(flagOptional) || o.node.Load().joined {
+			continue
+		}
+		old := c.predecessor(o)
+		if o.node.Load().stagedBy == c && old != nil && !old.failed() {
+			return nil
+		}
+		return o
+	}
+	return nil
+}
+
+// leaveDown lets c go on without the new object o, which failed to realize, if
+// that is optional or part of something that is. It reports whether it did.
+func (c *Change) leaveDown(ctx context.Context, o *Object, cause error) bool {
+	w := lockWalk()
+	top := c.optionalAround(o)
+	if top == nil || ctx.Err() != nil {
+		w.unlock()
+		return false
+	}
+	dr := newDrain(ctx, c.tree, top)
+	members := top.subtree(nil)
+	for _, m := range members {
+		n := m.node.Load()
+		m.flags.Or(flagAbsent | flagStopped)
+		if m.advance(Created, Unrealized) {
+			m.setMode(watched)
+			c.realized = append(c.realized, m)
+		} else if n.departure == nil && m.state() != Unrealized {
+			dr.depart(m, stop).excused = n.creatorRefs
+		}
+	}
+	for _, m := range members {
+		n := m.node.Load()
+		for s := range n.holders {
+			s.publish()
+		}
+		if n.slot != nil {
+			n.slot.publish()
+		}
+	}
+	dr.connect()
+	w.begin(dr)
+	w.unlock()
+	top.fail(cause)
+	c.tree.await(ctx, dr.settled)
+	return true
+}
+
+// claim makes the subtree that a hook has attached a part of its change. It needs treeMu.
+func (r *realizing) claim(top *Object) {
+	c, maker := r.change, r.o.node.Load()
+	top.node.Load().maker, maker.made = r.o, append(maker.made, top)
+	for _, o := range top.subtree(nil) {
+		o.Retain()
+		n := o.node.Load()
+		n.change, n.joined, c.arriving = c, true, append(c.arriving, o)
+	}
+}
+
+// adopt realizes the subtree that the hook has attached, or takes it away again.
+func (r *realizing) adopt(ctx context.Context, top *Object) error {
+	defer r.adds.Done()
+	if top.findParentLink() != nil && top.where().parent.state() != Realized {
+		treeMu.Lock()
+		defer treeMu.Unlock()
+		r.change.deferred = append(r.change.deferred, top)
+		return nil
+	}
+	return r.change.buildAdded(ctx, top)
+}
+
+// buildDeferred realizes the children that hooks added to parents that they use,
+// as far as those are realized by now.
+func (c *Change) buildDeferred(ctx context.Context) error {
+	for {
+		treeMu.Lock()
+		var top *Object
+		if i := slices.IndexFunc(c.deferred, func(o *Object) bool { return o.where().parent.state() == Realized }); i >= 0 {
+			top = c.deferred[i]
+			c.deferred = slices.Delete(c.deferred, i, i+1)
+		}
+		treeMu.Unlock()
+		if top == nil {
+			return nil
+		}
+		if err := c.buildAdded(ctx, top); err != nil {
+			return err
+		}
+	}
+}
+
+func (c *Change) buildAdded(ctx context.Context, top *Object) error {
+	treeMu.Lock()
+	members := top.subtree(nil)
+	err := c.checkNewLinks(members)
+	order := inOrder(members, func(o *Object) bool { return c.isArriving(o) && o.state() == Created })
+	treeMu.Unlock()
+	if err == nil {
+		err = checkAllProperties(ctx, order)
+	}
+	if err == nil {
+		err = c.build(ctx, order, false)
+	}
+	if err == nil {
+		return nil
+	}
+	w := lockWalk()
+	failed := slices.DeleteFunc(order, func(o *Object) bool { return o.state() != Realizing })
+	members = top.subtree(nil) // its hooks may have added more
+	dr := c.unbuild(ctx, w, append(failed, members...), nil)
+	for _, o := range members {
+		if n := o.node.Load(); n.change == c {
+			n.change = nil
+		}
+	}
+	w.unlock()
+	return join(err, dr.settle(ctx))
+}
+
+// takeRealized returns the objects that a rollback would have to undo, and forgets them.
+func (c *Change) takeRealized() []*Object {
+	objects := append(c.realized, c.deferred...)
+	c.realized, c.deferred = nil, nil
+	return objects
+}
+
+// unbuild rolls back those of the objects that c is adding. The object
+// restarted, which may be nil, was in the tree before, and stays there, down.
+func (c *Change) unbuild(ctx context.Context, w *walk, objects []*Object, restarted *Object) *drain {
+	dr := newDrain(ctx, c.tree, c.top)
+	dr.attended = true
+	for _, o := range objects {
+		n := o.node.Load()
+		if !c.isArriving(o) || n.departure != nil {
+			continue
+		}
+		excused := n.creatorRefs
+		if state := o.state(); state == Created || state == Unrealized {
+			excused = o.users()
+		}
+		course := rollback
+		if o == restarted {
+			course = stop
+		}
+		dr.depart(o, course).excused = excused
+	}
+	dr.connect()
+	w.begin(dr)
+	return dr
+}

@@ -1,0 +1,379 @@
+package kin
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+// Random changes run at once against a tree of cells, under traffic, with hooks
+// that fail, panic, stall and call back. The model is what every cell must be
+// able to rely on; cells check it in their hooks, and the world after each step.
+
+const modelDeadline = time.Minute
+
+var modelSeeds = flag.Int("life.seeds", 60, "how many random histories TestLifeCycleMatchesModel runs")
+
+type world struct {
+	t    *testing.T
+	root *Object
+	tame bool // no hook overruns its deadline, so nothing may be late or lost
+
+	mu      sync.Mutex
+	random  *rand.Rand
+	cells   []*cell
+	pushed  int
+	written map[int]int // how often each item reached the end of its way
+	owners  map[string]*cell
+}
+
+func (w *world) pick(n int) int {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.random.IntN(n)
+}
+
+type cell struct {
+	Object
+	To    Link[*cell]  `kin:"to"`
+	Fixed Link[*cell]  `kin:"fixed,fixed"`
+	Many  Links[*cell] `kin:"many"`
+	Loose Link[*cell]  `kin:"loose,weak"`
+
+	w *world
+
+	// Guarded by w.mu.
+	open, flushed               bool
+	users, goroutines           int
+	ups, downs, flushes, finals int
+	items                       []int
+}
+
+type (
+	soleCell   struct{ cell }
+	driverCell struct {
+		cell
+		Provider Link[*Object] `kin:"provider,parent"`
+	}
+)
+
+var (
+	_ = Define("t-cell", func(c *Def[cell]) {
+		c.OnRealize((*cell).up)
+		c.OnUnrealize((*cell).down)
+		c.OnDrained((*cell).flush)
+		c.OnFinalize(func(c *cell) { c.check(func() bool { c.finals++; return !c.open }, "finalized while open") })
+	})
+	_ = Define("t-sole-cell", func(c *Def[soleCell]) { c.Exclusive() })
+	_ = Define[driverCell]("t-driver-cell", nil)
+)
+
+func (w *world) newCell() *cell {
+	var c *cell
+	switch w.pick(6) {
+	case 0, 1:
+		c = &New[soleCell]().cell
+	case 2:
+		c = &New[driverCell]().cell
+	default:
+		c = New[cell]()
+	}
+	c.w = w
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.cells = append(w.cells, c)
+	return c
+}
+
+// check runs holds under the world's lock, and fails the test unless it reports true.
+func (c *cell) check(holds func() bool, rule string) {
+	c.w.mu.Lock()
+	defer c.w.mu.Unlock()
+	if !holds() {
+		c.w.t.Errorf("%s (%s): %s", Path(c), c.Class().Name(), rule)
+	}
+}
+
+// misbehave is what each hook does besides its job.
+func (c *cell) misbehave(ctx context.Context) error {
+	switch w := c.w; w.pick(24) {
+	case 0:
+		return errBoom
+	case 1:
+		panic(errBoom)
+	case 2, 3, 4, 5:
+		time.Sleep(time.Duration(w.pick(100)) * time.Millisecond)
+	case 6:
+		if !w.tame {
+			time.Sleep(2 * modelDeadline)
+		}
+	case 7:
+		_, _ = Resolve(c, "a")
+		_ = Set(w.anyObject(), "loose", w.anyObject())
+	case 8:
+		var change Change
+		defer change.Discard()
+		if !w.tame && change.Remove(w.anyObject()) == nil {
+			_ = change.Switch(ctx)
+		}
+	}
+	return nil
+}
+
+func (c *cell) up(ctx context.Context) error {
+	w, path := c.w, Path(c)
+	for _, t := range []*cell{c.To.Get(), c.Fixed.Get()} {
+		c.check(func() bool { return t == nil || t.open || !w.tame || t.downForGood() }, "realized with a link to a closed target")
+	}
+	c.check(func() bool {
+		other := w.owners[path]
+		if c.Class().Exclusive() {
+			w.owners[path] = c
+		}
+		was := c.open
+		c.open, c.flushed = true, false
+		return !was && (!w.tame || !c.Class().Exclusive() || other == nil || other == c || !other.open || other.has(flagRetired))
+	}, "opened twice, or beside its exclusive predecessor")
+	Defer(c, func() error {
+		c.check(func() bool {
+			c.open = false
+			return c.users == 0 && c.goroutines == 0 && c.flushes == c.ups
+		}, "cleaned up while in use, or without its last flush")
+		return c.misbehave(bg)
+	})
+	Go(c, func(ctx context.Context) error {
+		c.check(func() bool { c.goroutines++; return c.open }, "its goroutine runs while it is closed")
+		defer c.check(func() bool { c.goroutines--; return true }, "")
+		<-ctx.Done()
+		if w.tame {
+			c.send(ctx)
+		}
+		return nil
+	})
+	if w.pick(6) == 0 && strings.Count(path, "/") < 3 {
+		_ = Add(ctx, c, "hooked", w.newCell())
+	}
+	if err := c.misbehave(ctx); err != nil {
+		return err
+	}
+	c.check(func() bool { c.ups++; return true }, "")
+	return nil
+}
+
+func (c *cell) down(ctx context.Context) error {
+	c.check(func() bool { c.downs++; return c.open && c.downs == c.ups }, "unrealized without a realize")
+	return c.misbehave(ctx)
+}
+
+// receive is a call of a user, which takes a while.
+func (c *cell) receive(items ...int) error {
+	c.check(func() bool { c.users++; return c.open && !c.flushed }, "used after its last flush")
+	time.Sleep(time.Duration(c.w.pick(3)) * time.Millisecond)
+	c.check(func() bool { c.users--; c.items = append(c.items, items...); return c.open && !c.flushed }, "flushed while in use")
+	return nil
+}
+
+// send gives a new item to each target.
+func (c *cell) send(ctx context.Context) {
+	push := func(t *cell) error {
+		c.w.mu.Lock()
+		c.w.pushed++
+		item := c.w.pushed
+		c.w.mu.Unlock()
+		return t.receive(item)
+	}
+	_ = c.To.Use(ctx, push)
+	_ = c.Many.UseEach(ctx, push)
+}
+
+func (c *cell) flush(ctx context.Context) error {
+	var items []int
+	c.check(func() bool {
+		items, c.items, c.flushed = c.items, nil, true
+		c.flushes++
+		return c.open && c.users == 0 && c.goroutines == 0 && c.flushes == c.downs
+	}, "flushed too early")
+	passed := false
+	pass := func(t *cell) error {
+		if passed = t != nil; passed {
+			return t.receive(items...)
+		}
+		return nil
+	}
+	if c.w.pick(2) == 0 {
+		_ = Successor(ctx, c, pass)
+	}
+	for _, link := range []*Link[*cell]{&c.To, &c.Fixed} {
+		if passed || link.Get() == nil {
+			continue
+		}
+		err := link.Use(ctx, func(t *cell) error {
+			c.check(func() bool { return !c.w.tame || StateOf(t) == Realized }, "its last flush found its target out of service")
+			return pass(t)
+		})
+		// Only a target that has failed, or did not come back, may be missing.
+		c.check(func() bool { return err == nil || !c.w.tame || errors.Is(err, ErrNoTarget) }, fmt.Sprint("its last flush: ", err))
+	}
+	c.check(func() bool {
+		for i := 0; i < len(items) && !passed; i++ {
+			c.w.written[items[i]]++
+		}
+		return true
+	}, "")
+	return c.misbehave(ctx)
+}
+
+func (w *world) anyObject() *Object {
+	all := slices.Collect(Walk(w.root))
+	if len(all) == 0 {
+		return w.root
+	}
+	return all[w.pick(len(all))]
+}
+
+// change commits a few random edits.
+func (w *world) change() {
+	var c Change
+	defer c.Discard()
+	link := func(o Instance, names ...string) {
+		for _, name := range names {
+			if w.pick(2) == 0 {
+				_ = c.Set(o, name, []*Object{w.anyObject()})
+			}
+		}
+	}
+	for range 1 + w.pick(3) {
+		switch o := w.anyObject(); w.pick(8) {
+		case 0, 1, 2:
+			fresh := w.newCell()
+			if c.Add(o, string(rune('a'+w.pick(5))), fresh) == nil {
+				link(fresh, "to", "fixed", "many")
+			}
+		case 3, 4, 5:
+			fresh := w.newCell()
+			if c.Replace(o, fresh) == nil {
+				link(fresh, "to")
+			}
+		case 6:
+			_ = c.Remove(o)
+		case 7:
+			link(o, "to", "many")
+		}
+	}
+	ctx, cancel := context.WithCancel(bg)
+	defer cancel()
+	if w.pick(8) == 0 {
+		time.AfterFunc(time.Duration(w.pick(50))*time.Millisecond, cancel)
+	}
+	err := c.Commit(ctx)
+	if p, ok := errors.AsType[*PanicError](err); ok && p.Value != errBoom {
+		w.t.Errorf("%v\n%s", p, p.Stack)
+	}
+}
+
+func (w *world) traffic() {
+	for range 5 {
+		if c, ok := As[*cell](w.anyObject()); ok && c.acquire() {
+			c.Release()
+			c.send(bg)
+		}
+	}
+}
+
+// checkAtRest checks a tree in which all has had time to happen.
+func (w *world) checkAtRest() {
+	t := w.t
+	if left := Draining(w.root); len(left) > 0 {
+		t.Errorf("still draining: %+v", left)
+	}
+	inTree := map[*Object]bool{}
+	for o := range Walk(w.root) {
+		inTree[o] = true
+	}
+	for _, c := range w.cells {
+		up := StateOf(c) == Realized
+		c.check(func() bool {
+			if !inTree[&c.Object] {
+				return c.finals == 1 && c.ups == c.flushes && c.items == nil
+			}
+			return c.finals == 0 && c.open == up && (c.goroutines == 1) == up && (c.ups == c.downs+1) == up
+		}, fmt.Sprint("it is ", StateOf(c), ", which does not fit its hooks"))
+		if !inTree[&c.Object] {
+			continue
+		}
+		for _, target := range append(slices.Collect(c.Many.Get().All()), c.To.Get(), c.Fixed.Get(), c.Loose.Get()) {
+			if target != nil && !inTree[&target.Object] {
+				t.Errorf("%s links to %s, which is not in the tree", Path(c), Path(target))
+			}
+		}
+		explained := up
+		for o := &c.Object; o != nil; o = Parent(o) {
+			explained = explained || o.failed()
+		}
+		if !explained {
+			t.Errorf("%s is down, and nothing says so", Path(c))
+		}
+	}
+	w.cells = slices.DeleteFunc(w.cells, func(c *cell) bool { return !inTree[&c.Object] })
+}
+
+func TestLifeCycleMatchesModel(t *testing.T) {
+	for seed := range uint64(*modelSeeds) {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) { runModel(t, seed) })
+		})
+	}
+}
+
+func runModel(t *testing.T, seed uint64) {
+	w := &world{t: t, root: NewRoot(), tame: seed%2 == 0, random: rand.New(rand.NewPCG(seed, 1)), written: map[int]int{}, owners: map[string]*cell{}}
+	Provide(w.root, quiet)
+	Provide(w.root, Deadlines{Hook: modelDeadline, Drain: modelDeadline})
+	step := func(last func()) {
+		var wg sync.WaitGroup
+		for range 1 + w.pick(3) {
+			wg.Go(w.change)
+			wg.Go(w.traffic)
+		}
+		last()
+		wg.Wait()
+		time.Sleep(100 * modelDeadline)
+		synctest.Wait()
+	}
+	for i := 0; i < 25 && !t.Failed(); i++ {
+		step(func() {})
+		w.checkAtRest()
+	}
+	step(func() {
+		time.Sleep(time.Duration(w.pick(50)) * time.Millisecond)
+		if err := Close(bg, w.root); w.tame && errors.Is(err, ErrInUse) {
+			t.Errorf("Close: %v", err)
+		}
+	})
+	for _, c := range w.cells {
+		c.check(func() bool { return c.finals == 1 }, "it was not finalized once")
+	}
+	for item := 1; item <= w.pushed; item++ {
+		if w.written[item] != 1 {
+			t.Fatalf("item %d of %d was written %d times", item, w.pushed, w.written[item])
+		}
+	}
+}
+
+// downForGood reports whether an earlier change left c down.
+func (c *cell) downForGood() bool {
+	for o := &c.Object; o != nil; o = o.where().parent {
+		if o.failed() {
+			return true
+		}
+	}
+	return false
+}
