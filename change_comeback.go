@@ -160,13 +160,14 @@ func (b *comeback) restart(o *Object) {
 		}
 	}
 	e := lockTree()
+	if b.tree.closed {
+		e.unlock()
+		return
+	}
 	for _, s := range o.node.Load().slots {
 		b.relink(e, s)
 	}
-	err := o.errorf(ErrState, "its tree has been closed")
-	if !b.tree.closed {
-		err = o.beginRealize(Unrealized)
-	}
+	err := o.beginRealize(Unrealized)
 	b.realized = []*Object{o}
 	e.unlock()
 	if err == nil {

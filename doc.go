@@ -47,18 +47,20 @@
 //     clean-ups with [Defer] and goroutines with [Go].
 //  4. The change commits: others can see it, and its goroutines start.
 //  5. It is removed and unrealized, before its children and link targets.
-//  6. It drains. At the last release its clean-ups and finalize hooks run.
+//  6. It drains. Once its users and goroutines are done it makes its last flush
+//     ([Def.OnDrained]), and then its clean-ups and finalize hooks run.
 //
 // Reference counts decide when that last step happens; the collector frees the
-// memory. A parent owns its children, so ordinary code never counts. Lookups
-// return borrowed handles, which are safe to hold but may be finalized at any
-// time; [TryRetain], Link.Acquire and [Weak] give owned ones.
+// memory. A parent owns its children and [Link.Use] holds a target for one call,
+// so ordinary code never counts. Lookups return borrowed handles, which are safe
+// to keep but may be finalized at any time; [TryRetain] and [Weak] give owned ones.
+// [Share] keeps a value across replacements, and [HealthOf] tells how an object fares.
 //
 // # Concurrency and errors
 //
 // Everything is safe for concurrent use unless it says otherwise. Kin holds no
 // lock while hooks, observers and setters run, so they may call it freely. A
-// life-cycle step that meets another returns [ErrBusy] and never waits.
+// change that meets another returns [ErrBusy] and never waits.
 // Mistakes in code panic. Mistakes in input are errors that match the Err
 // variables, and are an [*Error] where they concern an object.
 package kin
