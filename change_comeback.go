@@ -146,13 +146,20 @@ func (b *comeback) restart(o *Object) {
 	}
 	delete(b.down, o)
 	treeMu.Lock()
-	needs := slices.Collect(o.dependencies())
-	treeMu.Unlock()
-	for _, t := range needs {
-		if maker := b.makers[t]; maker != nil {
-			b.restart(maker)
-			continue
+	var needs, makers []*Object
+	for t := range o.dependencies() {
+		switch maker := b.makers[t]; {
+		case maker == nil:
+			needs = append(needs, t)
+		case checkAcyclic(o, maker, nil) == nil: // else the link is cut until the maker is back
+			makers = append(makers, maker)
 		}
+	}
+	treeMu.Unlock()
+	for _, maker := range makers {
+		b.restart(maker)
+	}
+	for _, t := range needs {
 		b.restart(t)
 		if b.lost[t] {
 			b.fail(o, "it needs %s", t.label())
