@@ -99,6 +99,9 @@ func (e *edit) post(o *Object, ev Event) {
 			return
 		}
 		for _, w := range n.watchers {
+			if w.kinds&(ev.Kind|ValueChanged) == 0 {
+				continue
+			}
 			if ev.Path == "" {
 				ev.Path = Path(o)
 			}

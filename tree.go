@@ -228,7 +228,7 @@ func Holders(obj Instance) iter.Seq2[*Object, string] {
 		n := o.ensureNode()
 		treeMu.Lock()
 		for s := range n.holders {
-			if h := s.owner; h.state() == o.state() && h.node.Load().change == n.change {
+			if h := s.owner; (h.state() == o.state() || h.inPlace() && o.inPlace()) && h.node.Load().change == n.change {
 				holders = append(holders, holder{slot: s})
 			}
 		}
@@ -290,4 +290,9 @@ func liveRoots() (live []*Object) {
 		}
 	}
 	return live
+}
+
+// inPlace reports whether o is in a tree, be it in service or down.
+func (o *Object) inPlace() bool {
+	return !o.retired() && (o.state() == Realized || o.has(flagStopped))
 }

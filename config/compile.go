@@ -23,6 +23,10 @@ type compiler struct {
 	before  *record
 	dropped []string // the modules that are to be unloaded
 
+	heldBack map[string]*setback // the paths at which the record stands in for the document
+	disabled map[string]string   // the paths of the objects that are left out, by path and by name
+	kept     map[keyAt]any       // the values of the keys that have a $keep
+
 	classes  classes
 	named    map[string]*kin.Class
 	specs    []*spec // parents first
@@ -100,19 +104,24 @@ func checkName(name string) error {
 
 // object completes s, which has its name and place, from its mapping.
 func (c *compiler) object(s *spec, n *visit.Node) {
-	holder := c.objects
-	if s.path = objectsPath + "/" + s.name; s.parent != nil {
-		holder, s.path = s.parent.obj, s.parent.path+"/"+s.name
-		s.parent.children = append(s.parent.children, s)
+	s.path = objectsPath + "/" + s.name
+	if s.parent != nil {
+		s.path = s.parent.path + "/" + s.name
 	}
 	if len(s.path) > maxPath {
 		c.addf(s.pos, brief(s.path), "", "the path is longer than %d bytes", maxPath)
 		return
-	} else if len(c.specs) == MaxObjects {
-		c.addf(s.pos, "", "", "the document has more than %d objects", MaxObjects)
 	}
-	c.specs, c.index[s.path] = append(c.specs, s), s
-	c.match(s, holder)
+	s.policy = c.readPolicy(s, n)
+	if s.policy.disabled {
+		c.disable(s)
+		return
+	}
+	c.enter(s)
+	if c.heldBack[s.path] != nil && s.old != nil {
+		c.retain(s)
+		return
+	}
 	if !c.expectMap(n, s.path, "", "a mapping with a type") {
 		return
 	}
@@ -122,7 +131,7 @@ func (c *compiler) object(s *spec, n *visit.Node) {
 	s.keys = make([]key, 0, s.class.countKeys(n, c.root != nil))
 	for i := range n.Members {
 		switch m, p := &n.Members[i], s.class.byName[n.Members[i].Name]; {
-		case m.Name == "type", m.Name == "id" && s.slot != nil && s.slot.List && (p == nil || p.ReadOnly):
+		case m.Name == "type", isPolicyKey(m.Name), m.Name == "id" && s.slot != nil && s.slot.List && (p == nil || p.ReadOnly):
 		case p == nil:
 			c.unknownKey(s, m)
 		case p.Embedded:
@@ -132,7 +141,7 @@ func (c *compiler) object(s *spec, n *visit.Node) {
 		case isSlot(p):
 			s.keys = append(s.keys, key{prop: p, written: &m.Value, items: c.items(s, p, &m.Value)})
 		default:
-			s.keys = append(s.keys, c.value(s, p, &m.Value))
+			s.keys = append(s.keys, c.valueOrKept(s, p, &m.Value))
 		}
 	}
 	for _, p := range s.class.unasked {
@@ -148,6 +157,19 @@ func (c *compiler) object(s *spec, n *visit.Node) {
 	}
 }
 
+// enter adds s, which has its path, to the specs.
+func (c *compiler) enter(s *spec) {
+	holder := c.objects
+	if s.parent != nil {
+		holder, s.parent.children = s.parent.obj, append(s.parent.children, s)
+	}
+	if len(c.specs) == MaxObjects {
+		c.addf(s.pos, "", "", "the document has more than %d objects", MaxObjects)
+	}
+	c.specs, c.index[s.path] = append(c.specs, s), s
+	c.match(s, holder)
+}
+
 // unknownKey reports m. In a mapping that may hold a secret it gives no name,
 // which may be the tail of one, as in {pass:hunter2} or {pass: a,hunter2}.
 func (c *compiler) unknownKey(s *spec, m *visit.Member) {
@@ -155,7 +177,7 @@ func (c *compiler) unknownKey(s *spec, m *visit.Member) {
 		return
 	}
 	head, _, _ := strings.Cut(m.Name, ":")
-	which, hint := strconv.Quote(brief(m.Name)), spell.Hint(head, slices.Values(append(namesOf(s.class.keys), "type")))
+	which, hint := strconv.Quote(brief(m.Name)), spell.Hint(head, slices.Values(append(namesOf(s.class.keys), "type", keyRestart, keyOptional, keyDisabled, keyLog)))
 	if s.class.holdsSecret() {
 		which = "of this name"
 	}
@@ -172,7 +194,7 @@ func (c *compiler) nameDuplicates() {
 		if !ok || e.public {
 			continue
 		}
-		declared, secret := e.name == "type" || e.name == "id", untyped || len(c.classes) == 0
+		declared, secret := e.name == "type" || e.name == "id" || isPolicyKey(e.name), untyped || len(c.classes) == 0
 		for _, class := range c.classes {
 			declared, secret = declared || class.byName[e.name] != nil, secret || class.holdsSecret()
 		}
@@ -196,7 +218,7 @@ func (c *compiler) match(s *spec, holder *kin.Object) {
 	if s.obj = kin.ChildOf(holder, s.name); s.obj == nil {
 		return
 	}
-	if s.old = c.before.index[s.path]; s.old == nil || s.old.obj != s.obj {
+	if s.old = c.before.created(s.obj, s.path); s.old == nil {
 		s.old, s.foreign = &spec{obj: s.obj}, true
 	}
 }
@@ -231,7 +253,11 @@ func (c *compiler) items(s *spec, p *kin.Property, n *visit.Node) []item {
 		child := &spec{parent: s, slot: p, name: p.Name, pos: at(n)}
 		if c.expectMap(n, s.path, p.Name, "a mapping, as this object owns what it holds here") && (!p.List || c.nameItem(child, n, &anonymous)) {
 			c.object(child, n)
-			items = append(items, item{target: target{spec: child}, inline: true, pos: at(n)})
+			it := item{target: target{spec: child}, inline: true, pos: at(n)}
+			if child.policy.disabled {
+				it = item{disabled: child.path}
+			}
+			items = append(items, it)
 		}
 	}
 	return items

@@ -8,6 +8,29 @@ import (
 	"github.com/kin/kin/visit"
 )
 
+// valueOrKept is value, but notes what a $keep stands for, so that a rollback
+// can bring that back.
+func (c *compiler) valueOrKept(s *spec, p *kin.Property, n *visit.Node) key {
+	if !mentions(n, keyKeep) {
+		return c.value(s, p, n)
+	}
+	where := keyAt{s.path, p.Name}
+	value, restored := c.doc.kept[where]
+	k := key{prop: p, written: n, value: value}
+	if !restored {
+		k = c.value(s, p, n)
+	}
+	c.keep(where, k.value)
+	return k
+}
+
+func (c *compiler) keep(where keyAt, value any) {
+	if c.kept == nil {
+		c.kept = map[keyAt]any{}
+	}
+	c.kept[where] = value
+}
+
 // value reads a property that holds a value.
 func (c *compiler) value(s *spec, p *kin.Property, n *visit.Node) key {
 	k := key{prop: p, written: n, node: n}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/kin/kin"
 	"github.com/kin/kin/internal/errs"
@@ -21,6 +20,9 @@ type record struct {
 	modules  []namedModule // that the document names
 	loaded   []string      // the ids of those that a document loaded
 
+	heldBack map[string]*setback // by path
+	pending  *Document           // that asks for those replacements
+
 	// For the shortcut.
 	root  *visit.Node // the document's objects; nil unless specs has them all
 	named map[string]*kin.Class
@@ -28,8 +30,23 @@ type record struct {
 
 // created returns the spec that a document made o from, or nil. Path is o's.
 func (r *record) created(o *kin.Object, path string) *spec {
-	if s := r.index[path]; s != nil && s.obj == o {
+	s := r.index[path]
+	if s == nil || s.obj == o {
 		return s
+	}
+	if rebuilt, _ := standsIn.Get(o); rebuilt {
+		return s
+	}
+	return nil
+}
+
+// running returns the object that s stands for now, or nil if it has gone.
+func (r *record) running(root *kin.Object, s *spec) *kin.Object {
+	if !isDown(s.obj) && kin.Parent(s.obj) != nil && (s.parent == nil || !isDown(kin.Parent(s.obj))) {
+		return s.obj
+	}
+	if o := childAt(root, s.path); o != nil && r.created(o, s.path) != nil {
+		return o
 	}
 	return nil
 }
@@ -46,6 +63,9 @@ func (r *record) read(o *kin.Object, p *kin.Property, wanted map[string]*spec) (
 		if path := kin.Path(t); r.created(t, path) != nil || wanted[path] != nil || !ownedBy(o, p, t) {
 			paths = append(paths, path)
 		}
+	}
+	if kin.StateOf(o) > kin.Realized && o != childAt(o, kin.Path(o)) { // a restart has taken it, and its links
+		return nil, kin.ErrFinalized
 	}
 	return paths, nil
 }
@@ -72,21 +92,57 @@ func (c *compiler) diff() (removed []*spec) {
 			c.compare(s)
 		}
 	}
+	removed = c.findRemoved()
+	c.replaceWhatIsDown(removed)
 	for _, s := range c.specs {
-		if s.foreign && (s.fate == Replace || slices.ContainsFunc(s.keys, func(k key) bool { return k.update })) &&
+		if s.foreign && s.changes() &&
 			(s.parent == nil || !s.parent.foreign && s.parent.fate != Replace) {
 			c.add(s.pos, s.path, "", kindf(kin.ErrExists, "a different object, which no document created, has this name; delete it first"))
 		}
 	}
+	return removed
+}
+
+func (c *compiler) findRemoved() (removed []*spec) {
 	for _, old := range c.before.specs {
 		if c.index[old.path] != nil {
 			continue
 		}
-		if parent := kin.Parent(old.obj); parent != nil && kin.StateOf(parent) == kin.Realized {
+		o := c.before.running(c.root, old)
+		if o != nil && o != old.obj {
+			old = new(*old)
+			old.obj = o
+		}
+		if o != nil {
 			removed = append(removed, old)
 		}
 	}
 	return removed
+}
+
+// replaceWhatIsDown replaces the objects that are down and would have to change
+// in place. The others are restarted afterwards, so that they cannot fail the apply.
+func (c *compiler) replaceWhatIsDown(removed []*spec) {
+	raise := func(s *spec) (replaced bool) {
+		for ; s != nil; s = s.parent {
+			if s.fate == Keep && isDown(s.obj) {
+				s.replace("it is down")
+				replaced = true
+			}
+		}
+		return replaced
+	}
+	for _, old := range removed {
+		raise(c.index[parentPath(old.path)])
+	}
+	for again := true; again; {
+		again = false
+		for _, s := range c.specs {
+			if (s.fate != Keep || s.updates()) && raise(s) {
+				again = true // it may have holders that are down too
+			}
+		}
+	}
 }
 
 func (c *compiler) compare(s *spec) {
@@ -95,8 +151,6 @@ func (c *compiler) compare(s *spec) {
 		s.replace(fmt.Sprintf("its type changed from %s", running.Name()))
 	case running != s.class.Class && !s.foreign:
 		s.replace(upgraded(running))
-	case kin.StateOf(s.obj) != kin.Realized:
-		s.replace("it is down")
 	}
 	for i := range s.keys {
 		c.compareKey(s, &s.keys[i], s.old.key(s.keys[i].prop.Name))
@@ -114,7 +168,7 @@ func (c *compiler) compare(s *spec) {
 			s.replace(p.Name + " was removed, and is not live")
 		}
 	}
-	if s.foreign && s.parent != nil && s.parent.foreign && slices.ContainsFunc(s.keys, func(k key) bool { return k.update }) {
+	if s.foreign && s.parent != nil && s.parent.foreign && s.updates() {
 		s.replace("")
 	}
 }
@@ -216,7 +270,7 @@ func (c *compiler) stillLinks(holder *kin.Object, name string) bool {
 		k := s.key(name)
 		return k != nil && k.byHand
 	}
-	for o := holder; o != nil; o, path = kin.Parent(o), path[:max(0, strings.LastIndex(path, "/"))] {
+	for o := holder; o != nil; o, path = kin.Parent(o), parentPath(path) {
 		if s := c.index[path]; s == nil && c.before.created(o, path) != nil || s != nil && s.fate == Replace {
 			return false
 		}

@@ -41,6 +41,8 @@ type Document struct {
 	modules, objects visit.Node
 	silent           []string // the files without such a mapping
 	flaws            Problems // left for Check, which reports them with the rest
+
+	kept map[keyAt]any // in a rollback, the values that $keep stood for
 }
 
 // A Source is a document and everything that it refers to, as a client sends

@@ -85,6 +85,9 @@ func (d *dumper) object(o *kin.Object, slot *kin.Property) visit.Node {
 	if o.Class() != impliedClass(slot) {
 		put(&n, "type", text(o.Class().Name()))
 	}
+	if s != nil {
+		n.Members = append(n.Members, s.policyMembers(d.index[parentPath(s.path)])...)
+	}
 	for _, p := range d.classes.describe(o.Class()).keys {
 		var value visit.Node
 		var ok bool

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"iter"
 	"maps"
@@ -35,16 +36,22 @@ func (c *compiler) resolveLinks() {
 				}
 			}
 			k.value = paths
+			c.dropDisabled(s, k)
 		}
 	}
 }
 
 func (c *compiler) resolveItem(s *spec, p *kin.Property, it *item) target {
-	if it.found() || it.resolving || c.full() { // resolving: it has failed, or leads through itself
+	if it.found() || it.disabled != "" || it.resolving || c.full() { // resolving: it has failed, or leads through itself
 		return it.target
 	}
 	it.resolving = true
 	t, err := c.resolve(it.link, p)
+	if errors.Is(err, kin.ErrNoObject) {
+		if it.disabled = c.disabledOn(it.link); it.disabled != "" {
+			return target{}
+		}
+	}
 	if err == nil && t.class() != nil && !p.Accepts(t.class()) {
 		err = kindf(kin.ErrType, "expected a %s, but %s is a %s", wanted(p), t.path(), t.class().Name())
 	}

@@ -1,9 +1,10 @@
 package config
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
+	"io/fs"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -12,18 +13,14 @@ import (
 	"github.com/kin/kin"
 	"github.com/kin/kin/internal/errs"
 	"github.com/kin/kin/internal/trial"
-	"github.com/kin/kin/visit"
 )
 
 var (
-	// ErrConflict reports that another apply came between a plan and its apply.
+	// ErrConflict reports that another apply, or a set, came between a plan and its apply.
 	ErrConflict = errors.New("conflict")
-	// ErrUnmanaged reports a property that no document has a value for.
+	// ErrUnmanaged reports an object or property that no document has a say in.
 	ErrUnmanaged = errors.New("no document manages it")
 )
-
-// drainWait is how long an apply waits for the old objects.
-const drainWait = time.Second
 
 // maxStatusSteps keeps a Status cheap to poll.
 const maxStatusSteps = 1000
@@ -42,11 +39,19 @@ type Options struct {
 type Manager struct {
 	root    *kin.Object
 	options Options
-	turn    chan struct{}
 	record  atomic.Pointer[record]
 
-	mu     sync.Mutex
-	status Status
+	turn      turn
+	plansSeen map[planKey]overwrites // guarded by the turn
+
+	claims     claimTable
+	supervisor *supervisor // nil without a tree
+	history    history
+
+	mu          sync.Mutex
+	status      Status
+	trial       *openTrial
+	lastVerdict string // on the last trial, if it was rolled back
 }
 
 // Status is the revision of a tree and the outcomes of its applies.
@@ -63,6 +68,8 @@ type Status struct {
 
 	LastTotals map[Action]int `kin:"last-totals,optional" doc:"how many steps of each action that plan had"`
 	Rejections []Rejection    `kin:"rejections,optional" doc:"the last 10 applies that did not take effect, oldest first"`
+
+	Trial *Trial `kin:"trial" doc:"the apply that is waiting to be confirmed, if any"`
 }
 
 // A Rejection is an apply that was refused, rolled back or in conflict.
@@ -75,10 +82,15 @@ const maxRejections = 10
 
 // New returns a manager for the tree of root, which it borrows. The objects of
 // documents live in the container /objects, which New adds if it is missing.
-// The manager becomes a [kin.Service] of root.
+// The manager becomes a [kin.Service] of root, and until the tree is closed it
+// rebuilds those objects when they fail.
 func New(root *kin.Object, options Options) *Manager {
-	m := &Manager{root: root, options: options, turn: make(chan struct{}, 1)}
-	if m.record.Store(&record{revision: 1}); root != nil {
+	m := &Manager{root: root, options: options, plansSeen: map[planKey]overwrites{}}
+	m.turn.held = make(chan struct{}, 1)
+	m.history.current, m.history.snapshots = firstSnapshot, map[uint64]*snapshot{}
+	m.record.Store(&record{revision: 1})
+	if root != nil {
+		m.startSupervisor()
 		kin.Provide(root, m)
 		kin.EnsureContainer(context.Background(), root, objectsPath) // Apply tries again, and reports
 	}
@@ -99,75 +111,16 @@ func (m *Manager) Status() Status {
 	defer m.mu.Unlock()
 	status := m.status
 	status.Revision = m.record.Load().revision
+	if m.trial != nil {
+		status.Trial = new(m.trial.Trial)
+	}
 	return status
-}
-
-// wait returns the function that ends the turn, which may be called twice.
-func (m *Manager) wait(ctx context.Context) (done func(), err error) {
-	select {
-	case m.turn <- struct{}{}:
-		return sync.OnceFunc(func() { <-m.turn }), nil
-	case <-ctx.Done():
-		return nil, fmt.Errorf("%w: %w", kin.ErrBusy, ctx.Err())
-	}
-}
-
-// A transaction is one plan, apply or upgrade.
-type transaction struct {
-	compiler
-	modules moduleChange
-	order   []*spec
-	removed []*spec
-	stale   []*kin.Object // of superseded classes, and not the document's to replace
-	plan    *Plan
-}
-
-func (m *Manager) begin(ctx context.Context, doc *Document) *transaction {
-	t := &transaction{modules: moduleChange{loader: m.options.Modules}}
-	t.compiler = compiler{
-		report: doc.report(),
-		ctx:    ctx, doc: doc, root: m.root, before: m.record.Load(),
-		classes: classes{}, named: map[string]*kin.Class{},
-	}
-	if m.root != nil {
-		t.objects = kin.ChildOf(m.root, objectsPath[1:])
-	}
-	return t
-}
-
-// prepare checks the document and makes the plan.
-func (t *transaction) prepare() error {
-	t.checkBlank()
-	modules, objects := t.doc.modules.Members, t.doc.objects.Members
-	if !t.modules.stageAll(&t.compiler, modules) {
-		return t.err() // every use of the missing classes would be reported too
-	}
-	if len(t.modules.steps())+len(t.dropped) == 0 && t.takeShortcut() {
-		t.order = slices.Clone(t.specs)
-		slices.Reverse(t.order)
-	} else if err := t.compileAll(objects); err != nil {
-		return err
-	}
-	t.plan = &Plan{Revision: t.before.revision}
-	t.plan.Steps = append(t.appendSteps(t.modules.steps(), t.removed), append(t.staleSteps(), t.modules.unloadSteps()...)...)
-	return nil
-}
-
-func (t *transaction) compileAll(objects []visit.Member) error {
-	t.compile(objects)
-	t.resolveLinks()
-	if t.order = t.orderSpecs(); t.problems == nil {
-		t.removed = t.diff()
-		t.checkRemovals(t.removed)
-		t.findStale()
-	}
-	return t.err()
 }
 
 // Plan checks doc against the tree and says what [Manager.Apply] would do now.
 // Like [Check] it creates no object, and a refusal is [Problems].
 func (m *Manager) Plan(ctx context.Context, doc *Document) (*Plan, error) {
-	done, err := m.wait(ctx)
+	done, err := m.turn.take(ctx, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -175,15 +128,21 @@ func (m *Manager) Plan(ctx context.Context, doc *Document) (*Plan, error) {
 	ctx, loaded := trial.Begin(ctx)
 	defer loaded.End()
 	t := m.begin(ctx, doc)
-	if err := errs.Join(t.prepare(), t.modules.abort(ctx)); err != nil {
+	defer t.end()
+	if err = t.loadModules(); err == nil {
+		err = t.planDocument()
+	}
+	if err := errs.Join(err, t.modules.abort(ctx)); err != nil {
 		return nil, err
 	}
+	m.notePlan(t)
 	return t.plan, nil
 }
 
 // Apply makes the tree match doc: it realizes the new objects, switches links
 // and values, and gives the old objects a second to drain. Those that need longer
 // go on in the background, delay no later apply, and are listed in the plan.
+// It also restarts the document's failed objects, but succeeds even if they do not.
 //
 // The plan is nil if the document was refused. If it is not Applied, the tree
 // is as it was, or the error says what is down. If it is, the error comes from
@@ -192,90 +151,85 @@ func (m *Manager) Apply(ctx context.Context, doc *Document) (*Plan, error) {
 	return m.ApplyAt(ctx, doc, 0)
 }
 
-// ApplyAt is Apply, but fails with [ErrConflict] unless the tree is still at
-// the revision that a [Plan] gave. Revision 0 matches any.
+// ApplyAt is [Manager.ApplyWith] with only a revision.
 func (m *Manager) ApplyAt(ctx context.Context, doc *Document, revision uint64) (*Plan, error) {
-	return m.transact(ctx, doc, func(t *transaction, change *kin.Change) (func() *record, error) {
-		if now := t.before.revision; revision != 0 && revision != now {
-			return nil, fmt.Errorf("%w: planned against revision %d, but the tree is at revision %d; plan again", ErrConflict, revision, now)
-		}
-		err := t.prepare()
-		if err == nil {
-			t.objects, err = kin.EnsureContainer(ctx, m.root, objectsPath)
-		}
-		if err == nil {
-			err = t.stage(change, t.order, t.removed)
-		}
-		if err == nil {
-			_, err = t.rebuildStale(change)
-		}
-		return t.commit, err
-	})
+	return m.ApplyWith(ctx, doc, ApplyOptions{Revision: revision})
 }
 
-// transact commits what stage puts in a change. Stage sets the plan, and
-// returns what makes the next record.
-func (m *Manager) transact(ctx context.Context, doc *Document, stage func(*transaction, *kin.Change) (func() *record, error)) (*Plan, error) {
-	done, err := m.wait(ctx)
+// ApplyOptions are the conditions of an apply.
+type ApplyOptions struct {
+	// Revision, if not 0, is the one that a [Plan] gave. The apply fails with
+	// [ErrConflict] if the tree is at another, or if it would overwrite a value
+	// that was set by hand since the last plan of this document.
+	Revision uint64
+
+	// ConfirmWithin, if not 0, puts the apply on [Trial]. It is rolled back
+	// after that time, or as soon as an object that it added or replaced fails.
+	ConfirmWithin time.Duration
+
+	// Source says in the history where the document came from.
+	// By default that is the names of its files.
+	Source string
+}
+
+// ApplyWith is Apply under conditions.
+func (m *Manager) ApplyWith(ctx context.Context, doc *Document, options ApplyOptions) (*Plan, error) {
+	if options.ConfirmWithin < 0 {
+		return nil, errors.New("the time to confirm an apply must be positive")
+	}
+	op := applyOperation(m, doc, options.Revision)
+	op.source, op.confirm = cmp.Or(options.Source, doc.source.describe()), options.ConfirmWithin
+	return m.transact(ctx, op)
+}
+
+func applyOperation(m *Manager, doc *Document, revision uint64) operation {
+	return operation{doc: doc, run: func(t *transaction) (*kin.Change, *record, error) {
+		err := t.checkRevision(revision)
+		if err == nil {
+			err = t.loadModules()
+		}
+		if err != nil {
+			return nil, nil, err
+		}
+		return t.execute(func() error {
+			if err := t.planDocument(); err != nil || revision == 0 {
+				return err
+			}
+			err := m.checkOverwrites(t)
+			if err != nil {
+				t.plan = nil
+			}
+			return err
+		}, t.stageDocument)
+	}}
+}
+
+// Refuse records in the [Status] and the history a document that was to be
+// applied and could not be read.
+func (m *Manager) Refuse(err error) {
+	source := "unknown"
+	if p, ok := errors.AsType[*Problem](err); ok && p.File != "" {
+		source = printable(brief(p.File))
+	} else if p, ok := errors.AsType[*fs.PathError](err); ok {
+		source = printable(brief(p.Path))
+	}
+	m.count(m.history.add(source, m.record.Load().revision, nil, err), nil, err)
+}
+
+// count records the outcome of the apply that has this entry in the history.
+func (m *Manager) count(entry *Entry, plan *Plan, err error) (*Plan, error) {
 	if err != nil {
-		return nil, err
+		m.history.setError(entry, err)
 	}
-	defer done()
-	t := m.begin(ctx, doc)
-	var change kin.Change
-	defer change.Discard()
-	next, err := stage(t, &change)
-	if err == nil {
-		if err = change.Switch(ctx); err != nil && !change.Committed() {
-			err = t.blame(nil, err)
-		}
-	}
-	if !change.Committed() {
-		change.Discard() // a module cannot unload before its new objects are gone
-		return m.count(t.plan, errs.Join(err, t.modules.abort(ctx)))
-	}
-	r := next()
-	r.modules, r.loaded = t.modules.named, t.modules.loaded
-	if r.revision = t.before.revision; !t.plan.Empty() {
-		r.revision++
-	}
-	stuck, moduleErr := t.modules.commit(ctx)
-	r.loaded = slices.Concat(r.loaded, stuck)
-	m.record.Store(r)
-	t.plan.Revision, t.plan.Applied = r.revision, true
-	done() // a slow request must not hold up the next apply
-	err = errs.Join(err, m.drainBriefly(ctx, &change, t.plan))
-	t.modules.unloadDrained()
-	return m.count(t.plan, errs.Join(err, moduleErr))
-}
-
-// drainBriefly gives a committed change's old objects a moment to go. It returns
-// their errors so far, and lists in the plan what is left of this or any earlier change.
-func (m *Manager) drainBriefly(ctx context.Context, change *kin.Change, plan *Plan) error {
-	ctx, cancel := context.WithTimeout(ctx, drainWait)
-	defer cancel()
-	_ = change.Drain(ctx) // being late is no error of an apply
-	stragglers := kin.Draining(m.root)
-	for _, s := range stragglers[:min(len(stragglers), maxStatusSteps)] {
-		plan.Draining = append(plan.Draining, s.Path+": "+s.Reason)
-	}
-	return change.Err()
-}
-
-// Refuse records in the [Status] a document that was to be applied and could
-// not be read.
-func (m *Manager) Refuse(err error) { m.count(nil, err) }
-
-func (m *Manager) count(plan *Plan, err error) (*Plan, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	s := &m.status
-	switch {
-	case errors.Is(err, ErrConflict):
+	switch outcomeOf(plan, err) {
+	case Conflicted:
 		s.Conflicts++
-	case plan == nil:
+	case Refused:
 		s.Refused++
-	case plan.Applied:
+	case Applied:
 		s.Applied++
 	default:
 		s.Failed++
@@ -294,27 +248,4 @@ func (m *Manager) count(plan *Plan, err error) (*Plan, error) {
 		s.Rejections = append(slices.Clip(kept), Rejection{s.LastTime, s.LastError})
 	}
 	return plan, err
-}
-
-// Unset undoes a set by hand: it gives a live property the value that the last
-// document gave it or, failing that, the one that the object started with.
-// If no document created the object, the error is [ErrUnmanaged].
-func (m *Manager) Unset(o *kin.Object, name string) error {
-	r := m.record.Load()
-	k := r.created(o, kin.Path(o)).key(name)
-	if k == nil {
-		if _, err := kin.PropertyOf(o, name); err != nil {
-			return err
-		}
-		return &kin.Error{Path: kin.Path(o), Property: name, Err: ErrUnmanaged}
-	}
-	value := k.base
-	if paths, ok := value.([]string); ok && isSlot(k.prop) {
-		c := compiler{root: m.root, before: r}
-		var err error
-		if value, err = c.targets(&spec{obj: o, fate: Keep}, &key{prop: k.prop}, paths); err != nil {
-			return &kin.Error{Path: kin.Path(o), Property: name, Err: err}
-		}
-	}
-	return kin.Set(o, name, value)
 }

@@ -190,7 +190,14 @@ func (c *compiler) module(m *visit.Member) (Module, bool) {
 	n, path := moduleMapping(m.Value), "/modules/"+brief(m.Name)
 	dir := c.files.dir(at(cmp.Or(n.Get("file"), n.Get("exec"), &n)))
 	e := expander{doc: c.doc, offline: c.root == nil}
-	n = e.expand(&n, partOf(moduleField), c.runningModule(m.Name))
+	running := c.runningModule(m.Name)
+	if where := (keyAt{path: path}); mentions(&n, keyKeep) {
+		if restored, ok := c.doc.kept[where].(*visit.Node); ok {
+			running = restored
+		}
+		c.keep(where, running)
+	}
+	n = e.expand(&n, partOf(moduleField), running)
 	for _, err := range e.errs {
 		c.addValueErrors(err, atKey(m), path, "")
 	}
@@ -245,6 +252,8 @@ func (mc *moduleChange) unloadSteps() (steps []Step) {
 	return steps
 }
 
+func (mc *moduleChange) idle() bool { return len(mc.steps())+len(mc.dropped) == 0 }
+
 func (mc *moduleChange) upgrades() bool {
 	return slices.ContainsFunc(mc.staged, func(m StagedModule) bool { return m.Action() == Replace })
 }
@@ -259,7 +268,7 @@ func (mc *moduleChange) abort(ctx context.Context) (err error) {
 // commit returns the modules that would not unload, for the next apply to try again.
 func (mc *moduleChange) commit(ctx context.Context) (stuck []string, err error) {
 	ctx = context.WithoutCancel(ctx)
-	if len(mc.steps())+len(mc.dropped) > 0 {
+	if !mc.idle() {
 		mc.before = slices.DeleteFunc(kin.Modules(), func(m *kin.Module) bool {
 			return !slices.Contains(mc.ids, m.ID()) && !slices.Contains(mc.dropped, m.ID())
 		})

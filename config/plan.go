@@ -18,11 +18,14 @@ const (
 	Replace Action = "replace" // build a successor, switch to it and retire the original
 	Remove  Action = "remove"  // retire an object or unload a module
 	Update  Action = "update"  // change a live property, a link or a list in place
+	Restart Action = "restart" // rebuild a failed object as it is, once the rest has taken effect
 	Keep    Action = "keep"    // change nothing; in a plan, a value that was set by hand
 )
 
 // EnumValues lists the actions.
-func (Action) EnumValues() []string { return []string{"add", "replace", "remove", "update", "keep"} }
+func (Action) EnumValues() []string {
+	return []string{"add", "replace", "remove", "update", "restart", "keep"}
+}
 
 // A Plan says what an apply would do, or did. It holds no secret.
 type Plan struct {
@@ -31,6 +34,8 @@ type Plan struct {
 	Steps    []Step `kin:"steps"`
 
 	Draining []string `kin:"draining,optional" doc:"once applied, the old objects that are still going down, and what each waits for"`
+	Failed   []string `kin:"failed,optional" doc:"once applied, the objects that have failed, and why"`
+	Trial    *Trial   `kin:"trial" doc:"if it was applied, and must be confirmed"`
 }
 
 // A Step is one line of a [Plan].
@@ -48,6 +53,11 @@ type Step struct {
 // Empty reports whether the plan changes nothing.
 func (p *Plan) Empty() bool {
 	return !slices.ContainsFunc(p.Steps, func(s Step) bool { return s.Action != Keep })
+}
+
+// changes reports whether the plan makes a revision.
+func (p *Plan) changes() bool {
+	return slices.ContainsFunc(p.Steps, func(s Step) bool { return s.Action != Keep && s.Action != Restart })
 }
 
 // totals counts the steps of each action. A nil plan has none.
@@ -99,6 +109,7 @@ func (c *compiler) appendSteps(steps []Step, removed []*spec) []Step {
 		if s.fate != Keep && !s.embedded() || s.fate == Replace {
 			steps = append(steps, Step{Action: s.fate, Path: s.path, Type: s.class.Name(), Reason: s.reason})
 		}
+		steps = appendPolicySteps(steps, s)
 		for i := range s.keys {
 			if k := &s.keys[i]; k.byHand || k.update && s.fate == Keep {
 				steps = append(steps, c.keyStep(s, k))
@@ -107,7 +118,11 @@ func (c *compiler) appendSteps(steps []Step, removed []*spec) []Step {
 	}
 	for _, old := range removed {
 		if !old.embedded() {
-			steps = append(steps, Step{Action: Remove, Path: old.path, Type: old.obj.Class().Name()})
+			step := Step{Action: Remove, Path: old.path, Type: old.obj.Class().Name()}
+			if c.disabled[old.path] != "" {
+				step.Reason = "it is disabled"
+			}
+			steps = append(steps, step)
 		}
 	}
 	return steps

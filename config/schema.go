@@ -88,6 +88,11 @@ func (w *schemaWriter) class(c *kin.Class, inList, embedded bool) visit.Node {
 		if p := d.byName["id"]; inList && (p == nil || p.ReadOnly) {
 			put(&properties, "id", documented(w.orReference(anyOf(nameSchema(), typed("number")), false), "identifies the item from one apply to the next"))
 		}
+		for _, k := range policyKeys {
+			if !embedded || k.name == keyLog {
+				put(&properties, k.name, w.define(k.name, "key."+k.name[1:], func() visit.Node { return w.field(k.field, k.field.Type, false) }))
+			}
+		}
 		for _, p := range d.keys {
 			if put(&properties, p.Name, w.property(p)); required(p) && !embedded && !p.Embedded {
 				needed = append(needed, p.Name)

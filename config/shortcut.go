@@ -122,7 +122,7 @@ func (s *shortcut) repoint(next *spec) {
 // compareNodes reports whether all differences are within values.
 func (s *shortcut) compareNodes(a, b *visit.Node) bool {
 	if a.Kind != b.Kind || a.Text != b.Text || a.Bool != b.Bool || len(a.Items) != len(b.Items) || len(a.Members) != len(b.Members) {
-		return s.edit()
+		return s.edit(b)
 	}
 	depth := len(s.trail)
 	if len(a.Items)+len(a.Members) == 0 {
@@ -132,7 +132,7 @@ func (s *shortcut) compareNodes(a, b *visit.Node) bool {
 		if name := b.Members[i].Name; name == keyKeep { // its value is the running one
 			return false
 		} else if name != a.Members[i].Name {
-			return s.edit()
+			return s.edit(b)
 		}
 	}
 	ok := true
@@ -150,8 +150,9 @@ func (s *shortcut) compareNodes(a, b *visit.Node) bool {
 }
 
 // edit compiles the property that the trail leads into, if that holds a value.
-func (s *shortcut) edit() bool {
-	if len(s.trail) < 2 || len(s.touched) == maxEdits {
+// Changed is the node at its end.
+func (s *shortcut) edit(changed *visit.Node) bool {
+	if len(s.trail) < 2 || len(s.touched) == maxEdits || mentions(changed, keyKeep) {
 		return false
 	}
 	top := &s.doc.objects.Members[s.trail[0]]

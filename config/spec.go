@@ -26,6 +26,7 @@ type spec struct {
 	class    *class // nil if the document names none that will do
 	keys     []key
 	children []*spec
+	policy   policy
 
 	obj     *kin.Object // borrowed; the running object, until a successor is built
 	foreign bool        // it runs, and no document created it
@@ -64,6 +65,7 @@ type item struct {
 	target
 	inline    bool
 	link      string
+	disabled  string // the path of the disabled object that it leads to or through
 	pos       position
 	resolving bool
 }
@@ -112,6 +114,14 @@ func (s *spec) key(name string) *key {
 }
 
 func (s *spec) embedded() bool { return s.slot != nil && s.slot.Embedded }
+
+// updates reports whether the plan sets any key of s in place.
+func (s *spec) updates() bool {
+	return slices.ContainsFunc(s.keys, func(k key) bool { return k.update })
+}
+
+// changes reports whether the plan does anything to s.
+func (s *spec) changes() bool { return s.fate != Keep || s.updates() || s.policy != s.old.policy }
 
 func (k *key) given() bool { return k != nil && k.written != nil }
 
@@ -183,16 +193,36 @@ func slotOf(child string) string {
 	return name
 }
 
+// parentPath returns "" for a child of the root.
+func parentPath(path string) string { return path[:max(0, strings.LastIndex(path, "/"))] }
+
+// within reports whether path is top or lies below it.
+func within(path, top string) bool {
+	return path == top || strings.HasPrefix(path, strings.TrimSuffix(top, "/")+"/")
+}
+
+// childAt returns the object with a canonical path, or nil. It follows no link.
+func childAt(root *kin.Object, path string) *kin.Object {
+	o := kin.Root(root)
+	for name := range strings.SplitSeq(path[1:], "/") {
+		if o = kin.ChildOf(o, name); o == nil {
+			break
+		}
+	}
+	return o
+}
+
 func ownedBy(holder *kin.Object, p *kin.Property, t *kin.Object) bool {
 	return kin.Parent(t) == holder && slotOf(kin.Name(t)) == p.Name
 }
 
-// get reads a property of a borrowed object.
+// get reads a property of a borrowed object. Of one that is being stopped it runs no getter.
 func get[V any](o *kin.Object, name string) (v V, err error) {
-	if !kin.TryRetain(o) {
+	if kin.TryRetain(o) {
+		defer o.Release()
+	} else if p, _ := kin.PropertyOf(o, name); p.Kind == kin.ComputedProperty || kin.StateOf(o) == kin.Finalized {
 		return v, fmt.Errorf("%s: %w", kin.Path(o), kin.ErrFinalized)
 	}
-	defer o.Release()
 	err = errs.Protect(func() (err error) {
 		v, err = kin.Get[V](o, name)
 		return err

@@ -31,6 +31,7 @@ func (c *compiler) stage(change *kin.Change, order, removed []*spec) error {
 			if err := errs.Protect(func() error { return c.create(change, s) }); err != nil {
 				return c.blame(s, err)
 			}
+			s.policy.enact(s.obj, policy{})
 		}
 	}
 	// Parents come after their children, so that a value given through an alias wins.
@@ -146,7 +147,16 @@ func (c *compiler) commit() *record {
 		maps.DeleteFunc(r.index, func(_ string, s *spec) bool { return s.foreign })
 		r.root, r.specs = nil, slices.DeleteFunc(slices.Clone(c.specs), func(s *spec) bool { return s.foreign })
 	}
+	if len(c.heldBack) > 0 {
+		r.heldBack, r.pending = c.heldBack, c.doc
+	}
+	if len(c.heldBack)+len(c.disabled) > 0 {
+		r.root = nil // its specs do not mirror the document
+	}
 	for _, s := range c.specs {
+		if s.fate == Keep {
+			s.policy.enact(s.obj, s.old.policy)
+		}
 		r.settle(s)
 	}
 	return r

@@ -1,0 +1,220 @@
+package config
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/kin/kin"
+)
+
+// Restarts run beside each other and beside an apply. Each claims the paths that
+// it changes and those that it links to, so that only related ones wait. A restart
+// takes all its claims or none. An apply, of which there is one at a time, may add
+// to its own while it waits. So there is no deadlock.
+
+// A claim is on the object at a path: to change it, or else to rely on it.
+type claim struct {
+	path   string
+	change bool
+}
+
+// moduleClasses is claimed like a path. While a module is staged, names may lead
+// to classes that are about to be withdrawn.
+const moduleClasses = "classes of modules"
+
+type claimTable struct {
+	mu     sync.Mutex
+	leases map[*lease]bool
+	taken  uint64 // how many leases restarts have taken so far
+
+	// The claims of restarts, which are many and small. Those of the one
+	// transaction are only in its leases.
+	holders map[claim]map[*lease]bool
+	applies []*lease
+}
+
+// A lease is the claims of one restart or transaction.
+type lease struct {
+	table  *claimTable
+	claims map[claim]bool
+	yield  func()        // if not nil, asks its holder to give up
+	ended  chan struct{} // closed at its release
+}
+
+// rivals returns the leases of restarts that conflict with the claims. It needs mu.
+func (t *claimTable) rivals(wanted []claim) []*lease {
+	found := map[*lease]bool{}
+	for _, c := range wanted {
+		maps.Copy(found, t.holders[claim{c.path, true}])
+		if c.change {
+			maps.Copy(found, t.holders[claim{c.path, false}])
+		}
+	}
+	return slices.Collect(maps.Keys(found))
+}
+
+func (l *lease) conflicts(c claim) bool {
+	return l.claims[claim{c.path, true}] || c.change && l.claims[claim{c.path, false}]
+}
+
+// try returns a lease of the claims for a restart, or else the leases in its way.
+func (t *claimTable) try(wanted []claim, yield func()) (*lease, []*lease) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	rivals := t.rivals(wanted)
+	for _, l := range t.applies {
+		if slices.ContainsFunc(wanted, l.conflicts) {
+			rivals = append(rivals, l)
+		}
+	}
+	if len(rivals) > 0 {
+		return nil, rivals
+	}
+	if t.holders == nil {
+		t.holders, t.leases = map[claim]map[*lease]bool{}, map[*lease]bool{}
+	}
+	l := &lease{t, map[claim]bool{}, yield, make(chan struct{})}
+	for _, c := range wanted {
+		if t.holders[c] == nil {
+			t.holders[c] = map[*lease]bool{}
+		}
+		t.holders[c][l], l.claims[c] = true, true
+	}
+	t.leases[l] = true
+	t.taken++
+	return l, nil
+}
+
+// open returns an empty lease for a transaction.
+func (t *claimTable) open() *lease {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	l := &lease{t, map[claim]bool{}, nil, make(chan struct{})}
+	t.applies = append(t.applies, l)
+	return l
+}
+
+// extend adds claims to a transaction's lease, and waits for the restarts in
+// their way to end. It reports whether any of the claims is new.
+func (l *lease) extend(ctx context.Context, wanted []claim) (grew bool, err error) {
+	l.table.mu.Lock()
+	before := len(l.claims)
+	for _, c := range wanted {
+		l.claims[c] = true
+	}
+	grew, rivals := len(l.claims) > before, l.table.rivals(wanted)
+	l.table.mu.Unlock()
+	return grew, awaitLeases(ctx, rivals, true)
+}
+
+// awaitLeases waits for the release of others' leases. If it is urgent, it asks them to yield.
+func awaitLeases(ctx context.Context, others []*lease, urgent bool) error {
+	for _, l := range others {
+		if urgent && l.yield != nil {
+			l.yield()
+		}
+	}
+	for _, l := range others {
+		select {
+		case <-l.ended:
+		case <-ctx.Done():
+			return fmt.Errorf("%w: %w", kin.ErrBusy, ctx.Err())
+		}
+	}
+	return nil
+}
+
+// release may be called twice, and on nil.
+func (l *lease) release() {
+	if l == nil {
+		return
+	}
+	t := l.table
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if l.claims == nil {
+		return
+	}
+	if t.leases[l] {
+		for c := range l.claims {
+			delete(t.holders[c], l)
+			if len(t.holders[c]) == 0 {
+				delete(t.holders, c)
+			}
+		}
+	}
+	delete(t.leases, l)
+	t.applies = slices.DeleteFunc(t.applies, func(other *lease) bool { return other == l })
+	l.claims = nil
+	close(l.ended)
+}
+
+// quiet returns a function that reports whether no restart has run since the call of quiet.
+func (t *claimTable) quiet() func() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	idle, taken := len(t.leases) == 0, t.taken
+	return func() bool {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		return idle && t.taken == taken
+	}
+}
+
+// claims lists the running objects that the plan changes, or links to.
+func (t *transaction) claims() (wanted []claim) {
+	for _, s := range t.specs {
+		if !s.changes() {
+			continue
+		}
+		if s.old != nil {
+			wanted = append(wanted, claim{s.path, true})
+		}
+		if s.parent != nil && s.parent.fate == Keep {
+			wanted = append(wanted, claim{s.parent.path, false})
+		}
+		for i := range s.keys {
+			k := &s.keys[i]
+			if !isSlot(k.prop) || s.fate == Keep && !k.update {
+				continue
+			}
+			for _, it := range k.items {
+				if it.spec == nil || it.spec.fate == Keep {
+					wanted = append(wanted, claim{it.path(), false})
+				}
+			}
+			byHand, _ := k.current.([]string)
+			for _, path := range byHand {
+				wanted = append(wanted, claim{path, false})
+			}
+		}
+	}
+	for _, old := range t.removed {
+		wanted = append(wanted, claim{old.path, true})
+	}
+	return append(wanted, t.classes.claimsToRebuild(t.stale)...)
+}
+
+// claimsToRebuild lists the objects at and below the tops, their parents, and what they link to.
+func (cs classes) claimsToRebuild(tops []*kin.Object) (wanted []claim) {
+	for _, top := range tops {
+		if parent := kin.Parent(top); parent != nil {
+			wanted = append(wanted, claim{kin.Path(parent), false})
+		}
+		for o := range kin.Walk(top) {
+			wanted = append(wanted, claim{kin.Path(o), true})
+			for _, p := range cs.describe(o.Class()).keys {
+				if p.Kind != kin.LinkProperty {
+					continue
+				}
+				for _, target := range targetsOf(o, p) {
+					wanted = append(wanted, claim{kin.Path(target), false})
+				}
+			}
+		}
+	}
+	return wanted
+}

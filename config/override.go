@@ -1,0 +1,131 @@
+package config
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/kin/kin"
+)
+
+// An Override is a live value or link that differs from what the document gave
+// it. It lasts only as long as the process. It holds no secret.
+type Override struct {
+	Path     string `kin:"path"`
+	Property string `kin:"property"`
+	Value    string `kin:"value" doc:"the running value, abridged"`
+	Document string `kin:"document" doc:"the document's value, or else the one that the object started with, abridged"`
+}
+
+// Overrides returns the values that were set by hand on the objects of
+// documents, in the document's order. It does not wait for an apply.
+func (m *Manager) Overrides() (found []Override) {
+	r := m.record.Load()
+	for _, s := range r.specs {
+		o := r.running(m.root, s)
+		for i := 0; o != nil && i < len(s.keys); i++ {
+			k := &s.keys[i]
+			if !settableByHand(k.prop) || k.atBase(o) {
+				continue
+			}
+			if current, err := r.read(o, k.prop, nil); err == nil && !same(current, k.base) {
+				running := &key{prop: k.prop}
+				found = append(found, Override{s.path, k.prop.Name, running.show(current, &r.source), k.show(k.base, &r.source)})
+			}
+		}
+	}
+	return found
+}
+
+// Unset undoes a set by hand: it gives a live property the value that the last
+// document gave it or, failing that, the one that the object started with.
+// If no document created the object, the error is [ErrUnmanaged].
+func (m *Manager) Unset(o *kin.Object, name string) error {
+	r := m.record.Load()
+	k := r.created(o, kin.Path(o)).key(name)
+	if k == nil {
+		if _, err := kin.PropertyOf(o, name); err != nil {
+			return err
+		}
+		return &kin.Error{Path: kin.Path(o), Property: name, Err: ErrUnmanaged}
+	}
+	value := k.base
+	if paths, ok := value.([]string); ok && isSlot(k.prop) {
+		c := compiler{root: m.root, before: r}
+		var err error
+		if value, err = c.targets(&spec{obj: o, fate: Keep}, &key{prop: k.prop}, paths); err != nil {
+			return &kin.Error{Path: kin.Path(o), Property: name, Err: err}
+		}
+	}
+	return kin.Set(o, name, value)
+}
+
+// A set by hand makes no revision. So the manager remembers which such values
+// each document's last plan would overwrite, and an apply at that revision
+// may overwrite no others.
+
+// maxPlansSeen bounds that memory. A plan that is forgotten must be made again.
+const maxPlansSeen = 64
+
+// overwrites is the values set by hand that a plan would overwrite.
+type overwrites map[keyAt]any
+
+type planKey struct {
+	revision uint64
+	document digest
+}
+
+func (c *compiler) overwrites() overwrites {
+	found := overwrites{}
+	for _, s := range c.specs {
+		for i := range s.keys {
+			k := &s.keys[i]
+			if !k.update {
+				continue
+			}
+			if old := s.old.key(k.prop.Name); old != nil && settableByHand(k.prop) && !same(k.current, old.base) {
+				found[keyAt{s.path, k.prop.Name}] = k.current
+			}
+		}
+	}
+	return found
+}
+
+// notePlan needs the turn, as does checkOverwrites.
+func (m *Manager) notePlan(t *transaction) {
+	shown := t.overwrites()
+	if len(shown) == 0 && len(m.plansSeen) == 0 {
+		return
+	}
+	for key := range m.plansSeen {
+		if key.revision != t.before.revision || len(m.plansSeen) >= maxPlansSeen {
+			delete(m.plansSeen, key)
+		}
+	}
+	m.plansSeen[planKey{t.before.revision, t.doc.source.digest()}] = shown
+}
+
+func (m *Manager) checkOverwrites(t *transaction) error {
+	now := t.overwrites()
+	if len(now) == 0 {
+		return nil
+	}
+	shown := m.plansSeen[planKey{t.before.revision, t.doc.source.digest()}]
+	var unseen []string
+	for at, value := range now {
+		if was, ok := shown[at]; !ok || !same(was, value) {
+			unseen = append(unseen, at.path+" "+at.property)
+		}
+	}
+	if unseen == nil {
+		return nil
+	}
+	slices.Sort(unseen)
+	return fmt.Errorf("%w: it would overwrite what was set by hand since its plan: %s; plan again", ErrConflict, printable(abridge(unseen, ", ")))
+}
+
+func (t *transaction) checkRevision(revision uint64) error {
+	if now := t.before.revision; revision != 0 && revision != now {
+		return fmt.Errorf("%w: planned against revision %d, but the tree is at revision %d; plan again", ErrConflict, revision, now)
+	}
+	return nil
+}

@@ -1,0 +1,289 @@
+package config
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/kin/kin"
+)
+
+// The pause before a restart doubles from firstPause to longestPause. It starts
+// over once the object has stayed up for stayUp.
+const (
+	firstPause   = 100 * time.Millisecond
+	longestPause = 30 * time.Second
+	stayUp       = 10 * time.Second
+)
+
+// A supervisor decides when to restart what has failed. Each path that has
+// failed lately has a goroutine of its own, so none waits for another.
+type supervisor struct {
+	m   *Manager
+	ctx context.Context // ends when the tree closes
+
+	mu      sync.Mutex
+	repairs map[string]*repair
+	running sync.WaitGroup // added to under mu, until ctx ends
+}
+
+// A repair is the care of one path. Its channels have room for one signal.
+type repair struct {
+	failed, reset chan struct{}
+	due           time.Time // of the next attempt, or zero; guarded by the supervisor's mu
+}
+
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+func (m *Manager) startSupervisor() {
+	ctx, stop := context.WithCancel(context.Background())
+	s := &supervisor{m: m, ctx: ctx, repairs: map[string]*repair{}}
+	m.supervisor = s
+	unwatch := kin.Watch(m.root, kin.HealthChanged, func(e kin.Event) {
+		if e.Health.Condition == kin.Failed {
+			s.notice(e.Object)
+		}
+	})
+	kin.Go(m.root, func(closing context.Context) error {
+		<-closing.Done()
+		unwatch()
+		s.mu.Lock()
+		stop()
+		s.mu.Unlock()
+		s.running.Wait()
+		return nil
+	})
+}
+
+// spawn runs f in the background, unless the tree has closed. Closing waits for it.
+func (s *supervisor) spawn(f func(context.Context)) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ctx.Err() != nil {
+		return false
+	}
+	s.running.Go(func() { f(s.ctx) })
+	return true
+}
+
+// survey notices the failures at and below o, for when the rules for them have changed.
+func (s *supervisor) survey(o *kin.Object) {
+	for _, u := range kin.Unhealthy(o) {
+		if isFailed(u) {
+			s.notice(u)
+		}
+	}
+}
+
+// notice sees to the restart of a failed object.
+func (s *supervisor) notice(o *kin.Object) {
+	s.m.testify(kin.Path(o))
+	unit, automatic := s.m.record.Load().unitOf(o)
+	if automatic {
+		path := kin.Path(unit)
+		s.tend(path, func(ctx context.Context) error { return s.m.restart(ctx, path, onFailure) })
+	}
+}
+
+// tend has attempt called after the pause that is due under this key, and again until it succeeds.
+func (s *supervisor) tend(key string, attempt func(context.Context) error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ctx.Err() != nil {
+		return
+	}
+	r := s.repairs[key]
+	if r == nil {
+		r = &repair{failed: make(chan struct{}, 1), reset: make(chan struct{}, 1)}
+		s.repairs[key] = r
+		s.running.Go(func() { s.run(key, r, attempt) })
+	}
+	signal(r.failed)
+}
+
+func (s *supervisor) run(key string, r *repair, attempt func(context.Context) error) {
+	for pause := firstPause; s.awaitFailure(key, r); {
+		s.setDue(r, time.Now().Add(pause))
+		select {
+		case <-s.ctx.Done():
+			return
+		case <-r.reset:
+			pause = firstPause
+			signal(r.failed)
+			continue
+		case <-time.After(pause):
+		}
+		s.setDue(r, time.Time{})
+		select {
+		case <-r.failed: // this attempt answers it
+		default:
+		}
+		err := attempt(s.ctx)
+		if err != nil {
+			signal(r.failed)
+		}
+		if !errors.Is(err, errYielded) && !errors.Is(err, kin.ErrBusy) {
+			pause = min(2*pause, longestPause)
+		}
+	}
+}
+
+// errYielded is the cause with which an attempt is cancelled to make way for something that was asked for.
+var errYielded = errors.New("it made way for another change")
+
+// awaitFailure reports false, and ends the repair, if none comes for a while.
+func (s *supervisor) awaitFailure(key string, r *repair) bool {
+	select {
+	case <-s.ctx.Done():
+		return false
+	case <-r.failed:
+		return true
+	case <-time.After(stayUp):
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	select {
+	case <-r.failed:
+		return true
+	default:
+		delete(s.repairs, key)
+		return false
+	}
+}
+
+func (s *supervisor) setDue(r *repair, due time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	r.due = due
+}
+
+func (s *supervisor) due(key string) time.Time {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if r := s.repairs[key]; r != nil {
+		return r.due
+	}
+	return time.Time{}
+}
+
+func (s *supervisor) resetBackOff(key string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if r := s.repairs[key]; r != nil {
+		signal(r.reset)
+	}
+}
+
+// afterApply starts the restarts of a plan that has just been committed, and
+// forgets the past failures of what it rebuilt. The channel is closed once they have ended.
+func (s *supervisor) afterApply(plan *Plan) <-chan struct{} {
+	var restarts sync.WaitGroup
+	for _, step := range plan.Steps {
+		if step.Action == Restart || step.Action == Replace {
+			s.resetBackOff(step.Path)
+		}
+		if step.Action != Restart {
+			continue
+		}
+		restarts.Add(1)
+		started := s.spawn(func(ctx context.Context) {
+			defer restarts.Done()
+			_ = s.m.restart(ctx, step.Path, onApply) // the object's health tells of an error
+		})
+		if !started {
+			restarts.Done()
+		}
+	}
+	s.survey(s.m.root)
+	ended := make(chan struct{})
+	go func() {
+		restarts.Wait()
+		close(ended)
+	}()
+	return ended
+}
+
+// restartSteps returns a step for each of the document's objects that has
+// failed, and that the other steps leave in place.
+func (t *transaction) restartSteps(others []Step) (steps []Step) {
+	if t.root == nil {
+		return nil
+	}
+	failed := slices.DeleteFunc(kin.Unhealthy(t.root), func(o *kin.Object) bool { return !isFailed(o) })
+	if len(failed) == 0 {
+		return nil
+	}
+	planned := map[string]bool{}
+	for _, step := range others {
+		if step.Action == Replace || step.Action == Remove {
+			planned[step.Path] = true
+		}
+	}
+	for _, o := range failed {
+		unit, _ := t.before.unitOf(o)
+		if unit == nil {
+			continue
+		}
+		if path := kin.Path(unit); t.before.created(unit, path) != nil && !planned[path] {
+			planned[path] = true
+			steps = append(steps, Step{Action: Restart, Path: path, Type: unit.Class().Name(), Reason: "it has failed"})
+		}
+	}
+	return steps
+}
+
+// Health is the health of an object, as its manager sees it.
+type Health struct {
+	kin.Health
+	NextAttempt time.Time // when it is to be rebuilt; zero if that is under way or not planned
+}
+
+// HealthOf is [kin.HealthOf], except that an object which stays because its
+// optional replacement did not realize counts as failed. To package kin, which
+// would stop a failed object, that one is at most degraded.
+func (m *Manager) HealthOf(o kin.Instance) Health {
+	h, r := Health{Health: kin.HealthOf(o)}, m.record.Load()
+	if h.Condition == kin.Failed {
+		if unit, automatic := r.unitOf(kin.ObjectOf(o)); automatic {
+			h.NextAttempt = m.supervisor.due(kin.Path(unit))
+		}
+	} else if len(r.heldBack) > 0 {
+		if held := r.heldBack[kin.Path(o)]; held != nil {
+			h.Condition, h.Cause, h.Since, h.NextAttempt = kin.Failed, held, held.since, m.supervisor.due(retryKey)
+		}
+	}
+	return h
+}
+
+// Unhealthy is [kin.Unhealthy] by the measure of [Manager.HealthOf].
+func (m *Manager) Unhealthy(top kin.Instance) []*kin.Object {
+	found, held := kin.Unhealthy(top), m.record.Load().heldBack
+	if len(held) == 0 {
+		return found
+	}
+	found = slices.DeleteFunc(found, func(o *kin.Object) bool { return held[kin.Path(o)] != nil })
+	for path := range held {
+		if o := childAt(m.root, path); o != nil && within(path, kin.Path(top)) {
+			found = append(found, o)
+		}
+	}
+	rank := map[*kin.Object]kin.Condition{}
+	for _, o := range found {
+		rank[o] = m.HealthOf(o).Condition
+	}
+	slices.SortFunc(found, func(a, b *kin.Object) int {
+		if rank[a] != rank[b] {
+			return int(rank[b]) - int(rank[a])
+		}
+		return strings.Compare(kin.Path(a), kin.Path(b))
+	})
+	return found
+}
