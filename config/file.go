@@ -117,7 +117,6 @@ func newFile(name string, text []byte) (File, error) {
 // locate returns the path of name, which may be relative to dir. Unlike
 // filepath.Join it leaves ".." to the system, as dir may be a link.
 func locate(dir, name string) string {
-	const separator = string(filepath.Separator)
 	// The client that sent the path may run on another system.
 	onDrive := len(name) > 2 && name[1:3] == `:\`
 	if dir == "" || filepath.IsAbs(name) || strings.HasPrefix(name, "/") || onDrive {
@@ -126,7 +125,7 @@ func locate(dir, name string) string {
 	if strings.Contains(dir, `\`) && !strings.Contains(dir, "/") {
 		return strings.TrimSuffix(dir, `\`) + `\` + name
 	}
-	return strings.TrimRight(dir, "/"+separator) + "/" + strings.TrimPrefix(name, "./")
+	return strings.TrimRight(dir, "/") + "/" + strings.TrimPrefix(name, "./")
 }
 
 func checkSize(files []File) error {
