@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/kin/kin/internal/bridge"
+	"github.com/kin/kin/internal/track"
 )
 
 // An object's goroutines hold no reference to it. Whatever takes it down waits
@@ -164,6 +165,9 @@ func (t *task) run(ctx context.Context) {
 			o.reconsider()
 		}
 	}()
+	if track.Label != nil {
+		ctx = track.Label(ctx, Path(o))
+	}
 	err := protect(func() error { return t.f(ctx) })
 	stopping := ctx.Err() != nil || o.state() != Realized
 	if err == nil || stopping && errors.Is(err, context.Canceled) {

@@ -47,6 +47,8 @@ func (k PropertyKind) String() string {
 //	merge     a struct set through a visitor keeps the members left out
 //	weak      a link that neither keeps its target nor orders it, and is cleared when it goes
 //	parent    a link that Add sets to the object's parent; the object then starts after its parent and stops before it
+//	counter   a number that package metrics exports as a counter; see also [Counter]
+//	gauge     likewise, as a gauge; see also [Gauge]
 //
 // The tag class:"name" narrows a link or child to a class or named interface,
 // or picks the variant of an embedded child. An empty name in the kin tag is
@@ -63,6 +65,8 @@ type Property struct {
 	Merge       bool
 	Weak        bool
 	Parent      bool // a link to the object's parent; it counts as weak
+	Counter     bool
+	Gauge       bool
 	List        bool // of links or children
 	Embedded    bool // a child that is part of its parent's struct
 	p           *property
@@ -91,6 +95,7 @@ type property struct {
 	fieldType reflect.Type // nil if it is not stored
 
 	merge, weak, parent, list, embedded bool
+	counter, gauge                      bool
 
 	def        reflect.Value // invalid if it starts as zero
 	validators []func(reflect.Value) error
@@ -148,7 +153,8 @@ func (p *property) constrained() bool {
 func (p *property) describe() Property {
 	d := Property{
 		Field: *p.Field, Kind: p.kind, Class: p.owner, GoField: p.goField, Target: p.target,
-		ReadOnly: p.readOnly, Live: !p.readOnly && !p.fixed, Merge: p.merge, Weak: p.weak, Parent: p.parent, List: p.list, Embedded: p.embedded, p: p,
+		ReadOnly: p.readOnly, Live: !p.readOnly && !p.fixed, Merge: p.merge, Weak: p.weak, Parent: p.parent, List: p.list, Embedded: p.embedded,
+		Counter: p.counter, Gauge: p.gauge, p: p,
 	}
 	d.Enum, d.Options = slices.Clone(d.Enum), nil
 	if p.target == nil {

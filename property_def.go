@@ -208,16 +208,20 @@ func (p *property) parse(tag reflect.StructTag, defaultName string, value reflec
 	if value != nil && value != static && static != reflect.TypeFor[any]() {
 		return errors.New("only a property of any can be given a type by Of")
 	}
-	if p.Field, err = visit.ParseField(tag, value, "readonly", "fixed", "merge", "weak", "parent"); err != nil {
+	if p.Field, err = visit.ParseField(tag, value, "readonly", "fixed", "merge", "weak", "parent", "counter", "gauge"); err != nil {
 		return err
 	}
 	p.Name = cmp.Or(p.Name, defaultName)
 	for _, o := range p.Options {
 		p.readOnly, p.fixed = p.readOnly || o == "readonly", p.fixed || o == "fixed"
 		p.merge, p.weak = p.merge || o == "merge", p.weak || o == "weak"
+		p.counter, p.gauge = p.counter || o == "counter", p.gauge || o == "gauge"
 		if o == "parent" {
 			p.parent, p.weak, p.readOnly = true, true, true
 		}
+	}
+	if err := p.checkMetric(); err != nil {
+		return err
 	}
 	p.fixed = p.fixed || p.kind == PlainProperty
 	switch {

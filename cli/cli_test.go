@@ -18,6 +18,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/spf13/cobra"
+
+	"github.com/kin/kin/internal/plaintext"
 )
 
 func init() {
@@ -114,7 +116,7 @@ func FuzzEscape(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, s string) {
 		for _, out := range []string{escape(s), quoteJSON(s)} {
-			if strings.ContainsFunc(out, isControl) || out != strings.ToValidUTF8(out, "") {
+			if strings.ContainsFunc(out, plaintext.IsControl) || out != strings.ToValidUTF8(out, "") {
 				t.Errorf("%q is printed as %q", s, out)
 			}
 		}

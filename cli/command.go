@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,9 +18,12 @@ import (
 
 // A group is the commands that help lists under one heading.
 type group struct {
-	title    string
+	title    string // empty for those that help lists last
 	commands []*cobra.Command
 }
+
+// ownTitle heads the commands that the program has added.
+const ownTitle = "Commands:"
 
 // commands makes every top-level command, anew for each Run, as they hold
 // flags. Examples name the program "kin", which help replaces with its real name.
@@ -33,6 +38,8 @@ func (p *program) commands() []group {
 			newDumpCommand(),
 			p.newFleetCommand(),
 			newGetCommand(),
+			newLogsCommand(),
+			newMetricsCommand(),
 			newTreeCommand(),
 			newWatchCommand(),
 			newWebCommand(),
@@ -48,30 +55,48 @@ func (p *program) commands() []group {
 			newUnsetCommand(),
 		}},
 		{"Work offline:", []*cobra.Command{
-			newABICommand(),
 			newCheckCommand(),
-			newEncodingCommand(),
 			newSchemaCommand(),
+		}},
+		{"", []*cobra.Command{
+			newABICommand(),
+			newEncodingCommand(),
+			p.newVersionCommand(),
 		}},
 	}
 }
 
 func (p *program) rootCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use:   programName(),
-		Short: "Run, inspect and steer a tree of objects",
+		Use:   p.name(),
+		Short: cmp.Or(p.summary, "Run, inspect and steer a tree of objects"),
 		Example: `  kin run --qmp unix:kin.sock &
   export KIN_CONNECT=unix:kin.sock
   kin tree --values`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	for _, g := range p.commands() {
-		root.AddGroup(&cobra.Group{ID: g.title, Title: g.title})
-		for _, cmd := range g.commands {
-			cmd.GroupID = g.title
-			root.AddCommand(cmd)
+	own := group{title: ownTitle}
+	for _, create := range p.ownCommands {
+		own.commands = append(own.commands, create())
+	}
+	named := map[string]*cobra.Command{}
+	for _, g := range append([]group{own}, p.commands()...) {
+		if g.title != "" && g.commands != nil {
+			root.AddGroup(&cobra.Group{ID: g.title, Title: g.title})
 		}
+		for _, cmd := range g.commands {
+			if named[cmd.Name()] == nil {
+				named[cmd.Name()], cmd.GroupID = cmd, g.title
+				root.AddCommand(cmd)
+			}
+		}
+	}
+	for _, name := range p.hidden {
+		if named[name] == nil {
+			panic(fmt.Sprintf("cli: Hide: no command %q%s", name, spell.Hint(name, maps.Keys(named))))
+		}
+		named[name].Hidden = true
 	}
 	root.InitDefaultCompletionCmd()
 	root.InitDefaultHelpCmd()
@@ -95,6 +120,7 @@ func (p *program) execute(ctx context.Context, args []string) error {
 	root := p.rootCommand()
 	started := false
 	finish(root, &started)
+	p.addVersionFlag(root)
 	root.SetArgs(shieldNegatives(root, args))
 	cmd, err := root.ExecuteContextC(ctx)
 	if err != nil && !started {
@@ -112,7 +138,7 @@ var nameInExample = regexp.MustCompile(`(?m)(^ +|\| |\()kin `)
 // once the command line has been accepted.
 func finish(cmd *cobra.Command, started *bool) {
 	cmd.Example = nameInExample.ReplaceAllStringFunc(cmd.Example, func(s string) string {
-		return strings.TrimSuffix(s, "kin ") + programName() + " "
+		return strings.TrimSuffix(s, "kin ") + cmd.Root().Name() + " "
 	})
 	if cmd.HasSubCommands() && !cmd.Runnable() {
 		// Left alone, cobra answers a mistyped subcommand with help and success.
@@ -179,6 +205,11 @@ var negativeNumber = regexp.MustCompile(`^-\.?[0-9]`)
 func shieldNegatives(root *cobra.Command, args []string) []string {
 	args = append([]string{}, args...) // cobra reads os.Args in place of nil
 	cmd, _, _ := root.Find(args)
+	for above := cmd; above != nil; above = above.Parent() {
+		if above.GroupID == ownTitle { // whose hooks would see the shield
+			return args
+		}
+	}
 	for i := 1; i < len(args); i++ {
 		name, long := strings.CutPrefix(args[i-1], "--")
 		flag := cmd.Flags().Lookup(name)

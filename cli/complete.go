@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kin/kin/internal/plaintext"
 	"github.com/kin/kin/internal/qom"
 	"github.com/kin/kin/internal/spell"
 	"github.com/kin/kin/qmp"
@@ -21,7 +22,7 @@ const completionTimeout = 2 * time.Second
 type completer func(ctx context.Context, r *remote, args []string, word string) []string
 
 func candidate(name, description string) string {
-	if strings.ContainsFunc(name, isControl) {
+	if strings.ContainsFunc(name, plaintext.IsControl) {
 		return "" // it would break the protocol with the shell
 	}
 	return words("\t", name, escape(description))

@@ -11,6 +11,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -35,6 +36,10 @@ type host struct {
 	server *qmp.Server
 	hangUp <-chan os.Signal // keeps a SIGHUP until the reloader is ready for it
 
+	log     *hostLog
+	systemd notifier
+
+	started atomic.Bool
 	running context.Context
 	end     context.CancelFunc // asks the host to stop
 
@@ -105,11 +110,6 @@ func (h *host) registered() ([]*task, []closer) {
 	return slices.Clone(h.tasks), slices.Clone(h.closers)
 }
 
-// noticef prints a diagnostic. It is safe for concurrent use.
-func (h *host) noticef(format string, args ...any) {
-	fmt.Fprintln(h.cmd.ErrOrStderr(), escapeLines(fmt.Sprintf(format, args...)))
-}
-
 // A stopError says what a stop left undone.
 type stopError struct{ error }
 
@@ -126,7 +126,7 @@ func (h *host) stop(timeout time.Duration) error {
 	defer cancel()
 	grace, cancel := context.WithTimeout(base, min(taskGrace, timeout/10))
 	defer cancel()
-	hide := progress(h.cmd.ErrOrStderr(), "stopping (interrupt again to quit at once)")
+	hide := h.progress("stopping (interrupt again to quit at once)")
 	defer func() { startTask("", func() error { hide(); return nil }).await(limit) }() // its write may be blocked
 
 	var failed, undone error

@@ -5,6 +5,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/kin/kin/internal/plaintext"
 	"github.com/kin/kin/visit/jsonvisit"
 )
 
@@ -43,7 +44,7 @@ func writeJSON(w io.Writer, data []byte) error {
 
 // escapeJSON escapes the control characters that JSON lets a string hold.
 func escapeJSON(s string) string {
-	raw := func(r rune) bool { return r > ' ' && isControl(r) }
+	raw := func(r rune) bool { return r > ' ' && plaintext.IsControl(r) }
 	if !strings.ContainsFunc(s, raw) {
 		return s
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -18,14 +19,14 @@ import (
 )
 
 // declareLoader adds --module-dir and --exec-dir, and returns the function that makes the loader.
-func declareLoader(cmd *cobra.Command) func() (_ *wasm.Loader, closeLoader func() error, _ error) {
+func declareLoader(cmd *cobra.Command) func(*slog.Logger) (_ *wasm.Loader, closeLoader func() error, _ error) {
 	dirs := cmd.Flags().StringArray("module-dir", nil, "load missing classes from `dir`, and let remote callers load modules from there (repeatable)")
 	execDirs := cmd.Flags().StringArray("exec-dir", nil, "let check, plan and remote callers start the programs in `dir` as modules, unsandboxed (repeatable)")
-	return func() (*wasm.Loader, func() error, error) {
+	return func(log *slog.Logger) (*wasm.Loader, func() error, error) {
 		if err := cmp.Or(checkDirectories("--module-dir", *dirs), checkDirectories("--exec-dir", *execDirs)); err != nil {
 			return nil, nil, err
 		}
-		loader := wasm.NewLoader(wasm.Options{Dirs: *dirs, ExecDirs: *execDirs})
+		loader := wasm.NewLoader(wasm.Options{Dirs: *dirs, ExecDirs: *execDirs, Logger: log})
 		if len(*dirs) == 0 {
 			return loader, loader.Close, nil
 		}
@@ -48,7 +49,7 @@ func checkDirectories(flag string, dirs []string) error {
 func offlineModules(cmd *cobra.Command) func(ctx context.Context, f func(config.ModuleLoader) error) error {
 	open := declareLoader(cmd)
 	return func(_ context.Context, f func(config.ModuleLoader) error) error {
-		loader, closeLoader, err := open()
+		loader, closeLoader, err := open(nil)
 		if err != nil {
 			return err
 		}
@@ -60,7 +61,7 @@ func offlineModules(cmd *cobra.Command) func(ctx context.Context, f func(config.
 func declareModules(cmd *cobra.Command) step {
 	open := declareLoader(cmd)
 	return func(_ context.Context, h *host) error {
-		loader, closeLoader, err := open()
+		loader, closeLoader, err := open(h.logger())
 		if err != nil {
 			return err
 		}

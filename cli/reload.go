@@ -19,12 +19,22 @@ import (
 // maxPlanLines is the most steps of a reload that are printed.
 const maxPlanLines = 50
 
+// startManager makes the manager, which becomes a service of the root.
+func (p *program) startManager(_ context.Context, h *host) error {
+	loader, _ := kin.Service[config.ModuleLoader](h.root)
+	qmp.ServeConfig(h.server, config.New(h.root, config.Options{Modules: loader, AfterApply: func(ctx context.Context, plan *config.Plan, err error) {
+		for _, hook := range p.afterApply {
+			hook(ctx, h.root, plan, err)
+		}
+	}}))
+	return nil
+}
+
 func (p *program) declareDocument(cmd *cobra.Command) step {
 	flags := p.addSourceFlags(cmd)
 	return func(ctx context.Context, h *host) error {
-		loader, _ := kin.Service[config.ModuleLoader](h.root)
-		r := &reloader{host: h, name: strings.Join(h.args, " "), manager: config.New(h.root, config.Options{Modules: loader})}
-		qmp.ServeConfig(h.server, r.manager)
+		r := &reloader{host: h, name: strings.Join(h.args, " ")}
+		r.manager, _ = kin.Service[*config.Manager](h.root)
 		var err error
 		if r.origin, err = flags.open(h); err != nil {
 			return err
@@ -51,7 +61,7 @@ type reloader struct {
 
 // start applies the document for the first time or, failing that, the cached one.
 func (r *reloader) start(ctx context.Context) error {
-	hide := progress(r.cmd.ErrOrStderr(), "applying "+r.name)
+	hide := r.progress("applying " + r.name)
 	revision, err := r.source.Read(ctx)
 	if err == nil {
 		_, err = r.apply(ctx, revision)
@@ -71,7 +81,7 @@ func (r *reloader) start(ctx context.Context) error {
 	if cacheErr != nil {
 		return fmt.Errorf("%w\nand the cache %s is of no use: %w", err, r.cache.file, cacheErr)
 	}
-	r.noticef("%v\nstarted from revision %d in %s", err, cached.Number, r.cache.file)
+	r.logger().Warn(fmt.Sprintf("started from revision %d in %s", cached.Number, r.cache.file), "err", err)
 	r.status.Refused, r.status.Error = revision.Number, err.Error()
 	r.source.Report(r.status)
 	return nil
@@ -85,7 +95,8 @@ func (r *reloader) run(ctx context.Context) error {
 		case ctx.Err() != nil:
 			return r.source.Close()
 		case err != nil:
-			r.noticef("cannot reload: %v", err)
+			r.logger().Error("cannot reload", "err", err)
+			r.systemd.endReload(false)
 		default:
 			r.reload(ctx, revision)
 		}
@@ -108,6 +119,7 @@ func (r *reloader) next(ctx context.Context) (source.Revision, error) {
 	select {
 	case <-change.done:
 	case <-r.hangUp:
+		r.beginReload()
 		cancel()
 		<-change.done
 		if change.err != nil { // otherwise a change came at the same moment, and is fresh
@@ -124,15 +136,15 @@ func (r *reloader) reload(ctx context.Context, revision source.Revision) {
 		name = fmt.Sprintf("revision %d of %s", revision.Number, name)
 	}
 	plan, err := r.apply(ctx, revision)
+	defer r.systemd.endReload(err == nil)
 	switch {
 	case err == nil:
 		shown := config.Plan{Steps: plan.Steps[:min(len(plan.Steps), maxPlanLines)]}
-		text := fmt.Sprintf("%sreloaded %s: %s\n%s", &shown, name, summarize(plan), listDraining(plan))
-		r.noticef("%s", strings.TrimSuffix(text, "\n"))
+		r.logger().Info(strings.TrimSuffix(fmt.Sprintf("reloaded %s: %s\n%s%s", name, summarize(plan), &shown, listDraining(plan)), "\n"))
 	case ctx.Err() != nil:
-		r.noticef("%v\n%s was not applied, as the host is stopping", err, name)
+		r.logger().Warn(name+" was not applied, as the host is stopping", "err", err)
 	default:
-		r.noticef("%v\n%s was not applied; the tree keeps running", err, name)
+		r.logger().Error(name+" was not applied; the tree keeps running", "err", err)
 	}
 }
 
@@ -153,7 +165,7 @@ func (r *reloader) apply(ctx context.Context, revision source.Revision) (plan *c
 		err = errors.Join(err, r.cache.save(revision))
 	}
 	if err != nil {
-		r.noticef("warning: %v", err)
+		r.logger().Warn("the apply took effect, with a warning", "err", err)
 	}
 	r.status = source.Status{Revision: revision.Number, Digest: digest(revision.Document)}
 	r.source.Report(r.status)

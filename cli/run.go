@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -24,12 +25,16 @@ type step func(context.Context, *host) error
 // start a host, in order.
 func (p *program) declareSteps(cmd *cobra.Command) []step {
 	return []step{
+		startNotifying,
+		declareProbes(cmd),
 		declareModules(cmd),
+		p.startManager,
 		hookStep(p.prepare),
 		p.declareDocument(cmd),
 		declareObjects(cmd),
 		declareSockets(cmd),
 		declareWeb(cmd),
+		markStarted,
 		hookStep(p.ready),
 	}
 }
@@ -48,9 +53,12 @@ SIGINT or SIGTERM. Sockets accept connections once every object is realized.` + 
 		cmd.Use = "run [FILE... | URL]"
 		cmd.Long += "\nA URL, such as etcd://HOST:PORT/PREFIX, is followed as it changes."
 	}
-	steps := p.declareSteps(cmd)
+	steps, openLog := p.declareSteps(cmd), declareLog(cmd)
 	stopTimeout := cmd.Flags().Duration("stop-timeout", 30*time.Second, "how long the host may take to stop, in all")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	for _, declare := range p.runFlags {
+		declare(cmd.Flags())
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		hangUp := make(chan os.Signal, 1)
 		signal.Notify(hangUp, syscall.SIGHUP)
 		defer signal.Stop(hangUp)
@@ -61,6 +69,11 @@ SIGINT or SIGTERM. Sockets accept connections once every object is realized.` + 
 			return err
 		}
 		h := &host{cmd: cmd, args: args, root: kin.NewRoot(), hangUp: hangUp}
+		h.log, err = openLog(h.root)
+		if err != nil {
+			return errors.Join(err, kin.Close(cmd.Context(), h.root))
+		}
+		defer h.log.flush()
 		h.server = qmp.NewServer(h.root)
 		h.running, h.end = context.WithCancel(cmd.Context())
 		defer h.end()
@@ -87,6 +100,7 @@ func hookStep(hooks []Hook) step {
 			if err := hook(ctx, h.root, h.server); err != nil {
 				return err
 			}
+			h.log.follow(h.root)
 		}
 		return nil
 	}
@@ -110,7 +124,7 @@ func declareObjects(cmd *cobra.Command) step {
 			if len(*specs) > 1 {
 				which = fmt.Sprintf("--object %d of %d", i+1, len(*specs))
 			}
-			done := progress(cmd.ErrOrStderr(), "realizing "+which)
+			done := h.progress("realizing " + which)
 			_, err := qmp.AddObject(ctx, h.root, spec)
 			if done(); err != nil {
 				return fmt.Errorf("%s: %w", which, err)
@@ -146,7 +160,7 @@ func declareSockets(cmd *cobra.Command) step {
 			}
 			h.serve("the QMP server at "+address, func(ctx context.Context) error { return h.server.Serve(ctx, l) })
 			scheme, _, _ := strings.Cut(address, ":")
-			h.noticef("serving QMP at %s:%s", scheme, l.Addr())
+			h.logger().Info(fmt.Sprintf("serving QMP at %s:%s", scheme, l.Addr()))
 		}
 		return nil
 	}

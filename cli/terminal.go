@@ -3,12 +3,10 @@ package cli
 import (
 	"io"
 	"os"
-	"strconv"
-	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"golang.org/x/term"
+
+	"github.com/kin/kin/internal/plaintext"
 )
 
 // A style is the parameter of an ANSI escape sequence.
@@ -54,36 +52,5 @@ func terminalSize(w io.Writer) (columns, rows int) {
 	return max(columns, 0), max(rows, 0)
 }
 
-// isControl reports whether r could steer a terminal or reorder a line.
-func isControl(r rune) bool {
-	if r < utf8.RuneSelf {
-		return r < ' ' || r == 0x7f
-	}
-	return unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
-}
-
-// escape returns s with its control characters spelt as in a Go string.
-func escape(s string) string {
-	if !strings.ContainsFunc(s, isControl) && utf8.ValidString(s) {
-		return s
-	}
-	var b strings.Builder
-	for _, r := range s {
-		if isControl(r) {
-			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		} else {
-			b.WriteRune(r)
-		}
-	}
-	return b.String()
-}
-
-// escapeLines is escape for text whose line breaks and tabs are meant.
-func escapeLines(s string) string {
-	lines := strings.Split(s, "\n")
-	for i, line := range lines {
-		text := strings.TrimLeft(line, "\t")
-		lines[i] = line[:len(line)-len(text)] + escape(text)
-	}
-	return strings.Join(lines, "\n")
-}
+func escape(s string) string      { return plaintext.Escape(s) }
+func escapeLines(s string) string { return plaintext.EscapeLines(s) }

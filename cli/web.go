@@ -69,7 +69,7 @@ func declareWeb(cmd *cobra.Command) step {
 			url, _, _ = strings.Cut(url, "?")
 			url += "?token=$KIN_WEB_TOKEN"
 		}
-		h.noticef("serving the inspector (%s) at %s", f.access(), url)
+		h.announce(fmt.Sprintf("serving the inspector (%s) at %s", f.access(), url))
 		return nil
 	}
 }

@@ -30,6 +30,10 @@ type Options struct {
 	// Modules loads the modules that documents name. If it is nil, a document
 	// that names one is refused.
 	Modules ModuleLoader
+	// AfterApply, if not nil, is called with the results of each apply, rollback and
+	// upgrade, whether or not it took effect. It runs before Apply returns but after
+	// its turn, so it may use the manager, and calls for different applies may overlap.
+	AfterApply func(ctx context.Context, plan *Plan, err error)
 }
 
 // A Manager applies documents to one tree, and remembers what they created.
@@ -65,6 +69,9 @@ type Status struct {
 	LastPlan  *Plan     `kin:"last-plan" doc:"of the last apply, if it got as far, with its first 1000 steps"`
 	LastSteps int       `kin:"last-steps" doc:"how many steps that plan had"`
 	LastError string    `kin:"last-error,optional" doc:"of the last apply"`
+
+	LastDuration  time.Duration `kin:"last-duration,optional" doc:"of the last apply"`
+	TotalDuration time.Duration `kin:"total-duration,optional" doc:"of all applies"`
 
 	LastTotals map[Action]int `kin:"last-totals,optional" doc:"how many steps of each action that plan had"`
 	Rejections []Rejection    `kin:"rejections,optional" doc:"the last 10 applies that did not take effect, oldest first"`
@@ -214,6 +221,7 @@ func (m *Manager) Refuse(err error) {
 		source = printable(brief(p.Path))
 	}
 	m.count(m.history.add(source, m.record.Load().revision, nil, err), nil, err)
+	m.afterApply(context.Background(), 0, nil, err)
 }
 
 // count records the outcome of the apply that has this entry in the history.

@@ -179,11 +179,12 @@ type operation struct {
 }
 
 // transact carries an operation out, and records its outcome.
-func (m *Manager) transact(ctx context.Context, op operation) (*Plan, error) {
+func (m *Manager) transact(ctx context.Context, op operation) (plan *Plan, err error) {
 	done, err := m.turn.take(ctx, nil)
 	if err != nil {
 		return nil, err
 	}
+	defer func(began time.Time) { m.afterApply(ctx, time.Since(began), plan, err) }(time.Now())
 	defer done()
 	t := m.begin(ctx, op.doc)
 	defer t.end()

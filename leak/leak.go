@@ -18,6 +18,7 @@ import (
 	"weak"
 
 	"github.com/kin/kin"
+	_ "github.com/kin/kin/internal/labels" // a program with profiles wants these too
 	"github.com/kin/kin/internal/track"
 )
 

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net"
 	"runtime/debug"
 	"sync"
@@ -159,7 +158,7 @@ func (c *session) execute(ctx context.Context, request *visit.Node) (_ visit.Nod
 	}
 	defer func() {
 		if p := recover(); p != nil {
-			slog.ErrorContext(ctx, "QMP command panicked", "command", name, "panic", p, "stack", string(debug.Stack()))
+			c.server.logger().ErrorContext(ctx, "QMP command panicked", "command", name, "panic", p, "stack", string(debug.Stack()))
 			err = fmt.Errorf("%s panicked; the server's log has the cause", name)
 		}
 	}()

@@ -42,6 +42,7 @@ func (s *Server) handleTree(t tree) {
 	startWatch.Handle(s, t.watch)
 	endWatch.Handle(s, unwatch)
 	changed.Declare(s)
+	s.handleMonitoring(t)
 }
 
 // acquire returns the object at a path, for the caller to release. Commands

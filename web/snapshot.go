@@ -1,16 +1,14 @@
 package web
 
 import (
+	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"maps"
 	"net/http"
-	"slices"
-	"strings"
 	"time"
 
+	"github.com/kin/kin/metrics"
 	"github.com/kin/kin/qmp"
 	"github.com/kin/kin/visit/jsonvisit"
 )
@@ -44,7 +42,7 @@ func (in *Inspector) Snapshot(ctx context.Context) (Snapshot, error) {
 	}
 	s := Snapshot{Time: time.Now(), Instances: map[string]int{}}
 	if status, err := qmp.ConfigStatus.Call(ctx, t.client, qmp.Empty{}); err == nil {
-		s.Applies = map[string]uint64{"applied": status.Applied, "refused": status.Refused, "failed": status.Failed, "conflict": status.Conflicts}
+		s.Applies = status.Outcomes()
 	} else if !errors.Is(err, qmp.CommandNotFound) {
 		return Snapshot{}, err
 	}
@@ -59,22 +57,38 @@ func (in *Inspector) Snapshot(ctx context.Context) (Snapshot, error) {
 // WritePrometheus writes s in Prometheus's text format, version 0.0.4, as the
 // gauge kin_instances{class} and the counter kin_applies_total{outcome}.
 func (s Snapshot) WritePrometheus(w io.Writer) error {
-	text := appendFamily(nil, "kin_instances", "gauge", "Live objects of exactly this class.", "class", s.Instances)
-	text = appendFamily(text, "kin_applies_total", "counter", "Applies of documents, by outcome.", "outcome", s.Applies)
-	_, err := w.Write(text)
-	return err
+	return metrics.Write(w, metrics.Instances(s.Instances), metrics.Applies(s.Applies))
 }
 
-var labelEscaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
+// metricsText returns what a host's own /metrics would, and for QEMU the counts.
+func (in *Inspector) metricsText(ctx context.Context) ([]byte, error) {
+	t, err := in.target(ctx)
+	if err != nil {
+		return nil, err
+	}
+	text, err := qmp.MetricsText.Call(ctx, t.client, qmp.Empty{})
+	if !errors.Is(err, qmp.CommandNotFound) {
+		return []byte(text), err
+	}
+	s, err := in.Snapshot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var counts bytes.Buffer
+	err = s.WritePrometheus(&counts)
+	return counts.Bytes(), err
+}
 
-func appendFamily[N int | uint64](text []byte, name, kind, help, label string, samples map[string]N) []byte {
-	if len(samples) > 0 {
-		text = fmt.Appendf(text, "# HELP %s %s\n# TYPE %[1]s %[3]s\n", name, help, kind)
+func (in *Inspector) snapshotJSON(ctx context.Context) ([]byte, error) {
+	s, err := in.Snapshot(ctx)
+	if err != nil {
+		return nil, err
 	}
-	for _, key := range slices.Sorted(maps.Keys(samples)) {
-		text = fmt.Appendf(text, "%s{%s=\"%s\"} %d\n", name, label, labelEscaper.Replace(key), samples[key])
-	}
-	return text
+	data, err := jsonvisit.Marshal(struct {
+		Version int
+		Snapshot
+	}{snapshotVersion, s})
+	return append(data, '\n'), err
 }
 
 func (in *Inspector) serveSnapshot(w http.ResponseWriter, r *http.Request, prometheus bool) {
@@ -83,24 +97,15 @@ func (in *Inspector) serveSnapshot(w http.ResponseWriter, r *http.Request, prome
 	}
 	ctx, cancel := withPatience(r.Context(), patience)
 	defer cancel()
-	s, err := in.Snapshot(ctx)
-	if err != nil {
-		fail(w, err)
-		return
-	}
+	read, contentType := in.snapshotJSON, "application/json"
 	if prometheus {
-		w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
-		s.WritePrometheus(w)
-		return
+		read, contentType = in.metricsText, metrics.ContentType
 	}
-	data, err := jsonvisit.Marshal(struct {
-		Version int
-		Snapshot
-	}{snapshotVersion, s})
+	data, err := read(ctx)
 	if err != nil {
 		fail(w, err)
 		return
 	}
-	w.Header().Set("Content-Type", "application/json")
-	w.Write(append(data, '\n'))
+	w.Header().Set("Content-Type", contentType)
+	w.Write(data)
 }

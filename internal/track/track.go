@@ -1,8 +1,11 @@
-// Package track lets package leak watch reference counts, while package kin
-// stays free of the profiler's code.
+// Package track lets other packages watch reference counts and label goroutines,
+// while package kin stays free of the profiler's code.
 package track
 
-import "sync/atomic"
+import (
+	"context"
+	"sync/atomic"
+)
 
 // Hooks are called with a *kin.Object.
 type Hooks struct {
@@ -13,3 +16,7 @@ type Hooks struct {
 
 // Current is nil unless leaks are being tracked.
 var Current atomic.Pointer[Hooks]
+
+// Label names the calling goroutine's object in profiles. It is nil unless the
+// program imports package labels.
+var Label func(ctx context.Context, path string) context.Context

@@ -177,6 +177,8 @@ func describeProperty(p kin.Property, own bridge.PropertyDetails) (wire.Property
 	option("fixed", !p.ReadOnly && !p.Live)
 	option("merge", p.Merge)
 	option("weak", p.Weak)
+	option("counter", p.Counter)
+	option("gauge", p.Gauge)
 	if p.Type == nil {
 		if p.TargetClass != nil {
 			d.Target = p.TargetClass.Name()
