@@ -6,7 +6,12 @@ import (
 	"slices"
 
 	"github.com/kin/kin/internal/bridge"
+	"github.com/kin/kin/internal/graph"
 )
+
+// A Change stages its edits without touching the tree: new objects only reserve
+// their names. change_plan.go works out what the edits amount to, and
+// change_commit.go makes them. Add and Remove are changes of one edit.
 
 // A Change is a transaction on one tree. Add, Remove, Replace and Set stage
 // edits, and Commit makes all of them or none. Edits to objects that are not yet
@@ -306,3 +311,132 @@ func (c *Change) unstage(o *Object) bool {
 // Committed reports whether Commit took effect. If it did, Commit's error comes
 // from the objects that went.
 func (c *Change) Committed() bool { return c.committed }
+
+func (c *Change) markRemoved(o *Object) {
+	if c.removing == nil {
+		c.removing = map[*Object]bool{}
+	}
+	if !c.removing[o] {
+		c.removing[o], c.removes = true, append(c.removes, o)
+	}
+}
+
+// removeUnrealized removes a subtree that was never in service, if nothing else links to it.
+func (e *edit) removeUnrealized(top *Object) error {
+	objects, mark := top.subtree(nil), graph.NewWalk()
+	for _, o := range objects {
+		o.node.Load().mark.Visit(mark)
+	}
+	outside := func(s *slot) bool { return !s.owner.node.Load().mark.Visited(mark) }
+	for _, o := range objects {
+		if err := o.checkUnheld(outside); err != nil {
+			return err
+		}
+	}
+	e.dropLinksInto(top, func(s *slot) bool { return s.prop.weak })
+	e.postSubtree(top, Removed)
+	e.disown(top)
+	top.node.Load().place.Store(nil)
+	return nil
+}
+
+// checkUnheld names the strong links to o that count. It needs treeMu.
+func (o *Object) checkUnheld(counts func(*slot) bool) error {
+	var holders []string
+	for s := range o.node.Load().holders {
+		if !s.prop.weak && !s.owner.retired() && counts(s) {
+			holders = append(holders, s.label())
+		}
+	}
+	return o.inUse(holders)
+}
+
+func (o *Object) inUse(holders []string) error {
+	if holders == nil {
+		return nil
+	}
+	slices.Sort(holders)
+	return o.errorf(ErrInUse, "in use: linked from %s", abridge(holders))
+}
+
+// NewRoot returns the root of a new tree: a realized container. End it with [Close].
+func NewRoot() *Object {
+	o := &New[Container]().Object
+	must(Realize(context.Background(), o))
+	return o
+}
+
+// Add makes child a child of parent. It takes over the caller's reference to
+// child, even if it fails; Retain first to keep one. It takes nothing if child is
+// not new: if it has a parent, has been realized, or is parent's own root.
+//
+// If parent is realized, Add realizes child and its descendants, or fails with
+// nothing changed. Given the context of a realize hook, and a parent that the
+// hook's change adds, it does so as part of that change. If parent is not yet
+// realized, child is realized when parent is.
+//
+// The name of a [Child] or [Link] property makes child that property's inline
+// target, and one like "routes[api]" appends it to the list property routes. A
+// name that ends in "[*]" gets the next free number.
+func Add(ctx context.Context, parent Instance, name string, child Instance) error {
+	if p := handle(parent).peer(); p != nil {
+		return p.Add(ctx, parent.object(), name, handle(child))
+	}
+	var c Change
+	defer c.Discard()
+	hook, err := c.add(ctx, handle(parent), name, handle(child), nil)
+	if err != nil {
+		return err
+	}
+	if hook != nil {
+		return hook.adopt(ctx, child.object())
+	}
+	return c.Commit(ctx)
+}
+
+// Remove takes o and its descendants out of their tree and down. It waits as
+// [Change.Commit] does: for their hooks, and not for their users.
+// It returns [ErrInUse] if anything else links to one of them; weak links are
+// cleared instead. An error from an unrealize hook does not undo the removal.
+func Remove(ctx context.Context, o Instance) error {
+	if p := handle(o).peer(); p != nil {
+		return p.Remove(ctx, o.object())
+	}
+	var c Change
+	defer c.Discard()
+	if err := c.Remove(o); err != nil {
+		return err
+	}
+	return c.Commit(ctx)
+}
+
+// Realize realizes an object that has no parent, and its descendants, making it
+// the root of a tree. The caller keeps its reference.
+func Realize(ctx context.Context, root Instance) error {
+	var c Change
+	defer c.Discard()
+	if err := c.addRoot(handle(root)); err != nil {
+		return err
+	}
+	return c.Commit(ctx)
+}
+
+// EnsureContainer returns the object at a path below o, such as
+// "machine/peripheral", adding a container for each name that is missing. The
+// result is borrowed.
+func EnsureContainer(ctx context.Context, obj Instance, path string) (*Object, error) {
+	o := handle(obj)
+	for _, name := range graph.Split(path) {
+		child := ChildOf(o, name)
+		if child == nil {
+			child = &New[Container]().Object
+			if err := Add(ctx, o, name, child); err != nil {
+				if child = ChildOf(o, name); child == nil { // unless another caller won
+					return nil, err
+				}
+			}
+		}
+		o = child
+	}
+	return o, nil
+}

@@ -4,6 +4,10 @@ import (
 	"context"
 )
 
+// An added child goes one of three ways. Under a parent in service it is staged
+// for the commit. Under one that is not yet realized it is attached at once. And
+// from a realize hook it is attached and joins the hook's change (change_build.go).
+
 // add stages child or, if parent is not in service, attaches it. It takes the
 // place of the unrealized child old, if that is not nil. If ctx is that of a
 // realize hook whose change is adding parent, add returns the hook's run, which

@@ -7,6 +7,9 @@ import (
 	"slices"
 )
 
+// When a change fails after it has stopped objects, they are realized again, each
+// after what it depends on. What cannot be is left in the tree, down and failed.
+
 // A comeback realizes again what a failed change had stopped. The children that
 // those objects' hooks had added are withdrawn, as the hooks will add them anew.
 // Links to the old ones, and what others had put under them, move to the new.

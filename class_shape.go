@@ -218,3 +218,14 @@ func (s *propertySet) with(patches []*patch) (*propertySet, error) {
 	}
 	return next, next.fill(order)
 }
+
+// A hook is one function of a class for one step of the life cycle.
+type hook = func(*Object, context.Context) error
+
+// A stage is one class's part in bringing an object up and taking it down.
+type stage struct {
+	up, down, drained []hook
+}
+
+// A veto may refuse to let a parent gain or lose a child.
+type veto = func(parent *Object, name string, child *Object) error

@@ -3,6 +3,7 @@ package kin
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 )
 
 // Every way of going down is one walk of the dependency graph. Each object that
@@ -18,6 +19,16 @@ import (
 // Departures wait for each other whichever changes began them.
 //
 // Everything here needs treeMu.
+
+// A progress is the part of a node that says how far the object is on its way up or down.
+type progress struct {
+	tree   atomic.Pointer[tree]   // of a root
+	health atomic.Pointer[Health] // replaced under treeMu
+
+	departure   *departure
+	inHooks     bool // its realize hooks have not returned
+	creatorRefs int  // its users when realize began
+}
 
 // A course is the reason for a departure, and decides how it ends.
 type course uint8

@@ -33,14 +33,6 @@ type task struct {
 
 type taskKey struct{}
 
-// An unrealized is the cause with which a goroutine's context is cancelled.
-type unrealized struct {
-	patience context.Context // ends when kin stops waiting for the goroutine
-}
-
-func (unrealized) Error() string { return context.Canceled.Error() }
-func (unrealized) Unwrap() error { return context.Canceled }
-
 // Go registers a goroutine. It starts when the change that realizes o commits,
 // or at once if that has happened; it never starts if the change fails or o is
 // past its service. If it panics, or returns an error before it is cancelled,

@@ -9,6 +9,9 @@ import (
 	"github.com/kin/kin/internal/bridge"
 )
 
+// A shared value is opened by its first holder and closed by its last, both
+// outside any lock. Whoever asks for the key meanwhile waits for that to end.
+
 // A share is a value that the objects of one tree keep under a key.
 type share struct {
 	tree  *tree

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -225,4 +226,27 @@ func TestChildThatUsesItsParent(t *testing.T) {
 	j.take()
 	ok(t, Remove(bg, p))
 	j.inOrders(t, "down /p/hooked, final /p/hooked, down /p, final /p", "down /p/kids[declared], final /p/kids[declared], down /p")
+}
+
+func TestEveryTicksWhileInService(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		root, o, start := NewRoot(), New[Container](), time.Now()
+		var ticks []time.Duration
+		Every(o, time.Second, func(context.Context) error {
+			ticks = append(ticks, time.Since(start))
+			return nil
+		})
+		time.Sleep(10 * time.Second)
+		if err := Add(t.Context(), root, "o", o); err != nil {
+			t.Fatal(err)
+		}
+		time.Sleep(2500 * time.Millisecond)
+		if err := Close(t.Context(), root); err != nil {
+			t.Fatal(err)
+		}
+		time.Sleep(10 * time.Second)
+		if want := []time.Duration{11 * time.Second, 12 * time.Second}; !slices.Equal(ticks, want) {
+			t.Errorf("ticks at %v, want %v", ticks, want)
+		}
+	})
 }

@@ -51,34 +51,6 @@ func (varOps[T]) delegate(a addr, o *Object, rules *property) {
 	c.owner.Store(o)
 }
 
-// remote returns the holder of the true value, or nil if that is v.
-func (v *Var[T]) remote() bridge.Remote {
-	if c := v.control.Load(); c != nil && c.rules != nil {
-		return c.rules.remote
-	}
-	return nil
-}
-
-func setRemotely[T any](r bridge.Remote, x T) error {
-	attempt := r.Attempt()
-	defer attempt.End()
-	_, err := attempt.Propose(reflect.ValueOf(new(x)).Elem(), false)
-	return err
-}
-
-func (v *Var[T]) updateRemotely(r bridge.Remote, f func(T) T) error {
-	try := func() (stored bool, err error) {
-		attempt := r.Attempt()
-		defer attempt.End()
-		return attempt.Propose(reflect.ValueOf(new(f(v.Get()))).Elem(), true)
-	}
-	for {
-		if stored, err := try(); stored || err != nil {
-			return err
-		}
-	}
-}
-
 type cell[T any] struct{ v *Var[T] }
 
 func (c cell[T]) Read() bridge.Reading { return cellReading[T]{c.v, c.v.load()} }

@@ -10,6 +10,15 @@ import (
 	"github.com/kin/kin/internal/lockfree"
 )
 
+// The core asks a peer for what a module cannot do itself (object_peer.go). In the
+// other direction, the boundary's packages reach what users must not through the
+// methods of seam, which are in this file and those that end in guest, shadow and cell.
+
+// Seam is for the packages that implement modules. Programs cannot call it.
+func Seam(bridge.Key) seam { return seam{} }
+
+type seam struct{}
+
 // This is the seam as a host uses it, to do for a loaded module's code what
 // linked-in code does through its struct.
 

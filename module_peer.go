@@ -3,7 +3,6 @@ package kin
 import (
 	"context"
 	"errors"
-	"reflect"
 
 	"github.com/kin/kin/internal/bridge"
 )
@@ -11,19 +10,6 @@ import (
 // These are the slow paths that the functions of this package take for a shadow.
 // Those that have no error to return panic with the peer's, which fails the call
 // that the module is serving.
-
-func (o *Object) find(p peer, r bridge.Relation, name string) []*Object {
-	found, err := p.Find(o, r, name)
-	must(err)
-	return found
-}
-
-func (o *Object) findOne(p peer, r bridge.Relation, name string) *Object {
-	if found := o.find(p, r, name); len(found) > 0 {
-		return found[0]
-	}
-	return nil
-}
 
 func (o *Object) resolveIn(p peer, path string) (*Object, error) {
 	found, err := p.Find(o, bridge.Resolved, path)
@@ -33,29 +19,10 @@ func (o *Object) resolveIn(p peer, path string) (*Object, error) {
 	return found[0], nil
 }
 
-func (o *Object) ask(p peer, q bridge.Question, name string) int {
-	n, err := p.Ask(o, q, name)
-	must(err)
-	return n
-}
-
 func (o *Object) healthInPeer(p peer) Health {
 	h, err := p.Health(o)
 	must(err)
 	return h
-}
-
-// mustBeReal refuses to do something to a shadow.
-func (o *Object) mustBeReal(what string) {
-	if o.peer() != nil {
-		panic(notInModule(what))
-	}
-}
-
-// retainInPeer reports whether o is a shadow, and its object could be retained.
-func (o *Object) retainInPeer(inFlush bool) bool {
-	p := o.peer()
-	return p != nil && p.Retain(o, inFlush)
 }
 
 // newInPeer returns a new object of c, if having a peer is why it could not be made here.
@@ -69,59 +36,6 @@ func (c *Class) newInPeer(refusal error) (*Object, error) {
 		return nil, errorf(ErrType, "the host made a %s for class %q", o.Class().name, c.name)
 	}
 	return o, err
-}
-
-// peerFor returns the peer that access to a property by name must go to, or nil.
-func (o *Object) peerFor(name string) peer {
-	if p := o.peer(); p != nil && !p.Mirrors(o, name) {
-		return p
-	}
-	return nil
-}
-
-func (o *Object) getFrom(p peer, name string, t reflect.Type) (reflect.Value, error) {
-	x, err := p.Get(o, name)
-	if err != nil {
-		return reflect.Value{}, err
-	}
-	v, err := convert(x, t)
-	return v, o.propertyError(name, err)
-}
-
-// canFollow refuses a key path of which a shadow would miss changes.
-func (o *Object) canFollow(p peer, path string) (err error) {
-	check := func(holder *Object, name string) {
-		if err == nil && !p.Follows(holder, name) {
-			err = holder.propertyError(name, notInModule("observe it"))
-		}
-	}
-	if holder, name := o.followKeyPath(path, check); holder != nil {
-		check(holder, name)
-	}
-	return err
-}
-
-// serviceInPeer is Service for a shadow that does not itself provide an S.
-func serviceInPeer[S any](p peer, o *Object) (s S, ok bool) {
-	nearer, value, err := p.Service(o, reflect.TypeFor[S]())
-	for _, provider := range nearer {
-		if s, ok := ownService[S](provider); ok {
-			return s, true
-		}
-	}
-	must(err)
-	if !value.IsValid() {
-		return s, false
-	}
-	return reflect.TypeAssert[S](value)
-}
-
-// load returns the value of a property that holds one, of a real object or a shadow.
-func (o *Object) load(p *property) (reflect.Value, error) {
-	if peer := o.peerFor(p.Name); peer != nil && p.kind != SignalProperty {
-		return o.getFrom(peer, p.Name, p.Type.Go())
-	}
-	return p.load(o)
 }
 
 func successorInPeer[T any](ctx context.Context, p peer, old *Object, f func(next *T) error) error {

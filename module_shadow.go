@@ -14,8 +14,6 @@ import (
 // references go to the host, and package guest keeps its fields up to date. Its
 // count is that of a class, which sends Retain and Release down their slow paths.
 
-const flagShadow = 1 << 30
-
 // NewShadow returns a shadow that has its defaults. No hook has run.
 func (seam) NewShadow(c *Class) *Object {
 	o := c.layout.alloc()

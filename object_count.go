@@ -11,6 +11,8 @@ import (
 // single atomic add. Adding a large negative mode to it sends them down their
 // slow paths without losing the count, which stays in the low bits. That is how
 // an object that is going down learns of each release, at no cost to the others.
+
+// The modes.
 const (
 	countMask = 1<<28 - 1
 

@@ -3,9 +3,7 @@ package kin
 import (
 	"context"
 	"iter"
-	"reflect"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -74,11 +72,6 @@ func (o *Object) listened() bool {
 	return false
 }
 
-// involvesObservers reports whether a change of o's state could run an observer, or end one.
-func (o *Object) involvesObservers() bool {
-	return watchers.Load() > 0 || o.node.Load().observations.Load() != nil
-}
-
 // endWith arranges for cancel to run when o's service ends. It returns a
 // function that cancels sooner.
 func (o *Object) endWith(cancel func()) func() {
@@ -111,53 +104,6 @@ func (n *node) endObservers(after lockfree.Mark) {
 			e.Value()
 		}
 	}
-}
-
-// Observe is [Var.Observe] for any property, by name or by a key path such as
-// "backend/level", which passes through links and children. The observation
-// follows them as they change. Values are what Get[any] returns, and nil where
-// the path leads nowhere or the value cannot be read. They must not be changed.
-func Observe(obj Instance, path string, f func(old, now any), opts ...ObserveOption) (cancel func(), err error) {
-	o := handle(obj)
-	if p := o.peer(); p != nil {
-		if err := o.canFollow(p, path); err != nil {
-			return nil, err
-		}
-	}
-	first, _, isPath := strings.Cut(path, "/")
-	p := o.declared(first)
-	switch {
-	case p == nil && ChildOf(o, first) == nil:
-		return nil, o.noProperty(first)
-	case p != nil && p.kind == SignalProperty:
-		return nil, o.propertyError(first, errorf(ErrType, "it is a signal; use Connect"))
-	case p != nil && p.kind == VarProperty && !isPath:
-		p.field.bind(p.at(o), o)
-		return p.field.observe(p.at(o), f, opts), nil
-	}
-	if holder, name := o.followKeyPath(path, nil); holder != nil && isPath && holder.declared(name) == nil && ChildOf(holder, name) == nil {
-		return nil, holder.noProperty(name)
-	}
-	t := &tracker{from: o, path: path}
-	t.source, t.turn.Source, t.equal = &t.value, t, equalDeeply
-	t.turn.Hold() // so that no round overlaps the first reading
-	defer t.turn.Resume()
-	t.track()
-	s := t.observe(f, slices.DeleteFunc(slices.Clone(opts), func(opt ObserveOption) bool { return opt.owner != nil }))
-	return endWith(opts, func() { s.cancel(); t.relisten(nil, true) }), nil
-}
-
-// Values is [Var.Values] for what [Observe] can follow.
-func Values(ctx context.Context, o Instance, path string) (iter.Seq[any], error) {
-	cancel, err := Observe(o, path, func(_, _ any) {})
-	if err != nil {
-		return nil, err
-	}
-	cancel()
-	return latest(ctx, func(f func(_, now any)) func() {
-		cancel, _ := Observe(o, path, f, Initial()) // nil if the property has gone since
-		return cancel
-	}), nil
 }
 
 // latest yields the values that an observer is told, dropping those that the loop is too slow for.
@@ -285,128 +231,4 @@ func (o *Object) batch(f func()) {
 		}
 	}()
 	f()
-}
-
-// A tracker observes a value that is not simply a Var. At each round it walks
-// its key path anew, listening to every property on the way.
-type tracker struct {
-	feed[any]
-	from   *Object
-	path   string
-	value  Var[any] // what the last round found
-	secret bool     // a member that it has listened to is secret; belongs to the goroutine that delivers
-
-	mu        sync.Mutex        // guards the rest
-	listening map[member]func() // with the function that stops listening
-	closed    bool
-}
-
-// A member is a property or child of one object.
-type member struct {
-	o    *Object
-	name string
-}
-
-func (t *tracker) Deliver() {
-	t.track()
-	t.feed.Deliver()
-}
-
-func (t *tracker) Panicked(p *PanicError) { logObserverPanic(t.from, t.path, t.secret, p) }
-
-// track walks the key path and stores what it finds. It listens to each member
-// before it reads it, so that it misses no change.
-func (t *tracker) track() {
-	seen := map[member]bool{}
-	var listen func(o *Object, name string)
-	follow := func(o *Object, path string) (*Object, string) {
-		o, name := o.followKeyPath(path, listen)
-		if o != nil {
-			listen(o, name)
-		}
-		return o, name
-	}
-	listen = func(o *Object, name string) {
-		m := member{o, name}
-		if seen[m] {
-			return
-		}
-		seen[m] = true
-		t.listenTo(m)
-		p := o.declared(name)
-		if p == nil {
-			return
-		}
-		t.secret = t.secret || p.secret()
-		if p.kind == AliasProperty {
-			follow(o, p.alias)
-		}
-		for _, path := range p.depends {
-			follow(o, path)
-		}
-	}
-	var found any
-	err := protect(func() error { // getters and resolve hooks are user code
-		if o, name := follow(t.from, t.path); o != nil {
-			if v, err := o.get(name, reflect.TypeFor[any]()); err == nil {
-				found = v.Interface()
-			}
-		}
-		return nil
-	})
-	if err != nil {
-		t.Panicked(err.(*PanicError))
-	}
-	_ = t.value.Set(found) // it has no checks
-	t.relisten(seen, false)
-}
-
-// listenTo listens to m, unless t does already or has been cancelled.
-func (t *tracker) listenTo(m member) {
-	t.mu.Lock()
-	known := t.closed || t.listening[m] != nil
-	t.mu.Unlock()
-	if known {
-		return
-	}
-	cancel := m.o.listen(m.name, t.turn.Kick)
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.closed {
-		cancel()
-		return
-	}
-	if t.listening == nil {
-		t.listening = map[member]func(){}
-	}
-	t.listening[m] = cancel
-}
-
-// relisten stops listening to all but the members to keep; if closing, for good.
-func (t *tracker) relisten(keep map[member]bool, closing bool) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.closed = t.closed || closing
-	for m, cancel := range t.listening {
-		if !keep[m] {
-			cancel()
-			delete(t.listening, m)
-		}
-	}
-}
-
-// followKeyPath returns the object that has the last name of path, or nil. It
-// tells visit, which may be nil, of each step before taking it.
-func (o *Object) followKeyPath(path string, visit func(*Object, string)) (*Object, string) {
-	for o != nil {
-		name, rest, more := strings.Cut(path, "/")
-		if !more {
-			return o, name
-		}
-		if visit != nil {
-			visit(o, name)
-		}
-		o, path = o.step(name, nil, 0), rest
-	}
-	return nil, ""
 }

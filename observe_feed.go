@@ -8,6 +8,10 @@ import (
 	"github.com/kin/kin/internal/ordered"
 )
 
+// A feed remembers what each observer was told last. A round of delivery reads the
+// value once and calls those for whom it differs, so changes may merge but never
+// arrive out of order.
+
 // A feed tells the observers of one value about its changes. Setters only kick
 // its turnstile; each round then reads the latest value, and calls the observers
 // that last saw another. So an observer may skip values, but it sees an unbroken
@@ -29,7 +33,7 @@ type observer[T any] struct {
 
 func (f *feed[T]) same(a, b T) bool { return sameBy(a, b, f.equal) }
 
-// sameBy takes equal as a parameter so that it inlines; see unsafe.go.
+// sameBy takes equal as a parameter so that it inlines; see call in class_unsafe.go.
 func sameBy[T any](a, b T, equal func(a, b T) bool) bool {
 	if equal == nil {
 		return toBits(a) == toBits(b)

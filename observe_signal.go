@@ -8,6 +8,9 @@ import (
 	"github.com/kin/kin/internal/lockfree"
 )
 
+// Emit makes one call through a pointer that Connect replaces: to the only handler,
+// or to a walk over all of them.
+
 // A Signal is a pulse with a value, such as an interrupt. Unlike the changes of
 // a [Var], emissions are never merged, and may overlap if their senders do. As
 // a tagged field it can be reached by name, and may have a range, an enum and
@@ -82,40 +85,6 @@ func (s *Signal[T]) connect(e *lockfree.Element[func(T)]) (h *handlers[T], cance
 func (s *Signal[T]) Connect(f func(T), opts ...ObserveOption) (cancel func()) {
 	_, cancel = s.connect(&lockfree.Element[func(T)]{Value: f})
 	return endWith(opts, cancel)
-}
-
-// Connect is [Signal.Connect] by name.
-func Connect(obj Instance, name string, f func(any), opts ...ObserveOption) (cancel func(), err error) {
-	o, p, err := handle(obj).signal(name)
-	if err != nil {
-		return nil, err
-	}
-	return p.field.observe(p.at(o), func(_, v any) { f(v) }, opts), nil
-}
-
-// Emit is [Signal.Emit] by name. The value is converted and checked as in [Set].
-func Emit(obj Instance, name string, value any) error {
-	o, p, err := handle(obj).signal(name)
-	if err != nil {
-		return err
-	}
-	v, err := convert(value, p.Type.Go())
-	err = p.discreet(err)
-	if err == nil {
-		err = p.checkValue(v)
-	}
-	if err == nil {
-		p.field.store(p.at(o), v)
-	}
-	return o.propertyError(name, err)
-}
-
-func (o *Object) signal(name string) (*Object, *property, error) {
-	o, p, name, err := o.property(name)
-	if err == nil && p.kind != SignalProperty {
-		err = o.propertyError(name, errorf(ErrType, "it is not a signal"))
-	}
-	return o, p, err
 }
 
 func (*Signal[T]) classify(p *property) (self, value reflect.Type) {

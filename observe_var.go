@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/kin/kin/internal/bridge"
 	"github.com/kin/kin/internal/lockfree"
 	"github.com/kin/kin/internal/ordered"
 	"github.com/kin/kin/internal/ref"
@@ -329,5 +330,33 @@ func init() {
 			return v.peek(), true
 		}
 		return nil, false
+	}
+}
+
+// remote returns the holder of the true value, or nil if that is v.
+func (v *Var[T]) remote() bridge.Remote {
+	if c := v.control.Load(); c != nil && c.rules != nil {
+		return c.rules.remote
+	}
+	return nil
+}
+
+func setRemotely[T any](r bridge.Remote, x T) error {
+	attempt := r.Attempt()
+	defer attempt.End()
+	_, err := attempt.Propose(reflect.ValueOf(new(x)).Elem(), false)
+	return err
+}
+
+func (v *Var[T]) updateRemotely(r bridge.Remote, f func(T) T) error {
+	try := func() (stored bool, err error) {
+		attempt := r.Attempt()
+		defer attempt.End()
+		return attempt.Propose(reflect.ValueOf(new(f(v.Get()))).Elem(), true)
+	}
+	for {
+		if stored, err := try(); stored || err != nil {
+			return err
+		}
 	}
 }

@@ -1,10 +1,12 @@
 package kin
 
 import (
+	"bytes"
+	"errors"
 	"math"
 	"reflect"
-	"slices"
 
+	"github.com/kin/kin/internal/errs"
 	"github.com/kin/kin/visit"
 )
 
@@ -24,28 +26,6 @@ func (p *property) decode(x any, current func() (reflect.Value, error)) (v refle
 		return v, err
 	}
 	return v, p.validate(v)
-}
-
-// mergeInto sets a Var that merges, so that of two such sets neither is lost.
-func (p *property) mergeInto(o *Object, x any) error {
-	if r, ok := x.(*visit.Reader); ok {
-		var n visit.Node
-		if err := r.Any(&n); err != nil {
-			return err
-		}
-		x = n
-	}
-	_, readsOnce := x.(visit.Visitor)
-	for {
-		swap := p.field.swapper(p.at(o))
-		v, err := p.decode(x, func() (reflect.Value, error) { return p.load(o) })
-		if err != nil || swap(v) {
-			return err
-		}
-		if readsOnce {
-			return p.store(o, v)
-		}
-	}
 }
 
 // read is decode without the validators. It may fill in and return into.
@@ -118,47 +98,6 @@ func check[V any](p *property, v V) error {
 	*ptr = *new(V)
 	p.scratch.Put(x)
 	return err
-}
-
-// checkProperties makes sure that an object is fit to be realized.
-func (o *Object) checkProperties() error {
-	n := o.ensureNode()
-	for _, p := range append(slices.Clip(o.shape().props.checked), n.ownProperties()...) {
-		if err := p.checkIn(o); err != nil {
-			return o.propertyError(p.Name, err)
-		}
-	}
-	return nil
-}
-
-// checkIn makes sure that o has a value for p if it must, and that a plain field,
-// which its creator may have assigned, passes the checks.
-func (p *property) checkIn(o *Object) error {
-	if !p.holdsValue() {
-		if p.Required && p.slotted() && len(fieldAt[slot](p.at(o)).snapshot()) == 0 {
-			return ErrRequired
-		}
-		return nil
-	}
-	if p.kind == VarProperty && p.constrained() {
-		p.field.bind(p.at(o), o) // so that its refusals name the path
-	}
-	if !p.Required && p.kind != PlainProperty {
-		return nil
-	}
-	v, err := p.load(o)
-	if err != nil {
-		return err
-	}
-	switch {
-	case !v.IsZero() && p.kind == PlainProperty:
-		return p.checkValue(v)
-	case v.IsZero() && p.Required && !o.wasGiven(p) && !p.HasDefault:
-		return ErrRequired
-	case v.IsZero() && p.HasDefault:
-		return p.checkValue(v)
-	}
-	return nil
 }
 
 // convert returns x as a new value of type t. Nil is the zero value, and a
@@ -294,4 +233,68 @@ func boundsOf(f *visit.Field) *bounds {
 		b[i].first, b[i].count = min(lo, hi), max(lo, hi)-min(lo, hi)+1
 	}
 	return b
+}
+
+// User code that handles a secret may quote it in an error or a panic. Kin cannot
+// tell, so it passes on neither text: only the kind of error, and the stack.
+
+const refusedSecret = "the value was refused"
+
+// guard runs user code that handles p's value. If that is secret, the code's error
+// gets the given text in place of its own, and its panic is returned as an error.
+func (p *property) guard(text string, f func() error) error {
+	if !p.secret() {
+		return f()
+	}
+	return guardSecret(func() error { return withhold(f(), text) })
+}
+
+// guardSecret returns the error of f, or its panic without the value.
+func guardSecret(f func() error) (err error) {
+	defer func() {
+		if v := recover(); v != nil {
+			err = withheldPanic(errs.Recovered(v))
+		}
+	}()
+	return f()
+}
+
+// discreet hides the text of an error that might quote a secret.
+func (p *property) discreet(err error) error {
+	if err != nil && p.secret() {
+		return withhold(err, refusedSecret)
+	}
+	return err
+}
+
+// A withheldError stands for an error that might quote a secret. It matches what
+// the original matches, but does not unwrap, so nobody can print the original.
+type withheldError struct {
+	text string
+	is   func(error) bool
+}
+
+func withhold(err error, text string) error {
+	if err == nil {
+		return nil
+	}
+	return &withheldError{text, func(target error) bool { return errors.Is(err, target) }}
+}
+
+func (e *withheldError) Error() string { return e.text }
+
+func (e *withheldError) Is(target error) bool { return e.is(target) }
+
+// withheldPanic returns p without its value, and without the arguments in its
+// stack, where a secret number would show.
+func withheldPanic(p *PanicError) *PanicError {
+	var stack []byte
+	for line := range bytes.Lines(p.Stack) {
+		if i := bytes.LastIndexByte(line, '('); i >= 0 && bytes.HasSuffix(line, []byte(")\n")) {
+			stack = append(append(stack, line[:i]...), "(...)\n"...)
+		} else {
+			stack = append(stack, line...)
+		}
+	}
+	return &PanicError{Value: "its value is withheld, as it may quote a secret", Stack: stack}
 }

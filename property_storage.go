@@ -3,8 +3,13 @@ package kin
 import (
 	"maps"
 	"reflect"
+	"slices"
+	"sync"
+	"sync/atomic"
 
+	"github.com/kin/kin/internal/lockfree"
 	"github.com/kin/kin/internal/ordered"
+	"github.com/kin/kin/internal/spell"
 )
 
 // A stored property lives in a field of the object's struct or, if it was not
@@ -63,25 +68,6 @@ func (own *objectProperties) changeStorage(p *property, a addr) addr {
 
 func (p *property) needsStart() bool {
 	return p.def.IsValid() || p.shared != nil || p.embedded || p.slotted() || p.kind == SignalProperty && p.constrained()
-}
-
-// start prepares a field of a new object.
-func (p *property) start(o *Object) error {
-	if !p.embedded {
-		p.startAt(o, p.at(o))
-		return nil
-	}
-	c, err := p.embeddedClass()
-	if err != nil {
-		return err
-	}
-	child := fieldAt[Object](p.at(o))
-	if err := c.construct(child); err != nil {
-		return err
-	}
-	e := lockTree()
-	defer e.unlock()
-	return e.embed(o, p.Name, child)
 }
 
 // startAt prepares the field a, which is not an embedded child.
@@ -153,37 +139,6 @@ func (p *property) load(o *Object) (v reflect.Value, err error) {
 	return p.copyOf(v), nil
 }
 
-// store sets a value that decode returned.
-func (p *property) store(o *Object, v reflect.Value) error {
-	switch p.kind {
-	case PlainProperty:
-		field := valueAt(p.at(o), p.fieldType)
-		if !o.lockFields() {
-			return errFixed
-		}
-		field.Set(v)
-		o.unlockFields()
-	case VarProperty:
-		p.field.store(p.at(o), v)
-	default:
-		if err := p.callSetter(o, v); err != nil {
-			return err
-		}
-	}
-	p.stored(o)
-	return nil
-}
-
-// stored does what follows any set by name.
-func (p *property) stored(o *Object) {
-	if p.Required && !o.has(flagFrozen) {
-		o.ensureProperties().noteGiven(p)
-	}
-	if p.kind != VarProperty {
-		o.changed(p.Name)
-	}
-}
-
 var errFixed = errorf(ErrReadOnly, "can be set only before the object is realized")
 
 // settable says why p cannot be set on o now.
@@ -198,3 +153,89 @@ func (p *property) settable(o *Object) error {
 	}
 	return nil
 }
+
+// objectProperties is the part of a node that properties need, made on first use.
+type objectProperties struct {
+	names   lockfree.Names[property]           // its own; written under treeMu
+	storage atomic.Pointer[map[*property]addr] // the fields outside its struct, by origin; replaced under mu
+
+	mu        sync.Mutex  // guards the rest; a leaf among the locks
+	order     []*property // its own
+	given     []*property // the origins of required ones that were set by name
+	owed      []*property // those whose Release is yet to run, oldest first
+	releasing []*property // those whose Release is running
+}
+
+func (o *Object) ensureProperties() *objectProperties { return ensure(&o.ensureNode().properties) }
+
+// properties returns o's objectProperties, or nil.
+func (o *Object) properties() *objectProperties {
+	if n := o.node.Load(); n != nil {
+		return n.properties.Load()
+	}
+	return nil
+}
+
+// snapshot returns a copy of one of the lists. The receiver may be nil.
+func (own *objectProperties) snapshot(list func(*objectProperties) []*property) []*property {
+	if own == nil {
+		return nil
+	}
+	own.mu.Lock()
+	defer own.mu.Unlock()
+	return slices.Clone(list(own))
+}
+
+func (n *node) ownProperties() []*property {
+	return n.properties.Load().snapshot(func(own *objectProperties) []*property { return own.order })
+}
+
+func (own *objectProperties) noteGiven(p *property) {
+	own.mu.Lock()
+	defer own.mu.Unlock()
+	if !slices.Contains(own.given, p.origin) {
+		own.given = append(own.given, p.origin)
+	}
+}
+
+func (o *Object) wasGiven(p *property) bool {
+	given := o.properties().snapshot(func(own *objectProperties) []*property { return own.given })
+	return slices.Contains(given, p.origin)
+}
+
+// declared returns the property that o's class or o itself has by that name, or nil.
+func (o *Object) declared(name string) *property {
+	if p := o.shape().props.names.Get(name); p != nil {
+		return p
+	}
+	if own := o.properties(); own != nil {
+		return own.names.Get(name)
+	}
+	return nil
+}
+
+func (o *Object) allProperties() []*property {
+	props := o.shape().props.order
+	if n := o.node.Load(); n != nil {
+		props = append(slices.Clip(props), n.ownProperties()...)
+	}
+	return props
+}
+
+// memberNames lists o's properties and children, for near matches.
+func (o *Object) memberNames() (names []string) {
+	for _, p := range o.allProperties() {
+		names = append(names, p.Name)
+	}
+	for _, child := range ChildrenOf(o) {
+		names = append(names, Name(child))
+	}
+	return names
+}
+
+func (o *Object) noProperty(name string) error {
+	return o.errorf(ErrNoProperty, "class %q has no property %.128q%s", o.Class().name, name, spell.Hint(name, slices.Values(o.memberNames())))
+}
+
+// maxAliases is how many aliases may lead to one property.
+const maxAliases = 32

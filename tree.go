@@ -1,7 +1,6 @@
 package kin
 
 import (
-	"context"
 	"iter"
 	"slices"
 	"strconv"
@@ -9,90 +8,10 @@ import (
 	"weak"
 
 	"github.com/kin/kin/internal/bridge"
-	"github.com/kin/kin/internal/graph"
 )
 
-// NewRoot returns the root of a new tree: a realized container. End it with [Close].
-func NewRoot() *Object {
-	o := &New[Container]().Object
-	must(Realize(context.Background(), o))
-	return o
-}
-
-// Add makes child a child of parent. It takes over the caller's reference to
-// child, even if it fails; Retain first to keep one. It takes nothing if child is
-// not new: if it has a parent, has been realized, or is parent's own root.
-//
-// If parent is realized, Add realizes child and its descendants, or fails with
-// nothing changed. Given the context of a realize hook, and a parent that the
-// hook's change adds, it does so as part of that change. If parent is not yet
-// realized, child is realized when parent is.
-//
-// The name of a [Child] or [Link] property makes child that property's inline
-// target, and one like "routes[api]" appends it to the list property routes. A
-// name that ends in "[*]" gets the next free number.
-func Add(ctx context.Context, parent Instance, name string, child Instance) error {
-	if p := handle(parent).peer(); p != nil {
-		return p.Add(ctx, parent.object(), name, handle(child))
-	}
-	var c Change
-	defer c.Discard()
-	hook, err := c.add(ctx, handle(parent), name, handle(child), nil)
-	if err != nil {
-		return err
-	}
-	if hook != nil {
-		return hook.adopt(ctx, child.object())
-	}
-	return c.Commit(ctx)
-}
-
-// Remove takes o and its descendants out of their tree and down. It waits as
-// [Change.Commit] does: for their hooks, and not for their users.
-// It returns [ErrInUse] if anything else links to one of them; weak links are
-// cleared instead. An error from an unrealize hook does not undo the removal.
-func Remove(ctx context.Context, o Instance) error {
-	if p := handle(o).peer(); p != nil {
-		return p.Remove(ctx, o.object())
-	}
-	var c Change
-	defer c.Discard()
-	if err := c.Remove(o); err != nil {
-		return err
-	}
-	return c.Commit(ctx)
-}
-
-// Realize realizes an object that has no parent, and its descendants, making it
-// the root of a tree. The caller keeps its reference.
-func Realize(ctx context.Context, root Instance) error {
-	var c Change
-	defer c.Discard()
-	if err := c.addRoot(handle(root)); err != nil {
-		return err
-	}
-	return c.Commit(ctx)
-}
-
-// EnsureContainer returns the object at a path below o, such as
-// "machine/peripheral", adding a container for each name that is missing. The
-// result is borrowed.
-func EnsureContainer(ctx context.Context, obj Instance, path string) (*Object, error) {
-	o := handle(obj)
-	for _, name := range graph.Split(path) {
-		child := ChildOf(o, name)
-		if child == nil {
-			child = &New[Container]().Object
-			if err := Add(ctx, o, name, child); err != nil {
-				if child = ChildOf(o, name); child == nil { // unless another caller won
-					return nil, err
-				}
-			}
-		}
-		o = child
-	}
-	return o, nil
-}
+// This file looks things up in a tree, and defines the classes that every program
+// has. Lookups return borrowed objects, as they were at one moment.
 
 // Name returns the name that o has under its parent, or "" for a root.
 func Name(o Instance) string { return handle(o).where().name }
@@ -123,33 +42,6 @@ func Root(o Instance) *Object {
 		return o.object().findOne(p, bridge.Root, "")
 	}
 	return handle(o).root()
-}
-
-func (o *Object) root() *Object {
-	for parent := o.where().parent; parent != nil; parent = o.where().parent {
-		o = parent
-	}
-	return o
-}
-
-// Path returns the canonical path of o, which is "/" for a root. A removed
-// object keeps the path that it had.
-func Path(o Instance) string {
-	var room [8]string
-	names := room[:0]
-	for at := handle(o).where(); at.parent != nil; at = at.parent.where() {
-		names = append(names, at.name)
-	}
-	slices.Reverse(names)
-	return "/" + strings.Join(names, "/")
-}
-
-// label names o in a message.
-func (o *Object) label() string {
-	if root := o.root(); !root.has(flagFrozen) {
-		return "<" + root.check().class.name + ">" + strings.TrimSuffix(Path(o), "/")
-	}
-	return Path(o)
 }
 
 // ChildOf returns the child of that name, borrowed, or nil.
@@ -295,4 +187,39 @@ func liveRoots() (live []*Object) {
 // inPlace reports whether o is in a tree, be it in service or down.
 func (o *Object) inPlace() bool {
 	return !o.retired() && (o.state() == Realized || o.has(flagStopped))
+}
+
+// A Container is an object that only has children. Its class is "container".
+type Container struct{ Object }
+
+// A Bus is the base, "bus", of what devices plug into. [Holders] finds them.
+type Bus struct{ Object }
+
+// A Device is the base, "device", of what QMP's device_add creates, if the
+// class is also user-creatable.
+type Device struct {
+	Object
+	ParentBus Link[*Bus] `kin:"parent_bus,fixed" doc:"the bus that it is plugged into"`
+}
+
+func init() {
+	object := Define("object", func(c *Def[Object]) {
+		c.Doc("the root of all classes")
+		c.Abstract()
+		c.Property(Computed(`type doc:"the name of its class"`, func(o *Object) (string, error) { return o.Class().name, nil }, nil))
+	})
+	builtin.typeProperty = object.shape.Load().props.order[0]
+	builtin.userCreatable = DefineInterface("user-creatable", func(c *Def[Object]) {
+		c.Doc("classes that documents and remote callers may create")
+	})
+	Define("container", func(c *Def[Container]) { c.Doc("holds other objects") })
+	Define("bus", func(c *Def[Bus]) {
+		c.Doc("what devices plug into")
+		c.Abstract()
+	})
+	Define("device", func(c *Def[Device]) {
+		c.Doc("what device_add creates")
+		c.Abstract()
+		c.Property(Computed(`realized doc:"whether it is in service"`, func(d *Device) (bool, error) { return d.state() == Realized, nil }, nil))
+	})
 }

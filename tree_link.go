@@ -9,6 +9,10 @@ import (
 	"slices"
 )
 
+// Links and children are typed faces of a slot (tree_slot.go). Following one takes
+// no lock: it loads the published target and adds to its count. Only if that fails,
+// because the target is being swapped or is down, does it look under treeMu.
+
 // A Link is a tagged field that refers to another object, seen as a T: a
 // pointer to a class's struct, or an interface. It is live. Unless it is tagged
 // weak it keeps its target, which is realized before the holder and cannot be
@@ -83,7 +87,10 @@ func (l *single[T]) Acquire() (t T, held *Object) {
 // realized the target must be too, and in the same tree.
 func (l *Link[T]) Set(target Instance) error {
 	l.check()
-	return l.setFrom(target, nil)
+	if o := ObjectOf(target); o != nil {
+		return l.set([]*Object{o})
+	}
+	return l.set(nil)
 }
 
 // Links is a tagged field for an ordered list of links. Each item is like a
@@ -349,3 +356,12 @@ func (s *slot) awaitTarget(ctx context.Context, t *Object) error {
 	}
 	return nil
 }
+
+// An unrealized is the cause with which a goroutine's context is cancelled.
+type unrealized struct {
+	patience context.Context // ends when kin stops waiting for the goroutine
+}
+
+func (unrealized) Error() string { return context.Canceled.Error() }
+
+func (unrealized) Unwrap() error { return context.Canceled }

@@ -8,7 +8,6 @@ import (
 	"reflect"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/kin/kin/internal/lockfree"
 	"github.com/kin/kin/internal/track"
@@ -16,7 +15,7 @@ import (
 
 // An object is counted by its class before it exists, which keeps the class and
 // its module from going. Then come its defaults, the init hooks, each property's
-// Init, and the post-init hooks.
+// Init, and the post-init hooks. Each Init is paired with one Release.
 
 // New returns an object of the class that [Define] gave to T. It has its
 // defaults, its init hooks have run, and the caller owns its one reference.
@@ -170,93 +169,6 @@ func SetClass(obj Instance, c *Class) (err error) {
 	return err
 }
 
-// A counter counts the instances of a class. It is striped by the object's
-// page, so that processors that create objects at once rarely share a cache
-// line, and an object leaves the stripe that it entered.
-type counter struct {
-	atomic.Pointer[population] // made for the first instance
-}
-
-type population struct {
-	stripes [16]struct {
-		n atomic.Int64
-		_ [56]byte
-	}
-	dead isa // what finalized objects dispatch through: every method fails
-}
-
-func (p *population) add(o *Object, delta int64) {
-	p.stripes[o.page()%uintptr(len(p.stripes))].n.Add(delta)
-}
-
-// populate returns the population of c, making it if need be.
-func (c *Class) populate() *population {
-	if p := c.count.Load(); p != nil {
-		return p
-	}
-	p := &population{dead: isa{dead: true}}
-	p.dead.init(c)
-	c.count.CompareAndSwap(nil, p)
-	return c.count.Load()
-}
-
-func (c *counter) sum() (n int) {
-	if p := c.Load(); p != nil {
-		for i := range p.stripes {
-			n += int(p.stripes[i].n.Load())
-		}
-	}
-	return n
-}
-
-// Instances returns the number of objects of exactly this class that are not
-// yet finalized.
-func (c *Class) Instances() int { return c.count.sum() }
-
-// UseCount returns [Class.Instances] plus one for each direct subclass whose
-// own UseCount is not zero. It is OSMetaClass's instance count.
-func (c *Class) UseCount() int {
-	registry.mu.Lock()
-	defer registry.mu.Unlock()
-	return c.useCount()
-}
-
-func (c *Class) useCount() int {
-	n := c.count.sum()
-	for _, sub := range c.subclasses {
-		n += min(1, sub.useCount())
-	}
-	return n
-}
-
-// admit counts o as an instance, unless c can have none. It counts before it
-// reads the status, and a removal marks the class as closing before it reads the
-// count. So a concurrent New is either counted by the removal or refused.
-func (c *Class) admit(o *Object) error {
-	p := c.count.Load()
-	if p == nil {
-		p = c.populate()
-	}
-	p.add(o, 1)
-	if c.status.Load() == classOpen && !c.abstract {
-		return nil
-	}
-	return c.admitSlow(o)
-}
-
-func (c *Class) admitSlow(o *Object) error {
-	registry.mu.Lock() // waits for the verdict of a removal under way
-	defer registry.mu.Unlock()
-	err := c.usable()
-	if err == nil && c.abstract {
-		err = errorf(ErrAbstract, "class %q is abstract", c.name)
-	}
-	if err != nil {
-		c.count.Load().add(o, -1)
-	}
-	return err
-}
-
 // indexedTypes holds a struct type for each indexedShape in use.
 var indexedTypes sync.Map
 
@@ -324,4 +236,106 @@ func Indexed[E any](obj Instance) []E {
 		}
 	}
 	return nil
+}
+
+// start prepares a field of a new object.
+func (p *property) start(o *Object) error {
+	if !p.embedded {
+		p.startAt(o, p.at(o))
+		return nil
+	}
+	c, err := p.embeddedClass()
+	if err != nil {
+		return err
+	}
+	child := fieldAt[Object](p.at(o))
+	if err := c.construct(child); err != nil {
+		return err
+	}
+	e := lockTree()
+	defer e.unlock()
+	return e.embed(o, p.Name, child)
+}
+
+// initProperty runs the user code with which o gets p: its Init, then its setter
+// with the default.
+func (o *Object) initProperty(p *property) error {
+	if o.runInit(p) && p.hasSetterDefault() {
+		return o.propertyError(p.Name, p.callSetter(o, p.initial()))
+	}
+	return nil
+}
+
+// runInit runs p's Init, if it has one. Once that has returned, o owes p a
+// Release, whatever becomes of the class. It reports false, having done nothing,
+// if p's module has just been unloaded.
+func (o *Object) runInit(p *property) bool {
+	if m := p.module(); m != nil {
+		if !m.Enter() {
+			return false
+		}
+		defer m.Exit()
+	}
+	if p.onInit != nil {
+		p.onInit(o)
+	}
+	if p.onRelease != nil {
+		o.owe(p.origin)
+	}
+	return true
+}
+
+func (o *Object) owe(p *property) {
+	own := o.ensureProperties()
+	own.mu.Lock()
+	own.owed = append(own.owed, p)
+	own.mu.Unlock()
+	if m := p.module(); m != nil {
+		m.owed.add(p, 1)
+	}
+}
+
+// releaseProperty runs the Release of the origin p, if o owes it.
+func (o *Object) releaseProperty(p *property) {
+	own := o.ensureProperties()
+	own.mu.Lock()
+	before := len(own.owed)
+	own.owed = without(own.owed, p)
+	owed := len(own.owed) < before
+	if owed {
+		own.releasing = append(own.releasing, p)
+	}
+	own.mu.Unlock()
+	if !owed {
+		return
+	}
+	defer func() {
+		own.mu.Lock()
+		own.releasing = without(own.releasing, p)
+		own.mu.Unlock()
+		if m := p.module(); m != nil {
+			m.owed.add(p, -1)
+		}
+	}()
+	o.report(o.propertyError(p.Name, protect(func() error { p.onRelease(o); return nil })))
+}
+
+// releaseProperties runs, newest first, every Release that a finalizing object
+// owes. That includes those of the shape s that came after the object was made,
+// if they have no Init that it missed.
+func (o *Object) releaseProperties(s *shape) {
+	owed := o.owedProperties()
+	for _, p := range s.props.released {
+		if p.onInit == nil && !slices.Contains(owed, p.origin) {
+			o.runInit(p)
+		}
+	}
+	for _, p := range slices.Backward(o.owedProperties()) {
+		o.releaseProperty(p)
+	}
+}
+
+// owedProperties returns those whose Release is yet to run on o.
+func (o *Object) owedProperties() []*property {
+	return o.properties().snapshot(func(own *objectProperties) []*property { return own.owed })
 }

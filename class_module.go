@@ -16,6 +16,9 @@ import (
 	"github.com/kin/kin/internal/spell"
 )
 
+// Every class belongs to a module, which decides how long it lasts. Loading and
+// unloading are in the files that begin with module.
+
 // A Module is a set of classes that come and go together. Code that is linked in
 // has one for each Go package, which lasts as long as the process; others come
 // from [BeginLoad]. Its methods are safe for concurrent use.

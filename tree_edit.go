@@ -7,6 +7,9 @@ import (
 	"github.com/kin/kin/internal/graph"
 )
 
+// The shape of a tree changes in edits. An edit holds treeMu, and puts off until
+// the lock is free whatever could run user code: observers and last releases.
+
 // treeMu guards the shape of every tree: who is whose child, who links to whom,
 // and which change has claimed what. One lock serves all trees because links
 // and subtrees cross between them while they are built. It is held for
@@ -14,65 +17,38 @@ import (
 // a value, or to follow a link.
 var treeMu sync.Mutex
 
-// A node holds what only some objects need.
-type node struct {
-	// What every change visits comes first, to share cache lines.
-	place atomic.Pointer[place]
-	tree  atomic.Pointer[tree] // of a root
-	owned atomic.Bool          // its parent holds it as a child
+// A position is the part of a node that says where the object stands in its tree.
+type position struct {
+	owned atomic.Bool // its parent holds a reference to it
 
 	// Guarded by treeMu.
-	leaving     bool // its change removes it
 	shown       bool // watchers of its parent know of it
 	embedded    bool
-	joined      bool    // a realize hook added it, or an ancestor
-	change      *Change // that is realizing or removing it
-	departure   *departure
-	swapped     chan struct{} // closed when the change that stops it ends
-	inHooks     bool          // its realize hooks have not returned
-	creatorRefs int           // its users when realize began
-	linked      int           // the references that links hold
-	maker       *Object       // whose realize hook added it
-	made        []*Object     // what its own realize hooks added
 	mark        graph.Mark
-	parentLink  *slot   // if it uses its parent
 	first, last *Object // of its children
 	prev, next  *Object // of its siblings
 	children    map[string]*Object
-	staged      map[string]*Object // children that a change has yet to commit
-	slot        *slot              // of its parent, if it is an inline child
-	slots       []*slot            // its own that have ever held something
-	holders     map[*slot]int      // the links to it
-	stagedBy    *Change
-	index       *pathIndex
+	slot        *slot          // of its parent, if it is an inline child
+	parentLink  *slot          // its own, if it uses its parent
+	slots       []*slot        // its own that have ever held something
+	holders     map[*slot]int  // the links to it
+	linked      int            // the references that those hold
+	index       *pathIndex     // of a root
 	nextIndex   map[string]int // for names that end in [*]
 	watchers    []*watcher
-
-	health       atomic.Pointer[Health] // replaced under treeMu
-	services     atomic.Pointer[[]keyed]
-	weak         atomic.Pointer[atomic.Pointer[Object]]
-	properties   atomic.Pointer[objectProperties]
-	observations atomic.Pointer[observations]
-
-	life life
 }
 
-// A place is where an object is, is staged to be, or was. It outlasts removal,
-// so that a draining object keeps its path and services.
-type place struct {
-	parent *Object
-	name   string
-}
-
-func (o *Object) ensureNode() *node { return o.node.ensure() }
-
-func (o *Object) where() place {
-	if n := o.node.Load(); n != nil {
-		if p := n.place.Load(); p != nil {
-			return *p
-		}
-	}
-	return place{}
+// A claim is the part of a node that says what changes are doing with the
+// object. It is guarded by treeMu.
+type claim struct {
+	change   *Change // that is realizing or removing it
+	leaving  bool    // its change removes it
+	joined   bool    // a realize hook added it, or an ancestor
+	stagedBy *Change
+	staged   map[string]*Object // children that changes have yet to commit
+	swapped  chan struct{}      // closed when the change that stops it ends
+	maker    *Object            // whose realize hook added it
+	made     []*Object          // what its own realize hooks added
 }
 
 // An edit is a hold on treeMu, with the work that must wait until it is let go.
@@ -237,7 +213,7 @@ func (o *Object) dropEdges() (held []*Object) {
 		if c.owned.Swap(false) {
 			e.release(this)
 		}
-		if c.departure == nil {
+		if !this.has(flagRetired) {
 			n.unlist(this)
 		}
 	}
@@ -293,4 +269,35 @@ func (e *edit) dropLinksInto(top *Object, chosen func(*slot) bool) {
 			}
 		}
 	}
+}
+
+// disown detaches a child at once, and releases it.
+func (e *edit) disown(o *Object) {
+	n := o.node.Load()
+	if n.slot != nil {
+		e.swapOwned(n.slot, o, nil)
+		n.slot.current()
+		n.slot = nil
+	}
+	e.detach(o)
+	e.release(o)
+}
+
+// A member is a property or child of one object.
+type member struct {
+	o    *Object
+	name string
+}
+
+// withdraw takes back a child that a hook added, with the links to it and its
+// descendants. It needs treeMu.
+func (e *edit) withdraw(top *Object) {
+	n := top.node.Load()
+	n.maker = nil
+	if !n.owned.Load() {
+		return
+	}
+	e.dropLinksInto(top, func(*slot) bool { return true })
+	e.disown(top)
+	n.shown = false
 }

@@ -2,9 +2,11 @@ package kin
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/kin/kin/internal/bridge"
 	"github.com/kin/kin/internal/lockfree"
@@ -13,14 +15,6 @@ import (
 // This file has what a class says about its life cycle, and the clean-ups that
 // an object registers. life_realize.go brings an object up, life_go.go runs its
 // goroutines, and life_down.go takes it down.
-
-// A hook is one function of a class for one step of the life cycle.
-type hook = func(*Object, context.Context) error
-
-// A stage is one class's part in bringing an object up and taking it down.
-type stage struct {
-	up, down, drained []hook
-}
 
 func (d *Def[T]) stage() *stage {
 	p := d.open()
@@ -73,9 +67,6 @@ func (d *Def[T]) OnHandOver(f func(t *T, ctx context.Context, old *T) error) {
 // before the successor is realized. If a user does not let go in time, the change
 // fails. If the change fails later, the object is realized again.
 func (d *Def[T]) Exclusive() { d.open().exclusive = true }
-
-// A veto may refuse to let a parent gain or lose a child.
-type veto = func(parent *Object, name string, child *Object) error
 
 func vetoHook[T any](f func(*T, string, *Object) error) veto {
 	return func(o *Object, name string, child *Object) error { return f(instance[T](o), name, child) }
@@ -194,4 +185,202 @@ func (l *life) undoRealize(undo undoing) error {
 	keep := l.created.cleanups
 	l.mu.Unlock()
 	return l.runCleanups(keep, undo)
+}
+
+// User code that a change calls runs on a goroutine of its own, so that a hook
+// that hangs, or ends its goroutine, costs only that call.
+
+const (
+	// grace is how long a hook has to notice that its context has ended.
+	grace = 100 * time.Millisecond
+	// leastTeardown is how long a caller that has no time left still waits for
+	// objects to go down, since that cannot be refused.
+	leastTeardown = time.Second
+)
+
+var errGoexit = errors.New("the hook ended its goroutine")
+
+// A lateError reports user code that was left running.
+type lateError struct{ cause error }
+
+func (e *lateError) Error() string { return "it has not returned: " + e.cause.Error() }
+func (e *lateError) Unwrap() error { return e.cause }
+
+func isLate(err error) bool {
+	_, late := err.(*lateError)
+	return late
+}
+
+// await runs user code of o, and waits for it until ctx or the deadline for
+// hooks ends. Code that overruns is left running, and the error is a *lateError.
+func (o *Object) await(ctx context.Context, f func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, o.deadlines().Hook)
+	defer cancel()
+	result := make(chan error, 1)
+	go func() {
+		err := errGoexit
+		defer func() { result <- err }()
+		err = protect(func() error { return f(ctx) })
+	}()
+	select {
+	case err := <-result:
+		return err
+	case <-ctx.Done():
+	}
+	select {
+	case err := <-result:
+		return err
+	case <-time.After(grace):
+		return &lateError{context.Cause(ctx)}
+	}
+}
+
+// A realizing is one run of an object's realize hooks. Their context carries
+// it, which is how Add tells their calls from anyone else's.
+type realizing struct {
+	o      *Object
+	change *Change
+	ended  bool           // guarded by treeMu
+	adds   sync.WaitGroup // calls of Add that have joined the change
+}
+
+type realizingKey struct{}
+
+// beginRealize moves o from the state rest to Realizing. It needs treeMu.
+func (o *Object) beginRealize(rest State) error {
+	n := o.node.Load()
+	if n.departure != nil || !o.advance(rest, Realizing) {
+		return o.errorf(ErrBusy, "it is %v", o.state())
+	}
+	n.inHooks, n.creatorRefs, n.made = true, o.users(), nil
+	return nil
+}
+
+// realize runs the hooks of an object after beginRealize. If they fail, the
+// object stays Realizing, for the change to roll back.
+func (o *Object) realize(ctx context.Context, c *Change, predecessor *Object, again bool) error {
+	s, r := o.shape(), &realizing{o: o, change: c}
+	if len(s.handOver) == 0 {
+		predecessor = nil
+	}
+	run := func(ctx context.Context) error {
+		ctx, cancel := context.WithCancel(context.WithValue(ctx, realizingKey{}, r))
+		defer r.end()
+		defer cancel()
+		if again { // the properties that its hooks added are added anew
+			o.report(o.phaseError("clean-up", o.life().undoRealize(undoAll)))
+		}
+		o.markCreated()
+		return o.runRealizeHooks(ctx, s, predecessor)
+	}
+	if len(s.stages) == 0 && predecessor == nil && !again {
+		o.markCreated()
+		r.end()
+	} else if err := o.await(ctx, run); err != nil {
+		treeMu.Lock()
+		r.ended = true
+		treeMu.Unlock()
+		return o.phaseError("realize", err)
+	}
+	o.advance(Realizing, Realized)
+	return nil
+}
+
+func (o *Object) markCreated() {
+	l, endings := o.life(), o.node.Load().markObservers()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.created = mark{len(l.cleanups), len(l.queued), endings}
+}
+
+// end runs when the hooks have returned, which may be after their change has
+// given up on them. The object can go down only then.
+func (r *realizing) end() {
+	treeMu.Lock()
+	r.ended = true
+	treeMu.Unlock()
+	r.adds.Wait()
+	w := lockWalk()
+	defer w.unlock()
+	n := r.o.node.Load()
+	n.inHooks = false
+	w.wake(n.departure)
+}
+
+func (o *Object) runRealizeHooks(ctx context.Context, s *shape, predecessor *Object) error {
+	if predecessor != nil {
+		if err := o.runHandOverHooks(ctx, s, predecessor); err != nil {
+			return fmt.Errorf("hand-over: %w", err)
+		}
+	}
+	l := o.life()
+	for i, stage := range s.stages {
+		for _, f := range stage.up {
+			if err := f(o, ctx); err != nil {
+				return err
+			}
+		}
+		l.mu.Lock()
+		l.stages = s.stages[:i+1]
+		l.mu.Unlock()
+	}
+	return nil
+}
+
+func (o *Object) runHandOverHooks(ctx context.Context, s *shape, predecessor *Object) error {
+	l := o.life()
+	setInherits := func(on bool) {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.inherits = on
+	}
+	setInherits(true)
+	defer setInherits(false)
+	for _, f := range s.handOver {
+		if err := f(o, ctx, predecessor); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkProperties makes sure that an object is fit to be realized.
+func (o *Object) checkProperties() error {
+	n := o.ensureNode()
+	for _, p := range append(slices.Clip(o.shape().props.checked), n.ownProperties()...) {
+		if err := p.checkIn(o); err != nil {
+			return o.propertyError(p.Name, err)
+		}
+	}
+	return nil
+}
+
+// checkIn makes sure that o has a value for p if it must, and that a plain field,
+// which its creator may have assigned, passes the checks.
+func (p *property) checkIn(o *Object) error {
+	if !p.holdsValue() {
+		if p.Required && p.slotted() && len(fieldAt[slot](p.at(o)).snapshot()) == 0 {
+			return ErrRequired
+		}
+		return nil
+	}
+	if p.kind == VarProperty && p.constrained() {
+		p.field.bind(p.at(o), o) // so that its refusals name the path
+	}
+	if !p.Required && p.kind != PlainProperty {
+		return nil
+	}
+	v, err := p.load(o)
+	if err != nil {
+		return err
+	}
+	switch {
+	case !v.IsZero() && p.kind == PlainProperty:
+		return p.checkValue(v)
+	case v.IsZero() && p.Required && !o.wasGiven(p) && !p.HasDefault:
+		return ErrRequired
+	case v.IsZero() && p.HasDefault:
+		return p.checkValue(v)
+	}
+	return nil
 }

@@ -1,12 +1,20 @@
 package kin
 
 import (
+	"cmp"
+	"context"
+	"log/slog"
 	"reflect"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/kin/kin/visit"
 )
+
+// An object can keep values under keys: associated values, which are its own, and
+// services, which its descendants see too. Both are short lists that are copied on
+// each change, so that reading takes no lock.
 
 // A Key names a value of type V that is kept with an object (an associated
 // value) or with a class (class data). Its methods are safe for concurrent use.
@@ -73,7 +81,7 @@ func (k *Key[V]) Get(o Instance) (V, bool) {
 	return valueOrZero[V](indirectValue(o, keyOf(k), associated))
 }
 
-// These take functions as parameters so that Get inlines; see unsafe.go.
+// These take functions as parameters so that Get inlines; see call in class_unsafe.go.
 
 func indirectValue(o Instance, k key, f func(Instance, key) addr) addr { return f(o, k) }
 
@@ -162,4 +170,105 @@ func (o *Object) releaseValues() {
 	if o.node.annex.Load() != nil {
 		releaseAll(o.dropValues())
 	}
+}
+
+// Provide makes s the service of type S for o and its descendants, unless a
+// nearer one provides another. Kin itself uses a *slog.Logger and [Deadlines].
+func Provide[S any](o Instance, s S) {
+	swapKeyed(&handle(o).ensureNode().services, keyed{key: typeKey[S](), value: addrOf(&s)})
+}
+
+// Service returns the service of type S that o or its nearest ancestor
+// provides. An object that is draining keeps its former ancestors' services.
+func Service[S any](obj Instance) (s S, ok bool) {
+	for o := handle(obj); o != nil; o = o.where().parent {
+		if s, ok := ownService[S](o); ok {
+			return s, true
+		}
+		if p := o.peer(); p != nil {
+			return serviceInPeer[S](p, o)
+		}
+	}
+	return s, false
+}
+
+func ownService[S any](o *Object) (S, bool) {
+	return valueOrZero[S](valueIn(o.services(), typeKey[S]()))
+}
+
+// services returns those that o itself provides.
+func (o *Object) services() []keyed {
+	if n := o.node.Load(); n != nil {
+		if p := n.services.Load(); p != nil {
+			return *p
+		}
+	}
+	return nil
+}
+
+// Deadlines is a service that bounds the life-cycle steps of the objects
+// under its provider. A zero field means 30 seconds.
+type Deadlines struct {
+	Hook  time.Duration // for each step of one object, such as its realize or last flush, and for a veto, setter or observer
+	Drain time.Duration // for users to let go, in Change.Drain, Close and the stop of an exclusive object
+}
+
+func (o *Object) deadlines() Deadlines {
+	const standard = 30 * time.Second
+	d, _ := Service[Deadlines](o)
+	return Deadlines{cmp.Or(d.Hook, standard), cmp.Or(d.Drain, standard)}
+}
+
+// Logger returns the nearest *slog.Logger service, or the default logger,
+// with the attribute "path" set to o's. It obeys [SetLogLevel].
+func Logger(obj Instance) *slog.Logger {
+	o := handle(obj)
+	l, _ := Service[*slog.Logger](o)
+	return slog.New(objectHandler{cmp.Or(l, slog.Default()).Handler(), o}).With("path", o.label())
+}
+
+// An ownLevel is the service that holds what SetLogLevel was given.
+type ownLevel struct{ slog.Leveler }
+
+// SetLogLevel makes level the lowest that the [Logger] of o and of its descendants
+// passes on, in place of their handler's. Loggers that are in use follow it at
+// once. With nil, o goes by its parent again.
+func SetLogLevel(o Instance, level slog.Leveler) {
+	handle(o).mustBeReal("set the log level")
+	entry := keyed{key: typeKey[ownLevel]()}
+	if level != nil {
+		entry.value = addrOf(&ownLevel{level})
+	}
+	swapKeyed(&handle(o).ensureNode().services, entry)
+}
+
+// LogLevel returns what [SetLogLevel] said of o itself, or nil.
+func LogLevel(o Instance) slog.Leveler {
+	handle(o).mustBeReal("read the log level")
+	level, _ := ownService[ownLevel](handle(o))
+	return level.Leveler
+}
+
+// An objectHandler asks its object for the level each time, as that may change.
+type objectHandler struct {
+	slog.Handler
+	o *Object
+}
+
+func (h objectHandler) Enabled(ctx context.Context, level slog.Level) bool {
+	if h.o.peer() != nil { // the real object decides, as each record reaches it
+		return true
+	}
+	if lowest, ok := Service[ownLevel](h.o); ok {
+		return level >= lowest.Level()
+	}
+	return h.Handler.Enabled(ctx, level)
+}
+
+func (h objectHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return objectHandler{h.Handler.WithAttrs(attrs), h.o}
+}
+
+func (h objectHandler) WithGroup(name string) slog.Handler {
+	return objectHandler{h.Handler.WithGroup(name), h.o}
 }

@@ -190,3 +190,8 @@ func (w *watcher) observeValues(o *Object) {
 		}
 	}
 }
+
+// involvesObservers reports whether a change of o's state could run an observer, or end one.
+func (o *Object) involvesObservers() bool {
+	return watchers.Load() > 0 || o.node.Load().observations.Load() != nil
+}

@@ -1,6 +1,7 @@
 package kin
 
 import (
+	"context"
 	"sync"
 	"unsafe"
 
@@ -10,28 +11,11 @@ import (
 // This file gives types to what a lockfree.Table holds, and has the probes that
 // Send, Super and As inline. Each table holds one kind of value, put there by one
 // function: a code, the first word of a cast, or a pointer to a V. The chains of
-// small functions exist for the inliner; see unsafe.go.
-
-// fill returns the entry for k, making its value under mu if need be.
-func fill(t *lockfree.Table, mu *sync.Mutex, k key, value func() unsafe.Pointer) *lockfree.Entry {
-	if e := t.Find(k); e != nil {
-		return e
-	}
-	mu.Lock()
-	defer mu.Unlock()
-	if e := t.Find(k); e != nil {
-		return e
-	}
-	return t.Put(k, value())
-}
+// small functions exist for the inliner; see call.
 
 // fillCode and fillWith are fill for tables of functions and of pointers.
 func fillCode(t *lockfree.Table, mu *sync.Mutex, k key, f func() code) *lockfree.Entry {
 	return fill(t, mu, k, func() unsafe.Pointer { return unsafe.Pointer(f()) })
-}
-
-func fillWith[V any](t *lockfree.Table, mu *sync.Mutex, k key, f func() *V) *V {
-	return (*V)(fill(t, mu, k, func() unsafe.Pointer { return unsafe.Pointer(f()) }).Value)
 }
 
 func codeEntry(c code) *lockfree.Entry { return &lockfree.Entry{Value: unsafe.Pointer(c)} }
@@ -105,3 +89,13 @@ func castOr(o *Object, k key, first func(*Object, key) *lockfree.Entry, slow fun
 	}
 	return slow(o, k)
 }
+
+func call[R, In, Out any](f Func[R, In, Out], r *R, ctx context.Context, in In) (Out, error) {
+	return f(r, ctx, in)
+}
+
+func indirect(s *selector, r any, f func(*selector, any) unsafe.Pointer) unsafe.Pointer {
+	return f(s, r)
+}
+
+func indirectCast(o *Object, target any, f func(*Object, any) words) words { return f(o, target) }

@@ -1,7 +1,9 @@
 package kin
 
 import (
+	"errors"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/kin/kin/visit"
@@ -186,4 +188,170 @@ func Visit(obj Instance, name string, v visit.Visitor) error {
 		return o.propertyError(name, visit.Value(v, &paths))
 	}
 	return o.propertyError(name, v.String(new(strings.Join(paths, ""))))
+}
+
+// property finds a property, following aliases to the object that has it. It
+// returns that object, the property with the rules of the aliases added, and the
+// name that it has there.
+func (o *Object) property(name string) (*Object, *property, string, error) {
+	var aliases []*property
+	for range maxAliases {
+		p := o.declared(name)
+		if p == nil {
+			p = o.releasingProperty(name)
+		}
+		switch {
+		case p == nil && ChildOf(o, name) != nil:
+			return o, anyChild, name, nil
+		case p == nil:
+			return nil, nil, "", o.noProperty(name)
+		case p.kind != AliasProperty:
+			return o, p.through(aliases), name, nil
+		}
+		if p.readOnly || p.Secret || p.constrained() {
+			aliases = append(aliases, p)
+		}
+		holder, last := o.followKeyPath(p.alias, nil)
+		if holder == nil {
+			return nil, nil, "", o.propertyError(name, errorf(ErrNoObject, "it is an alias of %q, which leads nowhere", p.alias))
+		}
+		o, name = holder, last
+	}
+	return nil, nil, "", o.propertyError(name, errorf(ErrCycle, "aliases form a loop"))
+}
+
+// through returns p as it is reached through aliases, which can only make it stricter.
+func (p *property) through(aliases []*property) *property {
+	if aliases == nil {
+		return p
+	}
+	stricter := *p
+	stricter.Field = new(*p.Field)
+	for _, alias := range aliases {
+		stricter.readOnly = stricter.readOnly || alias.readOnly
+		stricter.Secret = stricter.Secret || alias.Secret
+		if alias.constrained() {
+			stricter.validators = append(slices.Clip(stricter.validators), alias.checkConverted)
+		}
+	}
+	return &stricter
+}
+
+// setFrom sets a link from what Set takes, now or as part of a change.
+func (s *slot) setFrom(x any, c *Change) error {
+	targets, err := s.targetsFrom(x, c)
+	if err != nil {
+		return s.error(err)
+	}
+	if c != nil && s.owner.state() != Created {
+		return c.stageLink(s, targets)
+	}
+	if err = s.set(targets); c != nil && errors.Is(err, ErrCycle) && s.owner.stagedIn() == c {
+		return c.stageLink(s, targets) // the change may remove another link of the cycle
+	}
+	return err
+}
+
+func (s *slot) targetsFrom(x any, view *Change) (targets []*Object, err error) {
+	switch x := x.(type) {
+	case nil:
+		return nil, nil
+	case []*Object:
+		return slices.Clone(x), nil
+	case Instance:
+		if o := ObjectOf(x); o != nil {
+			return []*Object{o}, nil
+		}
+		return nil, nil
+	}
+	var paths []string
+	if s.prop.list {
+		v, err := convert(x, reflect.TypeOf(paths))
+		if err != nil {
+			return nil, err
+		}
+		paths = v.Interface().([]string)
+	} else if v, err := convert(x, reflect.TypeFor[string]()); err != nil {
+		return nil, err
+	} else if v.String() != "" {
+		paths = []string{v.String()}
+	}
+	for _, path := range paths {
+		t, err := s.owner.resolve(path, view, s.prop.accepts)
+		if err != nil {
+			return nil, err
+		}
+		targets = append(targets, t)
+	}
+	return targets, nil
+}
+
+// store sets a value that decode returned.
+func (p *property) store(o *Object, v reflect.Value) error {
+	switch p.kind {
+	case PlainProperty:
+		field := valueAt(p.at(o), p.fieldType)
+		if !o.lockFields() {
+			return errFixed
+		}
+		field.Set(v)
+		o.unlockFields()
+	case VarProperty:
+		p.field.store(p.at(o), v)
+	default:
+		if err := p.callSetter(o, v); err != nil {
+			return err
+		}
+	}
+	p.stored(o)
+	return nil
+}
+
+// stored does what follows any set by name.
+func (p *property) stored(o *Object) {
+	if p.Required && !o.has(flagFrozen) {
+		o.ensureProperties().noteGiven(p)
+	}
+	if p.kind != VarProperty {
+		o.changed(p.Name)
+	}
+}
+
+// mergeInto sets a Var that merges, so that of two such sets neither is lost.
+func (p *property) mergeInto(o *Object, x any) error {
+	if r, ok := x.(*visit.Reader); ok {
+		var n visit.Node
+		if err := r.Any(&n); err != nil {
+			return err
+		}
+		x = n
+	}
+	_, readsOnce := x.(visit.Visitor)
+	for {
+		swap := p.field.swapper(p.at(o))
+		v, err := p.decode(x, func() (reflect.Value, error) { return p.load(o) })
+		if err != nil || swap(v) {
+			return err
+		}
+		if readsOnce {
+			return p.store(o, v)
+		}
+	}
+}
+
+func (o *Object) getFrom(p peer, name string, t reflect.Type) (reflect.Value, error) {
+	x, err := p.Get(o, name)
+	if err != nil {
+		return reflect.Value{}, err
+	}
+	v, err := convert(x, t)
+	return v, o.propertyError(name, err)
+}
+
+// load returns the value of a property that holds one, of a real object or a shadow.
+func (o *Object) load(p *property) (reflect.Value, error) {
+	if peer := o.peerFor(p.Name); peer != nil && p.kind != SignalProperty {
+		return o.getFrom(peer, p.Name, p.Type.Go())
+	}
+	return p.load(o)
 }

@@ -1,15 +1,15 @@
 package kin
 
 import (
-	"context"
 	"reflect"
+	"sync"
 	"sync/atomic"
 	"unsafe"
 
 	"github.com/kin/kin/internal/lockfree"
 )
 
-// This file and unsafe_table.go hold all of the package's unsafe code. It
+// This file and class_unsafe.go hold all of the package's unsafe code. It
 // rests on four invariants:
 //
 //  1. A type gets a layout only if Object is at its offset zero, so a pointer
@@ -110,16 +110,6 @@ func fromWords[T any](w *words) *T {
 // function, and then inlines the argument too. These helpers, and those that
 // take their slow path as a parameter, keep Send, Super and As within its budget.
 
-func call[R, In, Out any](f Func[R, In, Out], r *R, ctx context.Context, in In) (Out, error) {
-	return f(r, ctx, in)
-}
-
-func indirect(s *selector, r any, f func(*selector, any) unsafe.Pointer) unsafe.Pointer {
-	return f(s, r)
-}
-
-func indirectCast(o *Object, target any, f func(*Object, any) words) words { return f(o, target) }
-
 // convertWords returns x as a t, which is a pointer or interface type, or zero.
 func convertWords(x reflect.Value, t reflect.Type) words {
 	if !x.Type().AssignableTo(t) {
@@ -154,3 +144,20 @@ func bitsOf(v reflect.Value) (b uint64) {
 
 // isSmall reports, at compile time, whether a T is too small to hold a pointer.
 func isSmall[T any]() bool { return unsafe.Sizeof(*new(T)) < unsafe.Sizeof(uintptr(0)) }
+
+// fill returns the entry for k, making its value under mu if need be.
+func fill(t *lockfree.Table, mu *sync.Mutex, k key, value func() unsafe.Pointer) *lockfree.Entry {
+	if e := t.Find(k); e != nil {
+		return e
+	}
+	mu.Lock()
+	defer mu.Unlock()
+	if e := t.Find(k); e != nil {
+		return e
+	}
+	return t.Put(k, value())
+}
+
+func fillWith[V any](t *lockfree.Table, mu *sync.Mutex, k key, f func() *V) *V {
+	return (*V)(fill(t, mu, k, func() unsafe.Pointer { return unsafe.Pointer(f()) }).Value)
+}

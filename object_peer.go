@@ -9,16 +9,9 @@ import (
 )
 
 // This package runs on both sides of the module boundary: in the host, and in
-// the module's own program, the guest. Of all that it knows one thing: a class
-// may have a peer, which holds the real objects. The class then supplies only
-// code, and its objects are shadows (module_shadow.go). A peer is consulted on
-// slow paths only. In the other direction, the boundary's packages reach what
-// users must not through the methods of seam.
-
-// Seam is for the packages that implement modules. Programs cannot call it.
-func Seam(bridge.Key) seam { return seam{} }
-
-type seam struct{}
+// the module's own program. Of all that it knows one thing: a class may have a
+// peer, which holds the real objects. The class then supplies only code, and its
+// objects are shadows (module_shadow.go). A peer is consulted on slow paths only.
 
 // A peer does for a shadow what this package does for a real object.
 type peer interface {
@@ -58,6 +51,8 @@ type peer interface {
 	Service(o *Object, t reflect.Type) (nearer []*Object, value reflect.Value, err error)
 }
 
+const flagShadow = 1 << 30
+
 // peer returns the holder of the object that o stands for, or nil if o is real.
 func (o *Object) peer() peer {
 	if !o.has(flagShadow) {
@@ -68,4 +63,59 @@ func (o *Object) peer() peer {
 
 func notInModule(what string) error {
 	return errorf(errors.ErrUnsupported, "a module cannot %s", what)
+}
+
+// mustBeReal refuses to do something to a shadow.
+func (o *Object) mustBeReal(what string) {
+	if o.peer() != nil {
+		panic(notInModule(what))
+	}
+}
+
+func (o *Object) ask(p peer, q bridge.Question, name string) int {
+	n, err := p.Ask(o, q, name)
+	must(err)
+	return n
+}
+
+func (o *Object) find(p peer, r bridge.Relation, name string) []*Object {
+	found, err := p.Find(o, r, name)
+	must(err)
+	return found
+}
+
+func (o *Object) findOne(p peer, r bridge.Relation, name string) *Object {
+	if found := o.find(p, r, name); len(found) > 0 {
+		return found[0]
+	}
+	return nil
+}
+
+// retainInPeer reports whether o is a shadow, and its object could be retained.
+func (o *Object) retainInPeer(inFlush bool) bool {
+	p := o.peer()
+	return p != nil && p.Retain(o, inFlush)
+}
+
+// peerFor returns the peer that access to a property by name must go to, or nil.
+func (o *Object) peerFor(name string) peer {
+	if p := o.peer(); p != nil && !p.Mirrors(o, name) {
+		return p
+	}
+	return nil
+}
+
+// serviceInPeer is Service for a shadow that does not itself provide an S.
+func serviceInPeer[S any](p peer, o *Object) (s S, ok bool) {
+	nearer, value, err := p.Service(o, reflect.TypeFor[S]())
+	for _, provider := range nearer {
+		if s, ok := ownService[S](provider); ok {
+			return s, true
+		}
+	}
+	must(err)
+	if !value.IsValid() {
+		return s, false
+	}
+	return reflect.TypeAssert[S](value)
 }
