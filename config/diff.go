@@ -42,7 +42,7 @@ func (r *record) created(o *kin.Object, path string) *spec {
 
 // running returns the object that s stands for now, or nil if it has gone.
 func (r *record) running(root *kin.Object, s *spec) *kin.Object {
-	if !isDown(s.obj) && kin.Parent(s.obj) != nil && (s.parent == nil || !isDown(kin.Parent(s.obj))) {
+	if parent := kin.Parent(s.obj); parent != nil && !isDown(parent) && !isDown(s.obj) {
 		return s.obj
 	}
 	if o := childAt(root, s.path); o != nil && r.created(o, s.path) != nil {

@@ -38,13 +38,10 @@ func (m *Manager) Supervise(o kin.Instance, build func() (kin.Instance, error)) 
 // one stays down. The error is [ErrUnmanaged] unless o is a document's, is
 // supervised, or is of a user-creatable class.
 func (m *Manager) Restart(ctx context.Context, o kin.Instance) error {
-	unit, _ := m.record.Load().unitOf(kin.ObjectOf(o))
-	if unit == nil {
+	if kin.Root(o) != kin.Root(m.root) || kin.Path(o) == "/" {
 		return notRestartable(kin.Path(o))
 	}
-	path := kin.Path(unit)
-	m.supervisor.resetBackOff(path)
-	return m.restart(ctx, path, onRequest)
+	return m.restart(ctx, kin.Path(o), onRequest)
 }
 
 func notRestartable(path string) error {
@@ -55,11 +52,11 @@ func notRestartable(path string) error {
 // that is to be done unasked.
 func (r *record) unitOf(o *kin.Object) (unit *kin.Object, automatic bool) {
 	var creatable *kin.Object
-	for ; kin.Parent(o) != nil; o = kin.Parent(o) {
+	for parent := kin.Parent(o); parent != nil; o, parent = parent, kin.Parent(parent) {
 		s := r.created(o, kin.Path(o))
 		_, supervised := builders.Get(o)
 		switch {
-		case isDown(kin.Parent(o)), isEmbedded(o): // it can only come up with its parent
+		case isDown(parent), isEmbedded(parent, o): // it can only come up with its parent
 		case s != nil || supervised:
 			return o, s == nil || !s.policy.manual
 		case o.Class().UserCreatable():
@@ -74,11 +71,7 @@ func isDown(o *kin.Object) bool { return kin.StateOf(o) != kin.Realized }
 
 func isFailed(o *kin.Object) bool { return kin.HealthOf(o).Condition == kin.Failed }
 
-func isEmbedded(o *kin.Object) bool {
-	parent := kin.Parent(o)
-	if parent == nil {
-		return false
-	}
+func isEmbedded(parent, o *kin.Object) bool {
 	p, err := kin.PropertyOf(parent, kin.Name(o))
 	return err == nil && p.Embedded
 }
@@ -150,6 +143,9 @@ func (m *Manager) restart(ctx context.Context, path string, why occasion) error 
 		return err
 	}
 	defer r.objects.release()
+	if why == onRequest {
+		m.supervisor.resetBackOff(kin.Path(r.unit))
+	}
 	failed := r.record.failure(r.unit)
 	var change kin.Change
 	defer change.Discard()
