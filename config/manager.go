@@ -73,8 +73,9 @@ type Status struct {
 	LastDuration  time.Duration `kin:"last-duration,optional" doc:"of the last apply"`
 	TotalDuration time.Duration `kin:"total-duration,optional" doc:"of all applies"`
 
-	LastTotals map[Action]int `kin:"last-totals,optional" doc:"how many steps of each action that plan had"`
-	Rejections []Rejection    `kin:"rejections,optional" doc:"the last 10 applies that did not take effect, oldest first"`
+	// These two are pointers so that a Status can be compared.
+	LastTotals *map[Action]int `kin:"last-totals" doc:"how many steps of each action that plan had"`
+	Rejections *[]Rejection    `kin:"rejections" doc:"the last 10 applies that did not take effect, oldest first"`
 
 	Trial *Trial `kin:"trial" doc:"the apply that is waiting to be confirmed, if any"`
 }
@@ -112,7 +113,7 @@ func Check(ctx context.Context, doc *Document, options Options) error {
 	return err
 }
 
-// Status returns the current status. Its plan is shared: do not change it.
+// Status returns the current status. Its plan and rejections are shared: do not change them.
 func (m *Manager) Status() Status {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -250,10 +251,13 @@ func (m *Manager) count(entry *Entry, plan *Plan, err error) (*Plan, error) {
 	if err != nil {
 		s.LastError = err.Error()
 	}
-	s.LastTotals = plan.totals()
+	s.LastTotals = new(plan.totals())
 	if plan == nil || !plan.Applied {
-		kept := s.Rejections[max(0, len(s.Rejections)+1-maxRejections):]
-		s.Rejections = append(slices.Clip(kept), Rejection{s.LastTime, s.LastError})
+		var kept []Rejection
+		if s.Rejections != nil {
+			kept = (*s.Rejections)[max(0, len(*s.Rejections)+1-maxRejections):]
+		}
+		s.Rejections = new(append(slices.Clip(kept), Rejection{s.LastTime, s.LastError}))
 	}
 	return plan, err
 }

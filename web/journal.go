@@ -118,8 +118,8 @@ func (s session) poll(ctx context.Context, a pollArgs) (pollReply, error) {
 		return pollReply{}, err
 	}
 	var rejected *config.Rejection
-	if n := len(status.Rejections); n > 0 {
-		rejected = &status.Rejections[n-1]
+	if list := status.Rejections; list != nil && len(*list) > 0 {
+		rejected = &(*list)[len(*list)-1]
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
