@@ -22,7 +22,9 @@ import (
 //go:embed agent.yaml
 var document []byte
 
-func main() { cli.Main(cli.Default(demo)) }
+func main() {
+	cli.Main(cli.Name("agent", "Collect metrics and send them on"), cli.Hide("abi", "encoding"), cli.Default(demo))
+}
 
 func demo(ctx context.Context) error {
 	dir, err := os.MkdirTemp("", "agent")

@@ -26,7 +26,9 @@ import (
 //go:embed gateway.yaml
 var document string
 
-func main() { cli.Main(cli.Default(demo)) }
+func main() {
+	cli.Main(cli.Name("gateway", "An HTTP gateway that is reconfigured as it serves"), cli.Default(demo))
+}
 
 func demo(ctx context.Context) error {
 	dir, err := os.MkdirTemp("", "gateway")

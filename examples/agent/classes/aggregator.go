@@ -13,8 +13,9 @@ import (
 // an interval. Samples go through as they are.
 type Aggregator struct {
 	kin.Object
-	Every time.Duration   `kin:"every" default:"10s" range:"1ms.." doc:"how often to pass on the totals"`
-	Out   kin.Links[Sink] `kin:"out,required" doc:"where the metrics go; each gets them all"`
+	Every   time.Duration   `kin:"every" default:"10s" range:"1ms.." doc:"how often to pass on the totals"`
+	Out     kin.Links[Sink] `kin:"out,required" doc:"where the metrics go; each gets them all"`
+	Refused kin.Counter     `kin:"refused" doc:"how many metrics an output has refused"`
 
 	mu     sync.Mutex
 	totals map[series]Metric
@@ -81,7 +82,11 @@ func (a *Aggregator) flush(ctx context.Context, push func(context.Context, Metri
 }
 
 func (a *Aggregator) send(ctx context.Context, m Metric) error {
-	return a.Out.UseEach(ctx, func(out Sink) error { return out.Push(ctx, m) })
+	err := a.Out.UseEach(ctx, func(out Sink) error { return out.Push(ctx, m) })
+	if err != nil {
+		a.Refused.Add(1)
+	}
+	return err
 }
 
 func (a *Aggregator) warn(err error) {

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -127,5 +128,31 @@ func TestHTTPOutputKeepsWhatWasNotAccepted(t *testing.T) {
 	must(t, kin.Remove(ctx, o))
 	if len(keys) != 3 || keys[0] != keys[1] || keys[1] == keys[2] || bodies[0] != bodies[1] || !strings.Contains(bodies[2], "second") {
 		t.Errorf("got keys %q and bodies %q", keys, bodies)
+	}
+}
+
+func TestHTTPOutputIsDegradedWhileTheServerRefuses(t *testing.T) {
+	var up atomic.Bool
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if !up.Load() {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+	}))
+	defer server.Close()
+	o := kintest.Add[HTTPOutput](kintest.NewTree(t), "o", kintest.Props{"url": server.URL, "every": time.Millisecond})
+	await := func(want kin.Condition) {
+		t.Helper()
+		for end := time.Now().Add(time.Minute); kin.HealthOf(o).Condition != want; time.Sleep(time.Millisecond) {
+			if time.Now().After(end) {
+				t.Fatalf("it is not %v: %+v", want, kin.HealthOf(o))
+			}
+		}
+	}
+	must(t, o.Push(t.Context(), Metric{Name: "a"}))
+	await(kin.Degraded)
+	up.Store(true)
+	await(kin.OK)
+	if o.Sent.Get() != 1 {
+		t.Errorf("sent %d", o.Sent.Get())
 	}
 }

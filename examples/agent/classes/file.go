@@ -11,7 +11,8 @@ import (
 // A FileOutput appends metrics to a file.
 type FileOutput struct {
 	kin.Object
-	Path string `kin:"path,required" doc:"the file to append to"`
+	Path    string      `kin:"path,required" doc:"the file to append to"`
+	Written kin.Counter `kin:"written" doc:"how many metrics it has written"`
 
 	file *os.File
 }
@@ -33,5 +34,10 @@ func (o *FileOutput) open(context.Context) (err error) {
 }
 
 func (o *FileOutput) Push(_ context.Context, m Metric) error {
-	return json.NewEncoder(o.file).Encode(m)
+	err := json.NewEncoder(o.file).Encode(m)
+	if err == nil {
+		o.Written.Add(1)
+	}
+	kin.Degrade(o, err)
+	return err
 }

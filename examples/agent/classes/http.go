@@ -21,6 +21,7 @@ type HTTPOutput struct {
 	Every   time.Duration `kin:"every" default:"1s" range:"1ms.." doc:"how often to send, and to try again"`
 	Timeout time.Duration `kin:"timeout" default:"10s" range:"1ms..20s" doc:"how long one request may take"`
 	Limit   int           `kin:"limit" default:"1000000" range:"1.." doc:"how many metrics may wait; more are refused"`
+	Sent    kin.Counter   `kin:"sent" doc:"how many metrics the server has taken"`
 
 	queue queue
 }
@@ -36,7 +37,7 @@ func init() {
 			}
 			return nil
 		})
-		c.Property(kin.Computed(`queued doc:"how many metrics wait to be sent"`,
+		c.Property(kin.Computed(`queued,gauge doc:"how many metrics wait to be sent"`,
 			func(o *HTTPOutput) (int, error) { return o.queue.len(), nil }, nil))
 		c.OnRealize((*HTTPOutput).start)
 		c.OnDrained((*HTTPOutput).finish)
@@ -47,8 +48,9 @@ func (o *HTTPOutput) Push(_ context.Context, m Metric) error { return o.queue.ad
 
 func (o *HTTPOutput) start(context.Context) error {
 	kin.Every(o, o.Every, func(ctx context.Context) error {
-		if err := o.flush(ctx); err != nil && ctx.Err() == nil {
-			kin.Logger(o).Warn("will try again", "queued", o.queue.len(), "err", err)
+		err := o.flush(ctx)
+		if ctx.Err() == nil {
+			kin.Degrade(o, err) // nil once the server answers again
 		}
 		return nil
 	})
@@ -107,5 +109,6 @@ func (o *HTTPOutput) post(ctx context.Context, b *batch) error {
 	if response.StatusCode/100 != 2 {
 		return fmt.Errorf("the server answered %s", response.Status)
 	}
+	o.Sent.Add(uint64(b.count))
 	return nil
 }

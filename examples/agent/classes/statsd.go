@@ -14,6 +14,8 @@ type StatsdInput struct {
 	Addr    string          `kin:"addr,required" doc:"host:port, the path of a unix socket, or systemd:NAME"`
 	Out     kin.Link[Sink]  `kin:"out,required" doc:"where the metrics go"`
 	Bound   kin.Var[string] `kin:"bound,readonly" doc:"the address that it listens at"`
+	Lines   kin.Counter     `kin:"lines" doc:"how many lines it has received"`
+	Bad     kin.Counter     `kin:"bad-lines" doc:"how many of them were no metric"`
 }
 
 func init() {
@@ -33,8 +35,10 @@ func (in *StatsdInput) listen(context.Context) error {
 }
 
 func (in *StatsdInput) receive(ctx context.Context, line []byte) error {
+	in.Lines.Add(1)
 	m, err := Parse(string(line))
 	if err != nil {
+		in.Bad.Add(1)
 		return err
 	}
 	return in.Out.Use(ctx, func(out Sink) error { return out.Push(ctx, m) })

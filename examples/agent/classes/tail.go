@@ -14,6 +14,7 @@ type TailInput struct {
 	Path  string         `kin:"path,required" doc:"the file, which need not exist yet"`
 	Every time.Duration  `kin:"every" default:"250ms" range:"1ms.." doc:"how often to look for more"`
 	Out   kin.Link[Sink] `kin:"out,required" doc:"where the metrics go"`
+	Bad   kin.Counter    `kin:"bad-lines" doc:"how many lines were no metric"`
 
 	cursor *cursor
 }
@@ -47,6 +48,7 @@ func (in *TailInput) follow(ctx context.Context) error {
 	deliver := func(line string) error {
 		m, err := Parse(line)
 		if err != nil {
+			in.Bad.Add(1)
 			kin.Logger(in).Warn("dropped a line", "err", err)
 			return nil
 		}
@@ -58,8 +60,6 @@ func (in *TailInput) follow(ctx context.Context) error {
 		case <-ctx.Done():
 			return in.cursor.advance(deliver) // what was written up to now
 		}
-		if err := in.cursor.advance(deliver); err != nil {
-			kin.Logger(in).Warn("will try again", "err", err)
-		}
+		kin.Degrade(in, in.cursor.advance(deliver))
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"math"
 	"net/http"
 	"strconv"
-	"sync/atomic"
 	"time"
 
 	"github.com/kin/kin"
@@ -18,7 +17,7 @@ type RateLimiter struct {
 	filter.Filter
 	Rate    kin.Var[int64]  `kin:"rate,required" range:"0.." doc:"requests a second; 0 refuses all"`
 	Burst   kin.Var[uint32] `kin:"burst" doc:"how many may come at once; 0 means one second's worth"`
-	refused atomic.Uint64
+	Refused kin.Counter     `kin:"refused" doc:"how many requests it has refused"`
 	bucket  bucket
 }
 
@@ -26,8 +25,6 @@ func init() {
 	kin.Define("rate-limiter", func(c *kin.Def[RateLimiter]) {
 		c.Doc("answers 429 to requests beyond a rate")
 		c.UserCreatable()
-		c.Property(kin.Computed(`refused doc:"how many requests it has refused"`,
-			func(l *RateLimiter) (uint64, error) { return l.refused.Load(), nil }, nil))
 		kin.Implement(c, filter.OnRequest, (*RateLimiter).admit)
 	})
 }
@@ -40,7 +37,7 @@ func (l *RateLimiter) admit(context.Context, filter.Request) (filter.Verdict, er
 	if ok {
 		return filter.Verdict{}, nil
 	}
-	l.refused.Add(1)
+	l.Refused.Add(1)
 	return filter.Verdict{
 		Status: http.StatusTooManyRequests,
 		Header: http.Header{"Retry-After": {strconv.Itoa(int(math.Ceil(wait.Seconds())))}},

@@ -15,12 +15,13 @@ import (
 // A Listener serves HTTP at one address.
 type Listener struct {
 	kin.Object
-	Addr    string                 `kin:"addr,required" doc:"host:port to listen at, or systemd:NAME; port 0 picks a free one"`
-	Handler kin.Link[http.Handler] `kin:"handler,required" doc:"what answers the requests"`
-	MaxBody visit.Size             `kin:"max-body" range:"..1E" doc:"the largest request body; 0 for no limit"`
-	Cert    string                 `kin:"cert" doc:"PEM certificate chain, to serve HTTPS"`
-	Key     string                 `kin:"key,secret" doc:"PEM private key of cert"`
-	Bound   kin.Var[string]        `kin:"bound,readonly" doc:"the address that it listens at"`
+	Addr     string                 `kin:"addr,required" doc:"host:port to listen at, or systemd:NAME; port 0 picks a free one"`
+	Handler  kin.Link[http.Handler] `kin:"handler,required" doc:"what answers the requests"`
+	MaxBody  visit.Size             `kin:"max-body" range:"..1E" doc:"the largest request body; 0 for no limit"`
+	Cert     string                 `kin:"cert" doc:"PEM certificate chain, to serve HTTPS"`
+	Key      string                 `kin:"key,secret" doc:"PEM private key of cert"`
+	Bound    kin.Var[string]        `kin:"bound,readonly" doc:"the address that it listens at"`
+	Requests kin.Counter            `kin:"requests" doc:"how many requests it has received"`
 }
 
 func init() {
@@ -55,6 +56,7 @@ func (l *Listener) listen(context.Context) error {
 }
 
 func (l *Listener) serve(w http.ResponseWriter, r *http.Request) {
+	l.Requests.Add(1)
 	err := l.Handler.Use(r.Context(), func(handler http.Handler) error {
 		switch limit := int64(l.MaxBody); {
 		case limit > 0 && r.ContentLength > limit:

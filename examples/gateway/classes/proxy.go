@@ -15,11 +15,13 @@ import (
 	"github.com/kin/kin"
 )
 
-// A Proxy passes requests on to its upstreams, each in turn.
+// A Proxy passes requests on to its upstreams, each in turn. It is degraded while
+// the last request to any of them has failed.
 type Proxy struct {
 	kin.Object
 	Upstreams []string      `kin:"upstreams,required" doc:"URLs of the servers to use, each in turn"`
 	Timeout   time.Duration `kin:"timeout" default:"1m" range:"1ms.." doc:"how long to wait for a connection, and again for the response to start"`
+	Failures  kin.Counter   `kin:"failures" doc:"how many requests an upstream has not answered"`
 
 	proxy httputil.ReverseProxy
 	turn  atomic.Uint32
@@ -68,7 +70,7 @@ func (p *Proxy) connect(context.Context) error {
 	kin.Defer(p, func() error { transport.CloseIdleConnections(); return nil })
 	log := kin.Logger(p)
 	p.proxy = httputil.ReverseProxy{
-		Transport:  transport,
+		Transport:  newUpstreamHealth(p, urls, transport),
 		BufferPool: &buffers,
 		ErrorLog:   slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 		Rewrite: func(r *httputil.ProxyRequest) {
@@ -78,7 +80,7 @@ func (p *Proxy) connect(context.Context) error {
 		},
 		ErrorHandler: func(w http.ResponseWriter, r *http.Request, err error) {
 			if r.Context().Err() == nil {
-				log.Warn("upstream failed", "err", err)
+				log.Debug("a request failed", "err", err)
 			}
 			fail(w, statusFor(err))
 		},
