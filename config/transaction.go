@@ -184,7 +184,11 @@ func (m *Manager) transact(ctx context.Context, op operation) (plan *Plan, err e
 	if err != nil {
 		return nil, err
 	}
-	defer func(began time.Time) { m.afterApply(ctx, time.Since(began), plan, err) }(time.Now())
+	defer func(began time.Time) {
+		if !errors.Is(err, errSuperseded) {
+			m.afterApply(ctx, time.Since(began), plan, err)
+		}
+	}(time.Now())
 	defer done()
 	t := m.begin(ctx, op.doc)
 	defer t.end()

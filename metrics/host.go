@@ -24,8 +24,8 @@ func (c *collector) readHost(root *kin.Object) {
 		}
 	}
 	c.include(Instances(instances))
-	if m, ok := kin.Service[*config.Manager](root); ok {
-		c.readApplies(m.Status())
+	if c.manager != nil {
+		c.readApplies(c.manager.Status())
 	}
 	if log, ok := kin.Service[*logs.Log](root); ok {
 		c.single("kin_log_dropped_lines_total", Counter, "Log lines that could not be written.", float64(log.Dropped()))

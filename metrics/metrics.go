@@ -22,6 +22,7 @@ import (
 	"time"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/config"
 	"github.com/kin/kin/internal/errs"
 	_ "github.com/kin/kin/internal/labels"
 	"github.com/kin/kin/visit"
@@ -74,6 +75,7 @@ func Read(ctx context.Context, o kin.Instance, recursive bool) (Report, error) {
 	c := collector{byName: map[string]int{}, bySource: map[source]int{}}
 	c.Time = time.Now()
 	top := kin.ObjectOf(o)
+	c.manager, _ = kin.Service[*config.Manager](top)
 	c.health = c.family("kin_health", Gauge, "Health of an object: 0 is ok, 1 degraded and 2 failed.")
 	c.restarts = c.family("kin_restarts_total", Counter, "Attempts to rebuild the object at this path.")
 	whole := recursive && kin.Parent(top) == nil
@@ -99,6 +101,7 @@ func Read(ctx context.Context, o kin.Instance, recursive bool) (Report, error) {
 // A collector builds a Report. It knows a family by its index.
 type collector struct {
 	Report
+	manager          *config.Manager // nil if the tree has none
 	byName           map[string]int
 	bySource         map[source]int // -1 if the name was taken
 	health, restarts int
@@ -134,19 +137,22 @@ func (c *collector) problem(err error) {
 
 func (c *collector) readObject(o *kin.Object) {
 	health, state := kin.HealthOf(o), kin.StateOf(o)
-	if state != kin.Realized && health.Condition == kin.OK || !kin.TryRetain(o) {
+	if c.manager != nil {
+		health = c.manager.HealthOf(o).Health
+	}
+	if state != kin.Realized && health.Condition == kin.OK {
 		return
 	}
-	defer o.Release()
 	labels := []Label{{"path", kin.Path(o)}, {"class", o.Class().Name()}}
 	if o.Class().Type() != reflect.TypeFor[kin.Container]() || health.Condition != kin.OK {
 		c.conditions[health.Condition]++
 		c.add(c.health, float64(health.Condition), labels...)
 		c.add(c.restarts, float64(health.Restarts), labels...)
 	}
-	if state != kin.Realized {
+	if state != kin.Realized || !kin.TryRetain(o) {
 		return
 	}
+	defer o.Release()
 	for p := range kin.Metrics(o) {
 		if err := c.readProperty(o, p, labels); err != nil {
 			c.problem(err)

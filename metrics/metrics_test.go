@@ -4,11 +4,14 @@ import (
 	"context"
 	"errors"
 	"io"
+	"log/slog"
 	"math"
+	"regexp"
 	"runtime/pprof"
 	"strconv"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/kin/kin"
@@ -31,10 +34,17 @@ type pump struct {
 
 type bigPump struct{ pump }
 
+type dud struct{ kin.Object }
+
 type odd struct{ kin.Object }
 
 func init() {
 	kin.Define("pump", func(c *kin.Def[pump]) { c.UserCreatable() })
+	kin.Define("dud", func(c *kin.Def[dud]) {
+		c.UserCreatable()
+		c.Property(kin.Stored[kin.Gauge]("level"))
+		c.OnRealize(func(*dud, context.Context) error { return errors.New("dud") })
+	})
 	kin.Define("big-pump", func(*kin.Def[bigPump]) {})
 	kin.Define("kin", func(c *kin.Def[odd]) {
 		c.Property(
@@ -112,6 +122,27 @@ func TestApplies(t *testing.T) {
 	scrape(t, tree.Root, true, `kin_applies_total{outcome="applied"} 1`, "kin_revision 2", "kin_last_apply_successful 1", "kin_last_apply_duration_seconds "+took)
 	m.Refuse(errors.New("unreadable"))
 	scrape(t, tree.Root, true, `kin_applies_total{outcome="refused"} 1`, "kin_last_apply_successful 0", "kin_apply_seconds_total "+took)
+}
+
+func TestRestartsOfAnObjectThatNeverStarts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		root := kin.NewRoot()
+		defer kin.Close(context.Background(), root)
+		kin.Provide(root, slog.New(slog.DiscardHandler))
+		doc, err := config.Parse("a.yaml", []byte("{kin: 1, objects: {a: {type: dud, $optional: true}}}"))
+		if err == nil {
+			_, err = config.New(root, config.Options{}).Apply(t.Context(), doc)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		time.Sleep(10 * time.Second)
+		synctest.Wait()
+		text, _ := scrape(t, root, true, `kin_health{path="/objects/a",class="dud"} 2`, `kin_objects{health="failed"} 1`, `kin_applies_total{outcome="applied"} 1`)
+		if !regexp.MustCompile(`kin_restarts_total.*dud"} [2-9]`).MatchString(text) || strings.Contains(text, "dud_level") {
+			t.Errorf("got\n%s", text)
+		}
+	})
 }
 
 func TestClosedTreeCanBeRead(t *testing.T) {
