@@ -14,9 +14,9 @@ import (
 	"time"
 )
 
-// Random changes run at once against a tree of cells, under traffic, with hooks
-// that fail, panic, stall and call back. The model is what every cell must be
-// able to rely on; cells check it in their hooks, and the world after each step.
+// Random changes run at once against a tree of stations, under traffic, with hooks
+// that fail, panic, stall and call back. The model is what every station must be
+// able to rely on; stations check it in their hooks, and the world after each step.
 
 const modelDeadline = time.Minute
 
@@ -27,12 +27,12 @@ type world struct {
 	root *Object
 	tame bool // no hook overruns its deadline, so nothing may be late or lost
 
-	mu      sync.Mutex
-	random  *rand.Rand
-	cells   []*cell
-	pushed  int
-	written map[int]int // how often each item reached the end of its way
-	owners  map[string]*cell
+	mu       sync.Mutex
+	random   *rand.Rand
+	stations []*station
+	pushed   int
+	written  map[int]int // how often each item reached the end of its way
+	owners   map[string]*station
 }
 
 func (w *world) pick(n int) int {
@@ -41,12 +41,12 @@ func (w *world) pick(n int) int {
 	return w.random.IntN(n)
 }
 
-type cell struct {
+type station struct {
 	Object
-	To    Link[*cell]  `kin:"to"`
-	Fixed Link[*cell]  `kin:"fixed,fixed"`
-	Many  Links[*cell] `kin:"many"`
-	Loose Link[*cell]  `kin:"loose,weak"`
+	To    Link[*station]  `kin:"to"`
+	Fixed Link[*station]  `kin:"fixed,fixed"`
+	Many  Links[*station] `kin:"many"`
+	Loose Link[*station]  `kin:"loose,weak"`
 
 	w *world
 
@@ -58,43 +58,43 @@ type cell struct {
 }
 
 type (
-	soleCell   struct{ cell }
-	driverCell struct {
-		cell
+	soleStation   struct{ station }
+	driverStation struct {
+		station
 		Provider Link[*Object] `kin:"provider,parent"`
 	}
 )
 
 var (
-	_ = Define("t-cell", func(c *Def[cell]) {
-		c.OnRealize((*cell).up)
-		c.OnUnrealize((*cell).down)
-		c.OnDrained((*cell).flush)
-		c.OnFinalize(func(c *cell) { c.check(func() bool { c.finals++; return !c.open }, "finalized while open") })
+	_ = Define("t-station", func(c *Def[station]) {
+		c.OnRealize((*station).up)
+		c.OnUnrealize((*station).down)
+		c.OnDrained((*station).flush)
+		c.OnFinalize(func(c *station) { c.check(func() bool { c.finals++; return !c.open }, "finalized while open") })
 	})
-	_ = Define("t-sole-cell", func(c *Def[soleCell]) { c.Exclusive() })
-	_ = Define[driverCell]("t-driver-cell", nil)
+	_ = Define("t-sole-station", func(c *Def[soleStation]) { c.Exclusive() })
+	_ = Define[driverStation]("t-driver-station", nil)
 )
 
-func (w *world) newCell() *cell {
-	var c *cell
+func (w *world) newStation() *station {
+	var c *station
 	switch w.pick(6) {
 	case 0, 1:
-		c = &New[soleCell]().cell
+		c = &New[soleStation]().station
 	case 2:
-		c = &New[driverCell]().cell
+		c = &New[driverStation]().station
 	default:
-		c = New[cell]()
+		c = New[station]()
 	}
 	c.w = w
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.cells = append(w.cells, c)
+	w.stations = append(w.stations, c)
 	return c
 }
 
 // check runs holds under the world's lock, and fails the test unless it reports true.
-func (c *cell) check(holds func() bool, rule string) {
+func (c *station) check(holds func() bool, rule string) {
 	c.w.mu.Lock()
 	defer c.w.mu.Unlock()
 	if !holds() {
@@ -103,7 +103,7 @@ func (c *cell) check(holds func() bool, rule string) {
 }
 
 // misbehave is what each hook does besides its job.
-func (c *cell) misbehave(ctx context.Context) error {
+func (c *station) misbehave(ctx context.Context) error {
 	switch w := c.w; w.pick(24) {
 	case 0:
 		return errBoom
@@ -128,9 +128,9 @@ func (c *cell) misbehave(ctx context.Context) error {
 	return nil
 }
 
-func (c *cell) up(ctx context.Context) error {
+func (c *station) up(ctx context.Context) error {
 	w, path := c.w, Path(c)
-	for _, t := range []*cell{c.To.Get(), c.Fixed.Get()} {
+	for _, t := range []*station{c.To.Get(), c.Fixed.Get()} {
 		c.check(func() bool { return t == nil || t.open || !w.tame || t.downForGood() }, "realized with a link to a closed target")
 	}
 	c.check(func() bool {
@@ -159,7 +159,7 @@ func (c *cell) up(ctx context.Context) error {
 		return nil
 	})
 	if w.pick(6) == 0 && strings.Count(path, "/") < 3 {
-		_ = Add(ctx, c, "hooked", w.newCell())
+		_ = Add(ctx, c, "hooked", w.newStation())
 	}
 	if err := c.misbehave(ctx); err != nil {
 		return err
@@ -168,13 +168,13 @@ func (c *cell) up(ctx context.Context) error {
 	return nil
 }
 
-func (c *cell) down(ctx context.Context) error {
+func (c *station) down(ctx context.Context) error {
 	c.check(func() bool { c.downs++; return c.open && c.downs == c.ups }, "unrealized without a realize")
 	return c.misbehave(ctx)
 }
 
 // receive is a call of a user, which takes a while.
-func (c *cell) receive(items ...int) error {
+func (c *station) receive(items ...int) error {
 	c.check(func() bool { c.users++; return c.open && !c.flushed }, "used after its last flush")
 	time.Sleep(time.Duration(c.w.pick(3)) * time.Millisecond)
 	c.check(func() bool { c.users--; c.items = append(c.items, items...); return c.open && !c.flushed }, "flushed while in use")
@@ -182,8 +182,8 @@ func (c *cell) receive(items ...int) error {
 }
 
 // send gives a new item to each target.
-func (c *cell) send(ctx context.Context) {
-	push := func(t *cell) error {
+func (c *station) send(ctx context.Context) {
+	push := func(t *station) error {
 		c.w.mu.Lock()
 		c.w.pushed++
 		item := c.w.pushed
@@ -194,7 +194,7 @@ func (c *cell) send(ctx context.Context) {
 	_ = c.Many.UseEach(ctx, push)
 }
 
-func (c *cell) flush(ctx context.Context) error {
+func (c *station) flush(ctx context.Context) error {
 	var items []int
 	c.check(func() bool {
 		items, c.items, c.flushed = c.items, nil, true
@@ -202,7 +202,7 @@ func (c *cell) flush(ctx context.Context) error {
 		return c.open && c.users == 0 && c.goroutines == 0 && c.flushes == c.downs
 	}, "flushed too early")
 	passed := false
-	pass := func(t *cell) error {
+	pass := func(t *station) error {
 		if passed = t != nil; passed {
 			return t.receive(items...)
 		}
@@ -211,11 +211,11 @@ func (c *cell) flush(ctx context.Context) error {
 	if c.w.pick(2) == 0 {
 		_ = Successor(ctx, c, pass)
 	}
-	for _, link := range []*Link[*cell]{&c.To, &c.Fixed} {
+	for _, link := range []*Link[*station]{&c.To, &c.Fixed} {
 		if passed || link.Get() == nil {
 			continue
 		}
-		err := link.Use(ctx, func(t *cell) error {
+		err := link.Use(ctx, func(t *station) error {
 			c.check(func() bool { return !c.w.tame || StateOf(t) == Realized }, "its last flush found its target out of service")
 			return pass(t)
 		})
@@ -253,12 +253,12 @@ func (w *world) change() {
 	for range 1 + w.pick(3) {
 		switch o := w.anyObject(); w.pick(8) {
 		case 0, 1, 2:
-			fresh := w.newCell()
+			fresh := w.newStation()
 			if c.Add(o, string(rune('a'+w.pick(5))), fresh) == nil {
 				link(fresh, "to", "fixed", "many")
 			}
 		case 3, 4, 5:
-			fresh := w.newCell()
+			fresh := w.newStation()
 			if c.Replace(o, fresh) == nil {
 				link(fresh, "to")
 			}
@@ -281,7 +281,7 @@ func (w *world) change() {
 
 func (w *world) traffic() {
 	for range 5 {
-		if c, ok := As[*cell](w.anyObject()); ok && c.acquire() {
+		if c, ok := As[*station](w.anyObject()); ok && c.acquire() {
 			c.Release()
 			c.send(bg)
 		}
@@ -298,7 +298,7 @@ func (w *world) checkAtRest() {
 	for o := range Walk(w.root) {
 		inTree[o] = true
 	}
-	for _, c := range w.cells {
+	for _, c := range w.stations {
 		up := StateOf(c) == Realized
 		c.check(func() bool {
 			if !inTree[&c.Object] {
@@ -322,7 +322,7 @@ func (w *world) checkAtRest() {
 			t.Errorf("%s is down, and nothing says so", Path(c))
 		}
 	}
-	w.cells = slices.DeleteFunc(w.cells, func(c *cell) bool { return !inTree[&c.Object] })
+	w.stations = slices.DeleteFunc(w.stations, func(c *station) bool { return !inTree[&c.Object] })
 }
 
 func TestLifeCycleMatchesModel(t *testing.T) {
@@ -334,7 +334,7 @@ func TestLifeCycleMatchesModel(t *testing.T) {
 }
 
 func runModel(t *testing.T, seed uint64) {
-	w := &world{t: t, root: NewRoot(), tame: seed%2 == 0, random: rand.New(rand.NewPCG(seed, 1)), written: map[int]int{}, owners: map[string]*cell{}}
+	w := &world{t: t, root: NewRoot(), tame: seed%2 == 0, random: rand.New(rand.NewPCG(seed, 1)), written: map[int]int{}, owners: map[string]*station{}}
 	Provide(w.root, quiet)
 	Provide(w.root, Deadlines{Hook: modelDeadline, Drain: modelDeadline})
 	step := func(last func()) {
@@ -358,7 +358,7 @@ func runModel(t *testing.T, seed uint64) {
 			t.Errorf("Close: %v", err)
 		}
 	})
-	for _, c := range w.cells {
+	for _, c := range w.stations {
 		c.check(func() bool { return c.finals == 1 }, "it was not finalized once")
 	}
 	for item := 1; item <= w.pushed; item++ {
@@ -369,7 +369,7 @@ func runModel(t *testing.T, seed uint64) {
 }
 
 // downForGood reports whether an earlier change left c down.
-func (c *cell) downForGood() bool {
+func (c *station) downForGood() bool {
 	for o := &c.Object; o != nil; o = o.where().parent {
 		if o.failed() {
 			return true
