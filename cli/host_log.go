@@ -1,7 +1,7 @@
 package cli
 
 // All that a host says goes through its tree's logger, and from there through a
-// queue, so that nobody waits for whoever reads standard error.
+// queue, so that whoever reads standard error cannot hold it up.
 
 import (
 	"context"
@@ -104,9 +104,10 @@ func (h *host) logger() *slog.Logger { return h.log.tree.Load() }
 // noticef logs a warning. It is safe for concurrent use.
 func (h *host) noticef(format string, args ...any) { h.logger().Warn(fmt.Sprintf(format, args...)) }
 
-// announce logs what the operator cannot do without, whatever the level.
+// announce logs what the operator cannot do without, whatever the level. It may hold
+// a token, so the clients that read the log do not get it.
 func (h *host) announce(message string) {
-	h.logger().Handler().Handle(context.Background(), slog.NewRecord(time.Now(), slog.LevelInfo, message, 0))
+	h.logger().Handler().Handle(logs.Unkept(context.Background()), slog.NewRecord(time.Now(), slog.LevelInfo, message, 0))
 }
 
 // progress is the function progress for a host.

@@ -58,6 +58,12 @@ func init() {
 	})
 	scriptCommands["probe"] = probeCommand
 	scriptPrograms["branded"] = brandedMain
+	scriptPrograms["fatal"] = func() {
+		Main(Prepare(func(context.Context, *kin.Object, *qmp.Server) error {
+			log.Fatal("last words")
+			return nil
+		}))
+	}
 	scriptPrograms["own-logger"] = func() {
 		slog.SetDefault(slog.New(slog.NewTextHandler(os.Stdout, nil)))
 		Main()

@@ -55,9 +55,16 @@ func (h *handler) WithGroup(name string) slog.Handler {
 	return &next
 }
 
+type unkeptKey struct{}
+
+// Unkept returns a context whose records are written, but not kept for [Log.Read].
+func Unkept(ctx context.Context) context.Context { return context.WithValue(ctx, unkeptKey{}, true) }
+
 func (h *handler) Handle(ctx context.Context, r slog.Record) error {
 	record := h.convert(r)
-	h.log.recent.add(record)
+	if ctx.Value(unkeptKey{}) == nil {
+		h.log.recent.add(record)
+	}
 	if h.json != nil {
 		return h.json.Handle(ctx, r)
 	}

@@ -1,5 +1,5 @@
-// Package logs is the log of a host. It writes records as text or JSON without
-// ever making the caller wait, and keeps the recent ones to be read by subtree.
+// Package logs is the log of a host. It writes records as text or JSON, is not
+// held up by a slow reader, and keeps the recent ones to be read by subtree.
 //
 //	log := logs.New(os.Stderr, logs.Options{})
 //	defer log.Flush(ctx)
@@ -24,6 +24,8 @@ const (
 	MaxQueued = 1 << 20  // bytes that wait for the reader; later lines are dropped
 	MaxKept   = 4 << 20  // bytes of the records that Read can return; older ones are forgotten
 	MaxRecord = 64 << 10 // bytes of text in a Record; the rest is cut
+
+	MaxWait = 100 * time.Millisecond // in each second, for the writer; see [Log.Write]
 )
 
 // Options are the optional parts of a [Log].
@@ -45,6 +47,8 @@ type Log struct {
 	skipped  uint64        // lines dropped after those in queued
 	dropped  uint64        // lines lost in all
 	finished chan struct{} // closed when the goroutine ends; nil if there is none
+	patience time.Duration // what is left of MaxWait
+	renewed  time.Time     // when that was last whole
 
 	// These belong to the goroutine.
 	untold uint64 // lines lost that no notice has counted
@@ -77,23 +81,46 @@ func (l *Log) Handler() slog.Handler {
 }
 
 // Write queues p, which counts as one line, or drops it if [MaxQueued] bytes are
-// waiting. It neither waits nor fails. Once the writer takes lines again, a record
-// says how many were dropped. What is given to Write is not kept for [Log.Read].
+// waiting. Once the writer takes lines again, a record says how many were dropped.
+// Write never fails, and what it is given is not kept for [Log.Read].
+//
+// While the writer keeps up, Write returns after the line is out, so that an exit
+// or crash that follows does not lose it. Callers spend up to [MaxWait] of a second
+// on that, and no more at all until a writer that has stalled catches up.
 func (l *Log) Write(p []byte) (int, error) {
+	finished, patience := l.enqueue(p)
+	if patience <= 0 {
+		return len(p), nil
+	}
+	began := time.Now()
+	select {
+	case <-finished:
+	case <-time.After(patience):
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.patience -= time.Since(began)
+	return len(p), nil
+}
+
+func (l *Log) enqueue(line []byte) (finished <-chan struct{}, patience time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if len(l.queued) >= MaxQueued {
 		l.skipped++
 		l.dropped++
-		return len(p), nil
+		return nil, 0
 	}
-	l.queued = append(l.queued, p...)
+	l.queued = append(l.queued, line...)
 	l.lines++
 	if l.finished == nil {
+		if time.Since(l.renewed) >= time.Second {
+			l.patience, l.renewed = MaxWait, time.Now()
+		}
 		l.finished = make(chan struct{})
 		go l.drain()
 	}
-	return len(p), nil
+	return l.finished, l.patience
 }
 
 // drain writes until the queue is empty.

@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/slogtest"
 	"testing/synctest"
@@ -91,12 +92,12 @@ type writerFunc func([]byte) (int, error)
 func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
 
 func TestStalledWriterLosesCountedLines(t *testing.T) {
-	for _, asJSON := range []bool{false, true} {
+	for asJSON, writers := range map[bool]int{false: 4, true: 1} { // synctest cannot wait on the JSON handler's mutex
 		synctest.Test(t, func(t *testing.T) {
 			var out bytes.Buffer
 			resume := make(chan struct{})
 			log := logs.New(writerFunc(func(p []byte) (int, error) { <-resume; return out.Write(p) }), logs.Options{JSON: asJSON})
-			const writers, each = 4, 1000
+			each := 4000 / writers
 			var logging sync.WaitGroup
 			for range writers {
 				logging.Go(func() {
@@ -125,6 +126,36 @@ func TestStalledWriterLosesCountedLines(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestCallerWaitsOnlyForAWriterThatKeepsUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) { // whose clock is exact
+		var written, delay atomic.Int64
+		log := logs.New(writerFunc(func(p []byte) (int, error) {
+			time.Sleep(time.Duration(delay.Load()))
+			written.Add(int64(len(p)))
+			return len(p), nil
+		}), logs.Options{})
+		for _, c := range []struct{ delay, mostWait time.Duration }{
+			{time.Hour, logs.MaxWait}, {30 * time.Millisecond, 11 * logs.MaxWait}, {time.Microsecond, logs.MaxWait},
+		} {
+			delay.Store(int64(c.delay))
+			var waited time.Duration
+			for range 100 {
+				began, before := time.Now(), written.Load()
+				log.Write([]byte("\n"))
+				if waited += time.Since(began); c.delay == time.Microsecond && written.Load() == before {
+					t.Fatal("a line was left in the queue")
+				}
+				time.Sleep(90 * time.Millisecond)
+			}
+			if waited > c.mostWait {
+				t.Errorf("waited %v for a writer that takes %v", waited, c.delay)
+			}
+			log.Flush(t.Context())
+			time.Sleep(time.Second)
+		}
+	})
 }
 
 func TestFullDiskIsToldOnceThereIsRoom(t *testing.T) {
