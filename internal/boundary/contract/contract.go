@@ -36,7 +36,7 @@ func Run(t *testing.T, way Way) {
 		"computed property": computedProperty, "links": links, "weak link": weakLink, "signals": signals, "life cycle": lifeCycle,
 		"failed realize": failedRealize, "hand-over": handOver, "super": super, "wrappers and subclasses": wrappers,
 		"own method": ownMethod, "values": values, "access by name": byName, "errors": errorsCross,
-		"cancellation": cancellation, "nested calls": nestedCalls, "references": references, "log": logging,
+		"cancellation": cancellation, "nested calls": nestedCalls, "references": references, "log": logging, "metrics": metrics,
 		"result with error": resultWithError, "refused set": refusedSet, "atomic update": atomicUpdate, "batch": batch,
 		"changed": changed, "type info": typeInfo, "family": family, "questions": questions, "services": services,
 		"own properties": ownProperties, "children from hooks": childrenFromHooks, "use": use, "use during a swap": useDuringSwap,
@@ -70,7 +70,7 @@ func description(f *Fixture) {
 		"speed var uint64 false false false true", "level var Level false false false true",
 		"holes var int false false true false", "spare link link<journal> false false false true",
 		"others link list<link<journal>> false false false true", "notes child list<child<journal>> false false false true",
-		"depth computed int false false false true", "jammed signal int false false true false",
+		"turns computed uint64 false false true false", "depth computed int false false false true", "jammed signal int false false true false",
 	})
 	area, _ := c.Method("area")
 	f.Equal([]any{area.Remote, area.Doc, area.Required, area.Impl.Class == c}, []any{true, "multiplies", true, true})
@@ -362,6 +362,17 @@ func references(f *Fixture) {
 	f.Equal(kin.RetainCount(j), 1)
 	f.Do(tool, "let go")
 	f.Equal(kin.StateOf(j), kin.Finalized)
+}
+
+func metrics(f *Fixture) {
+	tool := f.Add("drill", nil)
+	f.Do(tool, "turn")
+	var got string
+	for p := range kin.Metrics(tool) {
+		value, err := kin.Get[any](tool, p.Name)
+		got += fmt.Sprintln(p.Name, p.Counter, p.Gauge, value, err)
+	}
+	f.Equal(got, "holes false true 0 <nil>\nturns true false 3 <nil>\n")
 }
 
 func logging(f *Fixture) {

@@ -34,11 +34,12 @@ type Drill struct {
 	Mode   mode                        `kin:"mode"`
 	Speed  kin.Var[uint64]             `kin:"speed" default:"7"`
 	Level  kin.Var[slog.Level]         `kin:"level"`
-	Holes  kin.Var[int]                `kin:"holes,readonly"`
+	Holes  kin.Var[int]                `kin:"holes,readonly,gauge"`
 	Spare  kin.Link[*base.Journal]     `kin:"spare"`
 	Others kin.Links[*base.Journal]    `kin:"others"`
 	Notes  kin.Children[*base.Journal] `kin:"notes"`
 	Jammed kin.Signal[int]             `kin:"jammed"`
+	Turns  kin.Counter                 `kin:"turns"`
 
 	depth int
 	kept  *base.Journal

@@ -72,6 +72,8 @@ func (d *Drill) run(ctx context.Context, c base.Command) (string, error) {
 		d.kept.Retain()
 	case "let go":
 		d.kept.Release()
+	case "turn":
+		d.Turns.Add(3)
 	case "log":
 		kin.Logger(d).WithGroup("hole").Warn("deep", "mm", uint64(1<<64-1), "wet", true)
 	default:
