@@ -174,7 +174,9 @@ func (c *Change) commit(ctx context.Context, attended bool) error {
 	if c.drain != nil {
 		c.drain.connect()
 	}
+	home := c.top.root()
 	for _, o := range realized {
+		o.node.Load().home.Store(home)
 		e.post(o, Event{Kind: StateChanged, State: o.state()})
 		if h := HealthOf(o); h.Condition != OK {
 			e.post(o, Event{Kind: HealthChanged, Health: h})

@@ -169,7 +169,7 @@ func (c *Change) relink(built bool) (*relinking, error) {
 		}
 	}
 	for _, o := range slices.Concat(c.removes, c.adds) {
-		if s := o.node.Load().slot; s != nil && (!s.prop.list || s.prop.Required && len(s.items)-len(s.replaced) <= len(c.removes)) {
+		if s := o.node.Load().slot; s != nil && (!s.prop.list || s.prop.Required && s.leastLen() <= len(c.removes)) {
 			touch(s)
 		}
 	}

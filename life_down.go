@@ -152,6 +152,7 @@ func (dr *drain) depart(o *Object, course course) *departure {
 	n := o.node.Load()
 	d := n.departure
 	if d == nil {
+		o.gatherCount()
 		o.Retain()
 		o.setMode(watched)
 		state := o.state()

@@ -282,6 +282,7 @@ func (w *world) change() {
 func (w *world) traffic() {
 	for range 5 {
 		if c, ok := As[*station](w.anyObject()); ok && c.acquire() {
+			c.collided()
 			c.Release()
 			c.send(bg)
 		}

@@ -144,7 +144,11 @@ func (seam) Acquire(ctx context.Context, o *Object, name string, item *Object) (
 		if err != nil {
 			return nil, err
 		}
-		return *items, down
+		defer items.release()
+		for _, t := range items.objects { // the module releases them one by one
+			t.Retain()
+		}
+		return items.objects, down
 	}
 	if item, err = s.awaitOne(ctx); err != nil {
 		return nil, err

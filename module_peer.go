@@ -87,12 +87,12 @@ func (s *slot) awaitOneInPeer(ctx context.Context, p peer) (*Object, error) {
 	return held[0], nil
 }
 
-func (s *slot) awaitAllInPeer(ctx context.Context, p peer) (items *[]*Object, down, err error) {
+func (s *slot) awaitAllInPeer(ctx context.Context, p peer) (items *itemList, down, err error) {
 	held, err := s.acquireInPeer(ctx, p, nil, true)
 	if err != nil && !errors.Is(err, ErrNoTarget) {
 		return nil, nil, err
 	}
-	return &held, err, nil
+	return heldList(held), err, nil
 }
 
 // tryInPeer holds all the targets without waiting, or reports false.

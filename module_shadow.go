@@ -147,7 +147,7 @@ func (seam) StoreTargets(o *Object, name string, targets []*Object) (err error) 
 	}
 	treeMu.Lock()
 	defer treeMu.Unlock()
-	s.items = targets
+	s.details().items = targets
 	s.publish()
 	return err
 }

@@ -128,6 +128,7 @@ const (
 	flagLocked                     // a plain field is being accessed by name
 	flagIndexed                    // indexed storage follows the struct
 	flagStopped                    // it makes way for a successor, or is down, and takes no new users
+	flagStriped                    // most of its count is in its stripes
 	flagOptional                   // see SetOptional
 	flagAbsent                     // it is optional and did not realize, so links to it yield nothing
 	flagRetired                    // it has been removed, or is being rolled back

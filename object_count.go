@@ -4,6 +4,7 @@ import (
 	"sync/atomic"
 
 	"github.com/kin/kin/internal/bridge"
+	"github.com/kin/kin/internal/lockfree"
 	"github.com/kin/kin/internal/track"
 )
 
@@ -12,13 +13,18 @@ import (
 // slow paths without losing the count, which stays in the low bits. That is how
 // an object that is going down learns of each release, at no cost to the others.
 
+// A count that processors collide on is striped: most of it then moves to
+// lockfree.Stripes. That is sound only while the object is in service, when its
+// parent's reference keeps the count from reaching zero.
+
 // The modes.
 const (
 	countMask = 1<<28 - 1
 
-	sealed   = -2 << 28 // watched, and TryRetain fails: the last flush has begun
-	watched  = -3 << 28 // each Release is reported, and none finalizes
-	immortal = -4 << 28 // a class, or a shadow; the slow paths put the word back
+	sealed    = -2 << 28 // watched, and TryRetain fails: the last flush has begun
+	watched   = -3 << 28 // each Release is reported, and none finalizes
+	inStripes = -5 << 28 // never stored; tells a slow path to use the stripes
+	immortal  = -4 << 28 // a class, or a shadow; the slow paths put the word back
 )
 
 func isWatched(word int32) bool { return watched <= word && word <= sealed+countMask }
@@ -29,6 +35,9 @@ func (o *Object) count() int {
 	word := o.refs.Load()
 	if isWatched(word) {
 		return int(word & countMask)
+	}
+	if word > 0 && o.has(flagStriped) {
+		return int(word) + int(o.stripes().Sum())
 	}
 	return int(max(0, word))
 }
@@ -62,14 +71,24 @@ func (o *Object) Retain() { retainOr(o, (*Object).retainSlow) }
 
 // retainOr and releaseOr take their slow paths as parameters so that they inline.
 func retainOr(o *Object, slow func(*Object, int32)) {
-	if word := o.refs.Add(1); word <= 1 || o.self != o {
+	word := int32(inStripes)
+	if o.flags.Load()&flagStriped == 0 {
+		word = o.refs.Add(1)
+	}
+	if word <= 1 || o.self != o {
 		slow(o, word)
 	}
 }
 
 func (o *Object) retainSlow(word int32) {
 	o.check()
-	if isWatched(word) {
+	if word == inStripes {
+		if o.stripes().Add(1) {
+			return
+		}
+		word = o.refs.Add(1)
+	}
+	if word > 1 || isWatched(word) {
 		return
 	}
 	o.refs.Add(-1)
@@ -85,14 +104,26 @@ func (o *Object) retainSlow(word int32) {
 func (o *Object) Release() { releaseOr(o, (*Object).releaseSlow) }
 
 func releaseOr(o *Object, slow func(*Object, int32)) {
-	if word := o.refs.Add(-1); word <= 0 || o.self != o {
+	word := int32(inStripes)
+	if o.flags.Load()&flagStriped == 0 {
+		word = o.refs.Add(-1)
+	}
+	if word <= 0 || o.self != o {
 		slow(o, word)
 	}
 }
 
 func (o *Object) releaseSlow(word int32) {
 	i := o.check()
+	if word == inStripes {
+		if o.stripes().Add(-1) {
+			return
+		}
+		word = o.refs.Add(-1)
+	}
 	switch {
+	case word > 0:
+		return
 	case word == 0:
 		o.finalize(i)
 		return
@@ -126,6 +157,9 @@ func TryRetain(o Instance) bool { return handle(o).retainUnless(isSealed) }
 func (o *Object) tryRetain() bool { return o.retainUnless(func(int32) bool { return false }) }
 
 func (o *Object) retainUnless(barred func(word int32) bool) bool {
+	if o.has(flagStriped) && o.stripes().Add(1) {
+		return true
+	}
 	for {
 		word := o.refs.Load()
 		if word <= 0 {
@@ -139,13 +173,25 @@ func (o *Object) retainUnless(barred func(word int32) bool) bool {
 		if o.refs.CompareAndSwap(word, word+1) {
 			return true
 		}
+		o.collided()
 	}
 }
 
 // acquire retains o for a new user, unless it has stopped taking any.
 func (o *Object) acquire() bool {
-	if word := o.refs.Load(); word > 0 && o.refs.CompareAndSwap(word, word+1) {
+	if o.has(flagStriped) {
+		if o.stripes().Add(1) {
+			return true
+		}
+	} else if word := o.refs.Load(); word > 0 && o.refs.CompareAndSwap(word, word+1) {
 		return true
+	}
+	return o.acquireSlow()
+}
+
+func (o *Object) acquireSlow() bool {
+	if o.refs.Load() > 0 {
+		o.collided()
 	}
 	if o.has(flagStopped|flagShadow) || !o.retainUnless(isSealed) {
 		return false
@@ -176,7 +222,7 @@ func RetainCount(obj Instance) int {
 	if o.has(flagRetired) {
 		return max(0, o.count()-1) // one is kin's, which takes it down
 	}
-	return o.count()
+	return o.count() + o.listUsers()
 }
 
 // RetainTagged is Retain with a tag that names the holder in leak reports.
@@ -203,6 +249,11 @@ func noteTag(o *Object, tag string, delta int) {
 func ReleaseBelow(obj Instance, threshold int) {
 	handle(obj).mustBeReal("use ReleaseBelow")
 	o := handle(obj)
+	if o.node.Load() != nil {
+		treeMu.Lock()
+		o.gatherCount()
+		treeMu.Unlock()
+	}
 	for {
 		word, count := o.refs.Load(), RetainCount(o)
 		if count <= 1 || count > threshold {
@@ -252,4 +303,32 @@ func (w Weak[T]) Acquire() *T {
 		}
 	}
 	return nil
+}
+
+func (o *Object) stripes() *lockfree.Stripes { return o.node.annex.Load().stripes.Load() }
+
+// inService reports whether o is realized and in its tree, with no change taking it down.
+func (o *Object) inService() bool {
+	return o.refs.Load() > 0 && o.state() == Realized && o.node.Load().owned.Load()
+}
+
+// collided stripes the count of an object in service, once another processor has
+// been seen to write to it. It waits for nothing, as there will be a next time.
+func (o *Object) collided() {
+	if o.has(flagStriped) || !o.inService() || !treeMu.TryLock() {
+		return
+	}
+	defer treeMu.Unlock()
+	if !o.has(flagStriped) && o.inService() {
+		o.node.annex.Load().stripes.Store(lockfree.NewStripes())
+		o.flags.Or(flagStriped)
+	}
+}
+
+// foldStripes undoes collided. It needs treeMu.
+func (o *Object) foldStripes() {
+	if o.has(flagStriped) {
+		o.node.annex.Load().stripes.Swap(nil).FoldInto(&o.refs)
+		o.flags.And(^uint32(flagStriped))
+	}
 }

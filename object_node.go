@@ -13,8 +13,9 @@ import (
 // an object that only has associated values does not pay for a place in a tree.
 
 type annex struct {
-	values atomic.Pointer[[]keyed] // see Key
-	node   atomic.Pointer[node]
+	values  atomic.Pointer[[]keyed] // see Key
+	node    atomic.Pointer[node]
+	stripes atomic.Pointer[lockfree.Stripes]
 }
 
 // A nodeRef is that pointer. Neither the annex nor the node changes once it is made.
@@ -45,6 +46,7 @@ func (r *nodeRef) ensure() *node {
 type node struct {
 	// These are atomic, and need no lock to read.
 	place        atomic.Pointer[place]
+	home         atomic.Pointer[Object] // the root of its tree, once it is committed there
 	services     atomic.Pointer[[]keyed]
 	weak         atomic.Pointer[atomic.Pointer[Object]]
 	properties   atomic.Pointer[objectProperties] // made on first use, with a lock of its own
@@ -75,10 +77,20 @@ func (o *Object) where() place {
 }
 
 func (o *Object) root() *Object {
-	for parent := o.where().parent; parent != nil; parent = o.where().parent {
-		o = parent
+	for {
+		n := o.node.Load()
+		if n == nil {
+			return o
+		}
+		if home := n.home.Load(); home != nil {
+			return home
+		}
+		at := n.place.Load()
+		if at == nil {
+			return o
+		}
+		o = at.parent
 	}
-	return o
 }
 
 // label names o in a message.

@@ -175,6 +175,9 @@ func (o *Object) releaseValues() {
 // Provide makes s the service of type S for o and its descendants, unless a
 // nearer one provides another. Kin itself uses a *slog.Logger and [Deadlines].
 func Provide[S any](o Instance, s S) {
+	if h := handle(o); typeKey[S]() == typeKey[Deadlines]() && (h.state() == Created || h.root() != h) {
+		subtreeDeadlines.Store(true)
+	}
 	swapKeyed(&handle(o).ensureNode().services, keyed{key: typeKey[S](), value: addrOf(&s)})
 }
 
@@ -213,8 +216,15 @@ type Deadlines struct {
 	Drain time.Duration // for users to let go, in Change.Drain, Close and the stop of an exclusive object
 }
 
+// subtreeDeadlines is set once anything but a root may provide Deadlines. Until
+// then a step need not walk up from its object to find them.
+var subtreeDeadlines atomic.Bool
+
 func (o *Object) deadlines() Deadlines {
 	const standard = 30 * time.Second
+	if !subtreeDeadlines.Load() {
+		o = o.root()
+	}
 	d, _ := Service[Deadlines](o)
 	return Deadlines{cmp.Or(d.Hook, standard), cmp.Or(d.Drain, standard)}
 }

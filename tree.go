@@ -49,13 +49,7 @@ func ChildOf(o Instance, name string) *Object {
 	if p := handle(o).peer(); p != nil {
 		return o.object().findOne(p, bridge.Child, name)
 	}
-	n := handle(o).node.Load()
-	if n == nil {
-		return nil
-	}
-	treeMu.Lock()
-	defer treeMu.Unlock()
-	return n.children[name]
+	return handle(o).child(name)
 }
 
 // ChildrenOf returns the children of o, borrowed, in the order they were added

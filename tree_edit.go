@@ -21,19 +21,23 @@ var treeMu sync.Mutex
 type position struct {
 	owned atomic.Bool // its parent holds a reference to it
 
+	// Children are written under both locks and read under either, so that
+	// lookups in separate trees share nothing.
+	childrenMu sync.Mutex
+	children   map[string]*Object
+
 	// Guarded by treeMu.
 	shown       bool // watchers of its parent know of it
 	embedded    bool
 	mark        graph.Mark
-	first, last *Object // of its children
-	prev, next  *Object // of its siblings
-	children    map[string]*Object
+	first, last *Object        // of its children
+	prev, next  *Object        // of its siblings
 	slot        *slot          // of its parent, if it is an inline child
 	parentLink  *slot          // its own, if it uses its parent
 	slots       []*slot        // its own that have ever held something
 	holders     map[*slot]int  // the links to it
 	linked      int            // the references that those hold
-	index       *pathIndex     // of a root
+	index       *pathIndex     // that lists it, unless that has been dropped
 	nextIndex   map[string]int // for names that end in [*]
 	watchers    []*watcher
 }
@@ -104,15 +108,18 @@ func (e *edit) attach(o, old *Object) {
 	after := p.last
 	if old != nil {
 		after = old.node.Load().prev
-		e.detach(old)
+		e.cut(old) // but its name stays until it leads to o, so that no lookup finds a gap
 	}
+	p.childrenMu.Lock()
 	if p.children == nil {
 		p.children = map[string]*Object{}
 	}
 	p.children[at.name] = o
+	p.childrenMu.Unlock()
 	p.insertAfter(after, o)
 	n.owned.Store(true)
-	n.shown, n.index = true, nil
+	n.shown = true
+	n.index.drop() // it was a root
 	if index := at.parent.rootIndex(); index != nil {
 		index.add(at.name, at.parent)
 		index.addSubtree(o)
@@ -136,12 +143,16 @@ func (e *edit) embed(parent *Object, name string, child *Object) error {
 
 // detach undoes attach. The caller takes over the parent's reference.
 func (e *edit) detach(o *Object) {
+	e.cut(o)
+	o.where().parent.node.Load().forgetName(o)
+}
+
+func (e *edit) cut(o *Object) {
 	at, n := o.where(), o.node.Load()
-	p := at.parent.node.Load()
-	p.unlist(o)
+	at.parent.node.Load().unlink(o)
 	n.owned.Store(false)
-	if root := at.parent.root().node.Load(); root.index != nil && root.index.forget(o) {
-		root.index = nil
+	if index := o.rootIndex(); index != nil {
+		index.forget(o)
 	}
 	e.changed(at.parent, at.name)
 }
@@ -224,6 +235,9 @@ func (o *Object) dropEdges() (held []*Object) {
 			e.swapOwned(n.slot, o, nil)
 		}
 	}
+	if o.where().parent == nil {
+		n.index.drop()
+	}
 	n.index, n.made = nil, nil
 	held, e.releases = e.releases, nil
 	e.unlock()
@@ -237,11 +251,29 @@ func (o *Object) isListed() bool {
 }
 
 func (p *node) unlist(o *Object) {
+	p.forgetName(o)
+	p.unlink(o)
+}
+
+func (p *node) forgetName(o *Object) {
+	p.childrenMu.Lock()
+	defer p.childrenMu.Unlock()
 	delete(p.children, o.where().name)
 	if len(p.children) == 0 {
 		p.children = nil // a map never shrinks
 	}
-	p.unlink(o)
+}
+
+// child returns the child of that name, or nil. It does not need treeMu.
+func (o *Object) child(name string) *Object {
+	n := o.node.Load()
+	if n == nil {
+		return nil
+	}
+	n.childrenMu.Lock()
+	child := n.children[name]
+	n.childrenMu.Unlock()
+	return child
 }
 
 // heir returns the object that has o's path now, or nil. It needs treeMu.

@@ -37,7 +37,8 @@ func (o *Object) resolve(path string, view *Change, wanted func(*Class) bool) (*
 	if len(path) > maxPath {
 		return nil, errorf(ErrNoObject, "path is longer than %d bytes", maxPath)
 	}
-	root, names := o.root(), graph.Split(path)
+	var room [8]string
+	root, names := o.root(), graph.AppendNames(room[:0], path)
 	if view == nil && root != o {
 		view = o.stagedIn()
 	}
@@ -75,6 +76,9 @@ func (o *Object) resolve(path string, view *Change, wanted func(*Class) bool) (*
 }
 
 func (o *Object) stagedIn() *Change {
+	if n := o.node.Load(); n == nil || n.home.Load() != nil {
+		return nil
+	}
 	treeMu.Lock()
 	defer treeMu.Unlock()
 	for ; o != nil; o = o.where().parent {
@@ -87,16 +91,17 @@ func (o *Object) stagedIn() *Change {
 
 // step returns the object that one name leads to, or nil.
 func (o *Object) step(name string, view *Change, aliases int) *Object {
-	if n := o.node.Load(); n != nil {
+	if n := o.node.Load(); view != nil && n != nil {
 		treeMu.Lock()
-		child := n.children[name]
-		if staged := n.staged[name]; staged != nil && staged.node.Load().stagedBy == view {
-			child = staged
-		}
+		staged := n.staged[name]
+		ours := staged != nil && staged.node.Load().stagedBy == view
 		treeMu.Unlock()
-		if child != nil {
-			return child
+		if ours {
+			return staged
 		}
+	}
+	if child := o.child(name); child != nil {
+		return child
 	}
 	p := o.declared(name)
 	switch {
@@ -141,12 +146,16 @@ type pathIndex struct {
 // The index's methods, and rootIndex, need treeMu.
 
 func (o *Object) rootIndex() *pathIndex {
-	for at := o; ; at = at.where().parent {
-		if n := at.node.Load(); at.where().parent == nil {
-			return n.index
-		} else if !n.owned.Load() {
-			return nil
-		}
+	if x := o.node.Load().index; x != nil && x.holders != nil {
+		return x
+	}
+	return nil
+}
+
+// drop ends the use of an index, which may be nil.
+func (x *pathIndex) drop() {
+	if x != nil {
+		x.holders = nil
 	}
 }
 
@@ -157,6 +166,7 @@ func (x *pathIndex) add(name string, holder *Object) {
 
 func (x *pathIndex) addSubtree(top *Object) {
 	for _, o := range top.subtree(nil) {
+		o.node.Load().index = x
 		if at := o.where(); o != top {
 			x.add(at.name, at.parent)
 		}
@@ -168,17 +178,23 @@ func (x *pathIndex) addSubtree(top *Object) {
 	}
 }
 
-// forget notes that a subtree has left, and reports whether the index should go.
-func (x *pathIndex) forget(top *Object) bool {
-	x.stale += len(top.subtree(nil))
-	return x.stale > x.size/8+16
+// forget notes that a subtree has left.
+func (x *pathIndex) forget(top *Object) {
+	for _, o := range top.subtree(nil) {
+		o.node.Load().index = nil
+		x.stale++
+	}
+	if x.stale > x.size/8+16 {
+		x.drop()
+	}
 }
 
 func (root *Object) holdersOfName(name string) []*Object {
 	n := root.ensureNode()
 	treeMu.Lock()
 	defer treeMu.Unlock()
-	if epoch := shapeEpoch.Load(); n.index == nil || n.index.epoch != epoch {
+	if epoch := shapeEpoch.Load(); root.rootIndex() == nil || n.index.epoch != epoch {
+		n.index.drop()
 		n.index = &pathIndex{holders: map[string][]*Object{}, epoch: epoch}
 		n.index.addSubtree(root)
 	}
@@ -197,7 +213,7 @@ func (root *Object) holdersOfName(name string) []*Object {
 func (root *Object) hintName(name string) string {
 	treeMu.Lock()
 	var names []string
-	if index := root.node.Load().index; index != nil && index.holders[name] == nil {
+	if index := root.rootIndex(); index != nil && index.holders[name] == nil {
 		names = slices.AppendSeq(names, maps.Keys(index.holders))
 	}
 	treeMu.Unlock()

@@ -12,18 +12,31 @@ import (
 // readers. Each target also lists the slots that hold it, so that a change can find
 // the links that it must move or refuse.
 
-// A slot is the field behind a link, a child, or a list of either. Its items
-// are the truth, under treeMu; readers see them through one or many.
+// A slot is the field behind a link, a child, or a list of either.
 type slot struct {
-	one   atomic.Pointer[Object]
-	many  atomic.Pointer[[]*Object] // nil while it must be made anew
-	hides atomic.Bool               // readers do not see the items that are absent
+	one   atomic.Pointer[Object] // what readers of a single link see
+	more  atomic.Pointer[slotDetails]
 	owner *Object
 	prop  *property
+}
 
+// slotDetails is the rest of a slot, which one that stays empty does without.
+type slotDetails struct {
+	many  atomic.Pointer[itemList] // what readers of a list see; nil while it must be made anew
+	hides atomic.Bool              // readers do not see the items that are absent
+
+	// Guarded by treeMu.
+	listed   bool                // in its owner's node
 	items    []*Object           // never changed in place, only appended to
 	replaced map[*Object]*Object // edits to items that wait for a reader; nil drops
-	listed   bool                // in its owner's node
+}
+
+func (s *slot) details() *slotDetails { return ensure(&s.more) }
+
+// leastLen is a lower bound on the number of items, which takes constant time.
+func (s *slot) leastLen() int {
+	d := s.details()
+	return len(d.items) - len(d.replaced)
 }
 
 func (s *slot) label() string         { return s.owner.label() + " (" + s.prop.Name + ")" }
@@ -49,19 +62,21 @@ func (s *slot) checkType(t *Object) error {
 	return nil
 }
 
-var noObjects = new([]*Object)
-
-// published returns the items of a list as they are now. They are immutable.
-func (s *slot) published() *[]*Object {
-	if p := s.many.Load(); p != nil {
-		return p
+// published returns the items of a list as they are now.
+func (s *slot) published() *itemList {
+	d := s.more.Load()
+	if d == nil {
+		return noItems
+	}
+	if l := d.many.Load(); l != nil {
+		return l
 	}
 	treeMu.Lock()
 	defer treeMu.Unlock()
-	if s.many.Load() == nil {
+	if d.many.Load() == nil {
 		s.publish()
 	}
-	return s.many.Load()
+	return d.many.Load()
 }
 
 // snapshot returns the items as access by name sees them, absent ones too.
@@ -69,13 +84,13 @@ func (s *slot) snapshot() []*Object {
 	if s.prop.list {
 		s.published()
 	}
-	if s.hides.Load() {
+	if d := s.more.Load(); d != nil && d.hides.Load() {
 		treeMu.Lock()
 		defer treeMu.Unlock()
 		return s.current()
 	}
 	if s.prop.list {
-		return *s.published()
+		return s.published().objects
 	}
 	if t := s.one.Load(); t != nil {
 		return []*Object{t}
@@ -85,32 +100,35 @@ func (s *slot) snapshot() []*Object {
 
 // current returns the items, which the caller must not change.
 func (s *slot) current() []*Object {
-	if s.replaced != nil {
-		items := make([]*Object, 0, len(s.items))
-		for _, t := range s.items {
-			for next, ok := s.replaced[t]; ok; next, ok = s.replaced[t] {
+	d := s.details()
+	if d.replaced != nil {
+		items := make([]*Object, 0, len(d.items))
+		for _, t := range d.items {
+			for next, ok := d.replaced[t]; ok; next, ok = d.replaced[t] {
 				t = next
 			}
 			if t != nil {
 				items = append(items, t)
 			}
 		}
-		s.items, s.replaced = items, nil
+		d.items, d.replaced = items, nil
 	}
-	return s.items
+	return d.items
 }
 
 func (s *slot) enlist() {
-	if n := s.owner.node.Load(); !s.listed {
-		s.listed, n.slots = true, append(n.slots, s)
+	d := s.details()
+	if n := s.owner.node.Load(); !d.listed {
+		d.listed, n.slots = true, append(n.slots, s)
 	}
 }
 
 // put changes the items and the targets' record of their holders, unseen by
 // readers. It returns the old items, with which it can be undone.
 func (s *slot) put(items []*Object) (old []*Object) {
+	d := s.details()
 	s.enlist()
-	old, s.items = s.current(), slices.Clip(items)
+	old, d.items = s.current(), slices.Clip(items)
 	for _, t := range items {
 		if n := t.node.Load(); n.slot != s {
 			if n.holders == nil {
@@ -147,13 +165,15 @@ func (s *slot) publish() {
 	if hides {
 		items = slices.DeleteFunc(slices.Clone(items), absent)
 	}
-	s.hides.Store(hides)
+	d := s.details()
+	d.hides.Store(hides)
+	s.withdrawList()
 	switch {
 	case len(items) == 0:
 		s.one.Store(nil)
-		s.many.Store(noObjects)
+		d.many.Store(noItems)
 	case s.prop.list:
-		s.many.Store(new(slices.Clip(items)))
+		d.many.Store(&itemList{objects: slices.Clip(items)})
 	default:
 		s.one.Store(items[0])
 	}
@@ -186,6 +206,7 @@ func (e *edit) replace(s *slot, items []*Object) {
 // swapOwned replaces one inline child with another. Either may be nil. In a
 // list it takes constant time, by leaving the copy to the next reader.
 func (e *edit) swapOwned(s *slot, old, child *Object) {
+	d := s.details()
 	switch {
 	case !s.prop.list && child == nil:
 		e.replace(s, nil)
@@ -194,20 +215,20 @@ func (e *edit) swapOwned(s *slot, old, child *Object) {
 		e.replace(s, []*Object{child})
 		return
 	case old == nil:
-		if _, returns := s.replaced[child]; returns {
+		if _, returns := d.replaced[child]; returns {
 			s.current()
 		}
 		s.enlist()
-		s.items = append(s.items, child)
+		d.items = append(d.items, child)
 	default:
-		if s.replaced == nil {
-			s.replaced = map[*Object]*Object{}
+		if d.replaced == nil {
+			d.replaced = map[*Object]*Object{}
 		}
-		if s.replaced[old] = child; len(s.replaced) > len(s.items)/2 {
+		if d.replaced[old] = child; len(d.replaced) > len(d.items)/2 {
 			s.current()
 		}
 	}
-	s.many.Store(nil)
+	s.withdrawList()
 	e.changed(s.owner, s.prop.Name)
 }
 

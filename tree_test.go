@@ -201,3 +201,27 @@ func TestAcquireIsSafeAgainstSwaps(t *testing.T) {
 	stop.Store(true)
 	wg.Wait()
 }
+
+func TestStripedCountsStayExact(t *testing.T) {
+	root, _ := newTree(t)
+	user, target := addPart(t, root, "user"), addPart(t, root, "target")
+	ok(t, join(user.Peer.Set(target), user.Peers.Set(target, target)))
+	before := RetainCount(target)
+	_, early := user.Peer.Acquire()
+	list, _ := user.Peers.Acquire()
+	for !target.has(flagStriped) || list.items.stripes.Load() == nil {
+		target.collided()
+		list.items.spread()
+	}
+	_, late := user.Peer.Acquire()
+	second, _ := user.Peers.Acquire()
+	early.Release()
+	list.Release()
+	is(t, RetainCount(target), before+3)
+
+	ok(t, replace(bg, target, New[part]()))
+	late.Release()
+	is(t, Draining(root)[0].Reason, "held by 2 users")
+	second.Release()
+	awaitFinalized(t, target)
+}

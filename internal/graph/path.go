@@ -3,8 +3,17 @@ package graph
 import "strings"
 
 // Split returns the names of a path, leaving out empty ones.
-func Split(path string) []string {
-	return strings.FieldsFunc(path, func(r rune) bool { return r == '/' })
+func Split(path string) []string { return AppendNames(nil, path) }
+
+// AppendNames appends what Split returns.
+func AppendNames(names []string, path string) []string {
+	for path != "" {
+		var name string
+		if name, path, _ = strings.Cut(path, "/"); name != "" {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // A Step returns the node that a name leads to from another, or the zero N.

@@ -1,0 +1,70 @@
+package lockfree
+
+import (
+	"math/bits"
+	"runtime"
+	"sync/atomic"
+	_ "unsafe" // for go:linkname
+)
+
+// Stripes is a part of a count, spread over one cache line for each processor so
+// that they can all add to it at once. An addition and the subtraction that
+// matches it may land on different stripes, so only the sum means anything, and
+// nobody can tell when it is zero. Its owner closes it to find out.
+type Stripes struct{ cells []stripe }
+
+type stripe struct {
+	n atomic.Int64
+	_ [120]byte // processors fetch cache lines in pairs
+}
+
+// closed is so far from any real value that additions cannot bring it back.
+const closed = -1 << 62
+
+// NewStripes returns open stripes whose sum is zero.
+func NewStripes() *Stripes {
+	return &Stripes{make([]stripe, 1<<bits.Len(uint(min(runtime.GOMAXPROCS(0), 64)-1)))}
+}
+
+// Add adds delta and reports true, unless s is nil or closed.
+func (s *Stripes) Add(delta int64) bool {
+	if s == nil {
+		return false
+	}
+	p := procPin()
+	procUnpin()
+	return s.cells[p&(len(s.cells)-1)].n.Add(delta) > closed/2
+}
+
+// Sum returns the sum, which is exact only if nobody adds meanwhile. It is 0 if s is nil.
+func (s *Stripes) Sum() (sum int64) {
+	for i := 0; s != nil && i < len(s.cells); i++ {
+		sum += s.cells[i].n.Load()
+	}
+	return sum
+}
+
+// FoldInto closes s, which may be nil, and moves its sum to the rest of the count.
+// Subtractions that find a stripe closed go to central meanwhile, so that is
+// raised for the time being, lest it seem to reach zero.
+func (s *Stripes) FoldInto(central *atomic.Int32) {
+	if s == nil {
+		return
+	}
+	const margin = 1 << 26
+	central.Add(margin)
+	var sum int64
+	for i := range s.cells {
+		sum += s.cells[i].n.Swap(closed)
+	}
+	central.Add(int32(sum) - margin)
+}
+
+// Go offers no other way to learn which processor a goroutine is on. The runtime
+// promises to keep these two reachable; see go.dev/issue/67401.
+
+//go:linkname procPin runtime.procPin
+func procPin() int
+
+//go:linkname procUnpin runtime.procUnpin
+func procUnpin()
