@@ -172,13 +172,18 @@ $env and $file references are read here, not by the host.` + filesHelp,
 			return err
 		}
 		plan, err := askSlow(ctx, r, "planning", qmp.PlanDocument, qmp.DocumentArgs{Source: source})
-		if err != nil {
-			return err
-		} else if *asJSON {
-			return printJSON(cmd.OutOrStdout(), plan)
-		}
-		return printPlan(cmd.OutOrStdout(), &plan)
+		return reportPlan(cmd, plan, err, *asJSON)
 	})
+}
+
+func reportPlan(cmd *cobra.Command, plan config.Plan, err error, asJSON bool) error {
+	switch {
+	case err != nil:
+		return err
+	case asJSON:
+		return printJSON(cmd.OutOrStdout(), plan)
+	}
+	return printPlan(cmd.OutOrStdout(), &plan)
 }
 
 func newApplyCommand() *cobra.Command {
@@ -188,31 +193,51 @@ func newApplyCommand() *cobra.Command {
 		Long: `Apply a document, whole or not at all, and list the old objects that still drain. Its
 $env and $file references are read here, not by the host.` + filesHelp,
 		Example: `  kin apply app.yaml --connect unix:kin.sock
-  kin apply app.yaml --revision 7    # only if nothing was applied since that plan`,
+  kin apply app.yaml --revision 7    # only if that plan still holds
+  kin apply app.yaml --confirm-within 60s`,
 		Args: fileArguments,
 	}
 	asJSON := jsonFlag(cmd)
-	revision := cmd.Flags().Uint64("revision", 0, "refuse unless the tree is still at the `revision` that plan showed")
+	revision := addRevisionFlag(cmd)
+	within := cmd.Flags().Duration("confirm-within", 0, "roll back unless confirm follows within this `duration`, or if a new object fails")
 	return remoteCommand(cmd, func(ctx context.Context, r *remote, args []string) error {
-		if *revision == 0 && cmd.Flags().Changed("revision") {
-			return usageErrorf("revisions start at 1")
+		if *within <= 0 && cmd.Flags().Changed("confirm-within") {
+			return usageErrorf("--confirm-within must be a positive duration such as 60s")
 		}
 		source, err := readSource(cmd, args)
 		if err != nil {
 			return err
 		}
-		result, err := askSlow(ctx, r, "applying", qmp.ApplyDocument, qmp.ApplyArgs{Source: source, Revision: *revision})
-		if err != nil {
-			return err
+		result, err := askSlow(ctx, r, "applying", qmp.ApplyDocument, qmp.ApplyArgs{Source: source, Revision: *revision, ConfirmWithin: *within})
+		if err == nil && *within > 0 && result.Trial == nil {
+			fmt.Fprintln(cmd.ErrOrStderr(), "it made no revision, so there is nothing to confirm or to roll back")
 		}
-		if result.Warning != "" {
-			fmt.Fprintln(cmd.ErrOrStderr(), "warning:", escapeLines(result.Warning))
-		}
-		if *asJSON {
-			return printJSON(cmd.OutOrStdout(), result)
-		}
-		return printPlan(cmd.OutOrStdout(), &result.Plan)
+		return reportApply(cmd, result, err, *asJSON)
 	})
+}
+
+func addRevisionFlag(cmd *cobra.Command) *uint64 {
+	revision := cmd.Flags().Uint64("revision", 0, "refuse unless the plan that showed this `revision` still holds")
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if *revision == 0 && cmd.Flags().Changed("revision") {
+			return usageErrorf("revisions start at 1")
+		}
+		return nil
+	}
+	return revision
+}
+
+func reportApply(cmd *cobra.Command, result qmp.ApplyResult, err error, asJSON bool) error {
+	if err != nil {
+		return err
+	}
+	if result.Warning != "" {
+		fmt.Fprintln(cmd.ErrOrStderr(), "warning:", escapeLines(result.Warning))
+	}
+	if asJSON {
+		return printJSON(cmd.OutOrStdout(), result)
+	}
+	return printPlan(cmd.OutOrStdout(), &result.Plan)
 }
 
 func printPlan(w io.Writer, plan *config.Plan) error {
@@ -223,26 +248,32 @@ func printPlan(w io.Writer, plan *config.Plan) error {
 		switch step.Action {
 		case config.Add:
 			line = colours.paint(green, line)
-		case config.Replace:
+		case config.Replace, config.Restart:
 			line = colours.paint(yellow, line)
 		case config.Remove:
 			line = colours.paint(red, line)
 		}
 		out = append(append(out, line...), '\n')
 	}
-	_, err := fmt.Fprintf(w, "%s%s\n%s", out, summarize(plan), listDraining(plan))
+	_, err := fmt.Fprintf(w, "%s%s\n%s", out, summarize(plan), listLeftovers(plan))
 	return err
 }
 
-// listDraining returns a line for each of the first old objects that are still going down.
-func listDraining(plan *config.Plan) string {
+// listLeftovers returns lines for what an apply has left to be seen to.
+func listLeftovers(plan *config.Plan) string {
 	var b strings.Builder
-	for i, what := range plan.Draining {
-		if i == maxPlanLines {
-			b.WriteString("still draining: and more\n")
-			break
+	list := func(heading string, items []string) {
+		for _, item := range items[:min(len(items), maxPlanLines)] {
+			fmt.Fprintf(&b, "%s: %s\n", heading, escape(item))
 		}
-		fmt.Fprintf(&b, "still draining: %s\n", escape(what))
+		if len(items) > maxPlanLines {
+			fmt.Fprintf(&b, "%s: and more\n", heading)
+		}
+	}
+	list("still draining", plan.Draining)
+	list("failed", plan.Failed)
+	if t := plan.Trial; t != nil {
+		fmt.Fprintf(&b, "revision %d comes back at %s unless this one is confirmed\n", t.Fallback, clockTime(t.Deadline))
 	}
 	return b.String()
 }

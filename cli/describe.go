@@ -207,10 +207,17 @@ func printLayout(p *page, c qmp.Class) {
 
 func printObject(p *page, o qmp.Object) {
 	p.line(span{bold, o.Path}, span{plain, " "}, span{cyan, "(" + o.Type + ")"})
+	var health, cause string
+	if o.Health != nil {
+		health, cause = describeCondition(*o.Health), o.Health.Cause
+	}
 	p.facts(o.Doc,
 		"ancestry", strings.Join(o.Ancestry, " → "),
 		"interfaces", strings.Join(o.Interfaces, ", "),
 		"state", o.State,
+		"health", health,
+		"cause", cause,
+		"below it", o.Below,
 		"children", when(o.Children > 0, strconv.Itoa(o.Children)))
 	p.properties(o.Type, o.Path, o.Properties)
 	p.methods("Methods", o.Type, o.Methods)

@@ -13,6 +13,7 @@ import (
 // An object is a copy of an object of the server.
 type object struct {
 	name, path, class string
+	condition, below  string     // its own and the worst of its descendants, unless they are ok
 	properties        []property // without its children
 	children          []*object
 	omitted           int  // children beyond the depth that was read

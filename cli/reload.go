@@ -90,24 +90,25 @@ func (r *reloader) start(ctx context.Context) error {
 // run reloads until ctx ends, and then closes the source.
 func (r *reloader) run(ctx context.Context) error {
 	for {
-		revision, err := r.next(ctx)
+		revision, asked, err := r.next(ctx)
 		switch {
 		case ctx.Err() != nil:
 			return r.source.Close()
 		case err != nil:
 			r.logger().Error("cannot reload", "err", err)
 			r.systemd.endReload(false)
+		case !asked && revision.Err == nil && r.manager.RolledBack(revision.Document):
+			r.logger().Warn(r.name + " was rolled back, and is not applied again until it changes; SIGHUP applies it")
 		default:
 			r.reload(ctx, revision)
 		}
 	}
 }
 
-// next waits for a change of a source that is followed, or for SIGHUP.
-func (r *reloader) next(ctx context.Context) (source.Revision, error) {
+// next waits for a change of a source that is followed, or for SIGHUP, which it reports as asked.
+func (r *reloader) next(ctx context.Context) (revision source.Revision, asked bool, err error) {
 	waiting, cancel := context.WithCancel(ctx)
 	defer cancel()
-	var revision source.Revision
 	change := startTask("", func() (err error) {
 		if !r.follow {
 			<-waiting.Done()
@@ -123,10 +124,11 @@ func (r *reloader) next(ctx context.Context) (source.Revision, error) {
 		cancel()
 		<-change.done
 		if change.err != nil { // otherwise a change came at the same moment, and is fresh
-			return r.source.Read(ctx)
+			revision, err = r.source.Read(ctx)
 		}
+		return revision, true, err
 	}
-	return revision, change.err
+	return revision, false, change.err
 }
 
 // reload applies a revision, and tells the operator the outcome.
@@ -140,7 +142,7 @@ func (r *reloader) reload(ctx context.Context, revision source.Revision) {
 	switch {
 	case err == nil:
 		shown := config.Plan{Steps: plan.Steps[:min(len(plan.Steps), maxPlanLines)]}
-		r.logger().Info(strings.TrimSuffix(fmt.Sprintf("reloaded %s: %s\n%s%s", name, summarize(plan), &shown, listDraining(plan)), "\n"))
+		r.logger().Info(strings.TrimSuffix(fmt.Sprintf("reloaded %s: %s\n%s%s", name, summarize(plan), &shown, listLeftovers(plan)), "\n"))
 	case ctx.Err() != nil:
 		r.logger().Warn(name+" was not applied, as the host is stopping", "err", err)
 	default:

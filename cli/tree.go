@@ -54,6 +54,9 @@ object. A property that cannot be read is marked, and the walk goes on.`,
 			}
 		}
 		top, err := r.readPath(ctx, append(args, "/")[0], *depth, reading)
+		if err == nil {
+			err = r.markHealth(ctx, top)
+		}
 		if err != nil {
 			return err
 		}
@@ -130,7 +133,8 @@ func (p *page) object(o *object, title, lead, indent string, values bool) {
 	if o.omitted > 0 {
 		more = " … " + count(o.omitted, "child", "children")
 	}
-	p.line(span{faint, lead}, span{bold, title}, span{plain, " "}, span{cyan, "(" + o.class + ")"}, span{faint, more})
+	heading := []span{{faint, lead}, {bold, title}, {plain, " "}, {cyan, "(" + o.class + ")"}}
+	p.line(append(append(heading, healthMarks(o.condition, o.below)...), span{faint, more})...)
 	if values {
 		rail := indent + "  "
 		if len(o.children) > 0 {
@@ -164,6 +168,12 @@ func (p *page) values(indent string, properties []property) {
 // appendJSON does its own nesting, as a tree may be deeper than a visitor allows.
 func (o *object) appendJSON(b []byte, values bool) []byte {
 	b = append(b, `{"name":`+quoteJSON(o.name)+`,"path":`+quoteJSON(o.path)+`,"type":`+quoteJSON(o.class)...)
+	if o.condition != "" {
+		b = append(b, `,"condition":`+quoteJSON(o.condition)...)
+	}
+	if o.below != "" {
+		b = append(b, `,"below":`+quoteJSON(o.below)...)
+	}
 	if values {
 		readable, unreadable := o.valueMaps()
 		b, _ = jsonvisit.Append(append(b, `,"properties":`...), &readable)

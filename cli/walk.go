@@ -107,7 +107,7 @@ func (w *walker) listChildren(o *object, depth, after int) {
 			if e.Name == args.From {
 				continue
 			}
-			child := &object{name: e.Name, path: e.Path, class: e.Type}
+			child := &object{name: e.Name, path: e.Path, class: e.Type, condition: e.Condition, below: e.Below}
 			o.children = append(o.children, child)
 			if depth == 1 {
 				child.omitted = e.Children

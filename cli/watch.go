@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -18,9 +19,9 @@ func newWatchCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "watch PATH [PROP | SIGNAL]",
 		Short: "Print changes as they happen",
-		Long: `Print a line for each change to an object's properties, state and children, or
-to one property, or for each pulse of a signal. It ends when the object is
-removed, after --count lines, or at an interrupt.
+		Long: `Print a line for each change to an object's properties, state and children and
+to the health at and below it, or to one property, or for each pulse of a signal.
+It ends when the object is removed or rebuilt, after --count lines, or at an interrupt.
 
 QEMU announces no changes, so there the values are polled.`,
 		Example: `  kin watch /objects/log level
@@ -104,6 +105,9 @@ func (p *page) change(c qmp.Change) error {
 		spans = append(spans, span{red, "removed "}, span{cyan, "(" + c.Type + ")"})
 	case qmp.ChangeState:
 		spans = append(spans, span{yellow, "is " + c.State})
+	case qmp.ChangeHealth:
+		h := cmp.Or(c.Health, new(qmp.Health))
+		spans = append(spans, span{conditionStyle(h.Condition), "is " + h.Condition}, span{plain, when(h.Cause != "", ": "+h.Cause)})
 	case qmp.ChangeGap:
 		spans = append(spans[:2], span{red, fmt.Sprintf("fell behind: %d changes were lost", c.Dropped)})
 	default:

@@ -255,7 +255,7 @@ func (c *compiler) items(s *spec, p *kin.Property, n *visit.Node) []item {
 			c.object(child, n)
 			it := item{target: target{spec: child}, inline: true, pos: at(n)}
 			if child.policy.disabled {
-				it = item{disabled: child.path}
+				it = item{disabled: true, link: child.path}
 			}
 			items = append(items, it)
 		}

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -216,8 +217,13 @@ func (m *Manager) Rollback(ctx context.Context, revision, at uint64) (*Plan, err
 	}
 	op := applyOperation(m, doc, at)
 	op.source, op.back = fmt.Sprintf("rollback to revision %d", target), true
-	if revision == 0 {
-		op.require(func(t *transaction) error { return t.checkRevision(now) })
+	if run := op.run; revision == 0 {
+		op.run = func(t *transaction) (*kin.Change, *record, error) {
+			if err := t.checkRevision(now); err != nil { // "the one before" has come to mean another
+				return nil, nil, err
+			}
+			return run(t)
+		}
 	}
 	return m.transact(ctx, op)
 }
@@ -238,17 +244,6 @@ func (m *Manager) restore(revision, now uint64) (uint64, *Document, error) {
 	}
 	doc, err := s.document()
 	return revision, doc, err
-}
-
-// require makes op fail, before it does anything, if check does.
-func (op *operation) require(check func(*transaction) error) {
-	run := op.run
-	op.run = func(t *transaction) (*kin.Change, *record, error) {
-		if err := check(t); err != nil {
-			return nil, nil, err
-		}
-		return run(t)
-	}
 }
 
 // RolledBack reports whether doc has the texts and files of the document that
@@ -281,11 +276,14 @@ func (s *Source) digest() digest {
 	return sha256.Sum256(fmt.Append(nil, texts, files))
 }
 
-// describe names the files of a document, for the history.
-func (s *Source) describe() string {
+// origin names the files of d, for the history.
+func (d *Document) origin() string {
 	var names []string
-	for _, f := range s.texts() {
-		names = append(names, brief(f.Name))
+	for _, f := range d.source.texts() {
+		names = append(names, brief(cmp.Or(f.Name, "unnamed")))
+	}
+	if d.remote {
+		return printable(abridge(names, " ")) + " (remote)"
 	}
 	return printable(abridge(names, " "))
 }

@@ -42,13 +42,14 @@ func (c *compiler) resolveLinks() {
 }
 
 func (c *compiler) resolveItem(s *spec, p *kin.Property, it *item) target {
-	if it.found() || it.disabled != "" || it.resolving || c.full() { // resolving: it has failed, or leads through itself
+	if it.found() || it.disabled || it.resolving || c.full() { // resolving: it has failed, or leads through itself
 		return it.target
 	}
 	it.resolving = true
 	t, err := c.resolve(it.link, p)
 	if errors.Is(err, kin.ErrNoObject) {
-		if it.disabled = c.disabledOn(it.link); it.disabled != "" {
+		if path := c.disabledOn(it.link); path != "" {
+			it.disabled, it.link = true, path
 			return target{}
 		}
 	}

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -174,10 +173,6 @@ type ApplyOptions struct {
 	// ConfirmWithin, if not 0, puts the apply on [Trial]. It is rolled back
 	// after that time, or as soon as an object that it added or replaced fails.
 	ConfirmWithin time.Duration
-
-	// Source says in the history where the document came from.
-	// By default that is the names of its files.
-	Source string
 }
 
 // ApplyWith is Apply under conditions.
@@ -186,7 +181,7 @@ func (m *Manager) ApplyWith(ctx context.Context, doc *Document, options ApplyOpt
 		return nil, errors.New("the time to confirm an apply must be positive")
 	}
 	op := applyOperation(m, doc, options.Revision)
-	op.source, op.confirm = cmp.Or(options.Source, doc.source.describe()), options.ConfirmWithin
+	op.source, op.confirm = doc.origin(), options.ConfirmWithin
 	return m.transact(ctx, op)
 }
 

@@ -205,10 +205,10 @@ func (c *compiler) disabledOn(link string) string {
 func (c *compiler) dropDisabled(s *spec, k *key) {
 	last := ""
 	k.items = slices.DeleteFunc(k.items, func(it item) bool {
-		if it.disabled != "" {
-			last = it.disabled
+		if it.disabled {
+			last = it.link
 		}
-		return it.disabled != ""
+		return it.disabled
 	})
 	if last != "" && len(k.items) == 0 && k.prop.Required {
 		c.add(at(k.written), s.path, k.prop.Name, fmt.Errorf("%w, and %s is disabled", kin.ErrRequired, last))

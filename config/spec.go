@@ -64,8 +64,8 @@ type key struct {
 type item struct {
 	target
 	inline    bool
+	disabled  bool // link is the disabled object that it leads to or through
 	link      string
-	disabled  string // the path of the disabled object that it leads to or through
 	pos       position
 	resolving bool
 }

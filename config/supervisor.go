@@ -85,6 +85,9 @@ func (s *supervisor) survey(o *kin.Object) {
 
 // notice sees to the restart of a failed object.
 func (s *supervisor) notice(o *kin.Object) {
+	if childAt(o, kin.Path(o)) != o {
+		return // the news is old, and must not count against its successor
+	}
 	s.m.testify(kin.Path(o))
 	unit, automatic := s.m.record.Load().unitOf(o)
 	if automatic {

@@ -2,7 +2,6 @@ package config
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -173,6 +172,7 @@ type operation struct {
 	confirm time.Duration // see ApplyOptions
 	back    bool          // it is a rollback
 	upgrade bool          // it has no document
+	wanted  func() bool   // if not nil, is asked once it has the turn
 
 	// Run loads modules, and returns what execute does.
 	run func(*transaction) (*kin.Change, *record, error)
@@ -184,18 +184,15 @@ func (m *Manager) transact(ctx context.Context, op operation) (plan *Plan, err e
 	if err != nil {
 		return nil, err
 	}
-	defer func(began time.Time) {
-		if !errors.Is(err, errSuperseded) {
-			m.afterApply(ctx, time.Since(began), plan, err)
-		}
-	}(time.Now())
+	if op.wanted != nil && !op.wanted() {
+		done()
+		return nil, errSuperseded
+	}
+	defer func(began time.Time) { m.afterApply(ctx, time.Since(began), plan, err) }(time.Now())
 	defer done()
 	t := m.begin(ctx, op.doc)
 	defer t.end()
 	change, r, err := op.run(t)
-	if errors.Is(err, errSuperseded) {
-		return nil, err
-	}
 	if change == nil {
 		err = errs.Join(err, t.modules.abort(ctx))
 		t.end()

@@ -152,13 +152,10 @@ func (m *Manager) undo(ctx context.Context, t *openTrial, why string) (*Plan, er
 	}
 	op := applyOperation(m, doc, 0)
 	op.source, op.back = fmt.Sprintf("rollback to revision %d, as %s", t.Fallback, why), true
-	op.require(func(*transaction) error {
+	op.wanted = func() bool {
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		if m.trial != t {
-			return errSuperseded
-		}
-		return nil
-	})
+		return m.trial == t
+	}
 	return m.transact(ctx, op)
 }

@@ -43,22 +43,32 @@ type Tree struct {
 	classes []*kin.Class // made for this tree
 	checks  []func()
 
-	mu     sync.Mutex
-	seen   map[*kin.Object]struct{} // that are not known to be finalized
-	closed bool
+	mu       sync.Mutex
+	seen     map[*kin.Object]struct{} // that are not known to be finalized
+	closed   bool
+	failures []failure
+	mayFail  map[string]bool // by path
 }
 
 // NewTree returns an empty tree whose objects log to the test. When the test
-// ends the tree is closed, and the test fails if a hook or clean-up does, or if
-// any object that was ever in the tree is still held.
+// ends the tree is closed, and the test fails if a hook or clean-up does, if any
+// object that was ever in the tree is still held, or if one has failed
+// unexpectedly, as it does when its goroutine panics; see [Tree.ExpectFailure].
 func NewTree(t testing.TB) *Tree {
-	tree := &Tree{Root: kin.NewRoot(), t: t, seen: map[*kin.Object]struct{}{}}
-	kin.Provide(tree.Root, slog.New(slog.NewTextHandler(testLog{tree}, &slog.HandlerOptions{Level: slog.LevelDebug})))
-	cancel := kin.Watch(tree.Root, kin.Added, func(e kin.Event) { tree.track(e.Object) })
+	tree := &Tree{Root: kin.NewRoot(), t: t, seen: map[*kin.Object]struct{}{}, mayFail: map[string]bool{}}
+	kin.Provide(tree.Root, slog.New(slog.NewTextHandler(testLog{tree}, &slog.HandlerOptions{Level: slog.LevelDebug, ReplaceAttr: tree.noteLatePanic})))
+	cancel := kin.Watch(tree.Root, kin.Added|kin.HealthChanged, func(e kin.Event) {
+		if e.Kind == kin.Added {
+			tree.track(e.Object)
+		} else if e.Health.Condition == kin.Failed {
+			tree.noteFailure(e.Path, e.Health.Cause)
+		}
+	})
 	t.Cleanup(func() {
 		t.Helper()
-		cancel()
 		tree.close()
+		cancel()
+		tree.reportFailures()
 		for _, check := range tree.checks {
 			check()
 		}

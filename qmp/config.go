@@ -3,6 +3,7 @@ package qmp
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/kin/kin"
 	"github.com/kin/kin/config"
@@ -30,6 +31,9 @@ type DocumentArgs struct {
 type ApplyArgs struct {
 	config.Source
 	Revision uint64 `kin:",optional"` // if not 0, the tree must still be at it
+
+	// ConfirmWithin, if not 0, has the apply rolled back unless [Confirm] follows in that time.
+	ConfirmWithin time.Duration `kin:",optional" range:"0s.."`
 }
 
 // ApplyResult is the result of [ApplyDocument].
@@ -43,7 +47,7 @@ type DumpArgs struct {
 	Format config.Format `kin:",optional"` // YAML if empty
 }
 
-// ServeConfig makes s answer the commands for documents with m.
+// ServeConfig makes s answer the commands for documents, restarts and going back with m.
 func ServeConfig(s *Server, m *config.Manager) {
 	PlanDocument.Handle(s, func(ctx context.Context, a DocumentArgs) (config.Plan, error) {
 		doc, err := config.ParseRemote(a.Source)
@@ -62,21 +66,28 @@ func ServeConfig(s *Server, m *config.Manager) {
 			m.Refuse(err)
 			return ApplyResult{}, err
 		}
-		plan, err := m.ApplyAt(ctx, doc, a.Revision)
-		if plan == nil || !plan.Applied {
-			return ApplyResult{}, err
-		}
-		result := ApplyResult{Plan: *plan}
-		if err != nil {
-			result.Warning = err.Error()
-		}
-		return result, nil
+		return applyResult(m.ApplyWith(ctx, doc, config.ApplyOptions{Revision: a.Revision, ConfirmWithin: a.ConfirmWithin}))
 	})
 	DumpDocument.Handle(s, func(_ context.Context, a DumpArgs) (string, error) {
 		text, err := m.Dump(a.Format)
 		return string(text), err
 	})
 	ConfigStatus.Handle(s, func(context.Context, Empty) (config.Status, error) { return m.Status(), nil })
+	serveHistory(s, m)
+	if s.root != nil {
+		RestartObject.Handle(s, restartWith(m, tree{s.root}))
+	}
+}
+
+func applyResult(plan *config.Plan, err error) (ApplyResult, error) {
+	if plan == nil || !plan.Applied {
+		return ApplyResult{}, err
+	}
+	result := ApplyResult{Plan: *plan}
+	if err != nil {
+		result.Warning = printable(err.Error())
+	}
+	return result, nil
 }
 
 // unsetToDocument returns a property to what a document gave it, if one did.

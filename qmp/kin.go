@@ -63,13 +63,15 @@ type Page struct {
 
 // An Entry is an object in brief.
 type Entry struct {
-	Name     string
-	Path     string // canonical
-	Type     string
-	State    string // of its life cycle
-	Children int
-	Links    []Link  `kin:",optional"`
-	Matches  []Match `kin:",optional"`
+	Name      string
+	Path      string // canonical
+	Type      string
+	State     string // of its life cycle
+	Children  int
+	Condition string  `kin:",optional"` // its own, unless that is ok
+	Below     string  `kin:",optional"` // the worst condition of its descendants, likewise
+	Links     []Link  `kin:",optional"`
+	Matches   []Match `kin:",optional"`
 }
 
 // A Match is a value in which [Search] found a word.
@@ -107,6 +109,7 @@ type Link struct {
 // properties, as there may be very many: see [ListChildren].
 type Object struct {
 	Entry
+	Health     *Health  // nil on QEMU
 	Doc        string   `kin:",optional"`
 	Ancestry   []string // its class first
 	Interfaces []string

@@ -35,6 +35,7 @@ func (s *Server) handleTree(t tree) {
 	ListChildren.handleQuick(s, t.children)
 	Search.Handle(s, t.search)
 	ListDraining.handleQuick(s, t.draining)
+	ListUnhealthy.Handle(s, t.health)
 	SetText.Handle(s, t.setText)
 	Unset.Handle(s, t.unset)
 	AddText.Handle(s, t.addText)

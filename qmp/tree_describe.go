@@ -23,6 +23,8 @@ func (t tree) describe(_ context.Context, a PathArgs) (Object, error) {
 		Entry: entryOf(o), Doc: c.Doc(), Ancestry: ancestry(c), Interfaces: classNames(c.Interfaces()),
 		Methods: describeMethods(c, kin.Methods(o)), Signals: describeSignals(c),
 	}
+	d.Health = new(describeHealth(o, healthOf(o)))
+	conditionsUnder(o).mark(o, &d.Entry)
 	props := kin.Properties(o)
 	d.Links = linksOf(o, props)
 	for _, p := range props {
@@ -71,12 +73,15 @@ func window[T any](list []T, offset, limit int) []T {
 	return list[:min(cmp.Or(limit, MaxPage), len(list))]
 }
 
-// pageOf describes some of the objects. Unless it is nil, more adds to each entry.
-func pageOf(objects []*kin.Object, offset, limit int, more func(*kin.Object, *Entry)) Page {
+// pageOf describes some of the objects, which are at or below top. Unless it is
+// nil, more adds to each entry.
+func pageOf(top *kin.Object, objects []*kin.Object, offset, limit int, more func(*kin.Object, *Entry)) Page {
 	page := Page{Offset: min(offset, len(objects)), Total: len(objects)}
+	conditions := conditionsUnder(top)
 	for _, o := range window(objects, offset, limit) {
 		if kin.TryRetain(o) {
 			e := entryOf(o)
+			conditions.mark(o, &e)
 			if more != nil {
 				more(o, &e)
 			}
@@ -99,7 +104,7 @@ func (t tree) children(_ context.Context, a ChildrenArgs) (Page, error) {
 			return Page{}, errorf(DeviceNotFound, "%s has no child %.128q", kin.Path(o), a.From)
 		}
 	}
-	return pageOf(children, a.Offset, a.Limit, nil), nil
+	return pageOf(o, children, a.Offset, a.Limit, nil), nil
 }
 
 func (t tree) draining(_ context.Context, a DrainingArgs) (Draining, error) {

@@ -46,7 +46,7 @@ func (t tree) search(ctx context.Context, a SearchArgs) (Page, error) {
 		}
 		found = append(found, o)
 	}
-	return pageOf(found, a.Offset, a.Limit, func(o *kin.Object, e *Entry) {
+	return pageOf(top, found, a.Offset, a.Limit, func(o *kin.Object, e *Entry) {
 		e.Matches = matches[o]
 		if a.Links {
 			e.Links = linksOf(o, kin.Properties(o))

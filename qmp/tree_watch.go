@@ -37,8 +37,8 @@ func (t tree) watch(ctx context.Context, a watchArgs) (Empty, error) {
 		return Empty{}, fmt.Errorf("there is a watch %q already", a.ID)
 	case len(c.watches) == MaxWatches:
 		return Empty{}, fmt.Errorf("a client may have %d watches", MaxWatches)
-	case a.Property != "" && a.Signal != "", a.Subtree && a.Property+a.Signal != "":
-		return Empty{}, errors.New(`give at most one of "property", "signal" and "subtree"`)
+	case a.Property != "" && a.Signal != "", a.Subtree && a.Health, (a.Subtree || a.Health) && a.Property+a.Signal != "":
+		return Empty{}, errors.New(`give at most one of "property", "signal", "subtree" and "health"`)
 	case a.Initial && a.Property == "":
 		return Empty{}, errors.New(`"initial" needs "property"`)
 	}
@@ -51,7 +51,9 @@ func (t tree) watch(ctx context.Context, a watchArgs) (Empty, error) {
 	var cancels []func()
 	switch {
 	case a.Subtree:
-		cancels = append(cancels, kin.Watch(o, kin.Added|kin.Removed|kin.StateChanged|kin.ValueChanged, send.event))
+		cancels = append(cancels, kin.Watch(o, kin.Added|kin.Removed|kin.StateChanged|kin.ValueChanged|kin.HealthChanged, send.event))
+	case a.Health:
+		cancels = append(cancels, watchHealth(o, send))
 	case a.Property != "":
 		cancels, err = watchProperty(o, a.Property, a.Initial, send)
 	case a.Signal != "":
@@ -68,7 +70,7 @@ func (t tree) watch(ctx context.Context, a watchArgs) (Empty, error) {
 		return Empty{}, err
 	}
 	if !a.Subtree {
-		cancels = append(cancels, watchLife(o, a.Property+a.Signal == "", send))
+		cancels = append(cancels, watchLife(o, a.Property+a.Signal == "" && !a.Health, send))
 	}
 	c.watches[a.ID] = cancels
 	return Empty{}, nil
@@ -90,14 +92,26 @@ func (c *session) unwatch(id string) {
 	delete(c.watches, id)
 }
 
-// watchLife reports the removal of o and, if all is set, its state and the
-// coming and going of its children.
+// watchLife reports the removal of o and, if all is set, its state, the
+// coming and going of its children, and changes of health at and below it.
 func watchLife(o *kin.Object, all bool, send sender) (cancel func()) {
 	path := kin.Path(o)
-	return kin.Watch(o, kin.Added|kin.Removed|kin.StateChanged, func(e kin.Event) {
+	return kin.Watch(o, kin.Added|kin.Removed|kin.StateChanged|kin.HealthChanged, func(e kin.Event) {
 		isChild := e.Path == childPath(path, kin.Name(e.Object))
-		if e.Object == o && (all || e.Kind == kin.Removed) || all && isChild && e.Kind != kin.StateChanged {
+		if e.Object == o && (all || e.Kind == kin.Removed) || all && (isChild && e.Kind != kin.StateChanged || e.Kind == kin.HealthChanged) {
 			send.event(e)
+		}
+	})
+}
+
+// watchHealth also reports a path as ok when an object that was not leaves it,
+// as that is how a failure ends.
+func watchHealth(o *kin.Object, send sender) (cancel func()) {
+	return kin.Watch(o, kin.HealthChanged|kin.Removed, func(e kin.Event) {
+		if e.Kind == kin.HealthChanged {
+			send.event(e)
+		} else if h := kin.HealthOf(e.Object); h.Condition != kin.OK {
+			send.change(Change{Kind: ChangeHealth, Path: e.Path, Health: &Health{Condition: kin.OK.String(), Restarts: h.Restarts}}, nil)
 		}
 	})
 }
@@ -148,6 +162,8 @@ func (send sender) event(e kin.Event) {
 		send.change(Change{Kind: ChangeRemoved, Path: e.Path, Type: e.Object.Class().Name()}, nil)
 	case kin.StateChanged:
 		send.change(Change{Kind: ChangeState, Path: e.Path, State: e.State.String()}, nil)
+	case kin.HealthChanged:
+		send.change(Change{Kind: ChangeHealth, Path: e.Path, Health: healthInEvent(e)}, nil)
 	case kin.ValueChanged:
 		send.value(e.Object, e.Property, e.Now)
 	}

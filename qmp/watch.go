@@ -19,12 +19,13 @@ var (
 )
 
 // WatchArgs says what to watch. With a path alone it is the object's
-// properties, state and children.
+// properties, state and children, and health at and below it.
 type WatchArgs struct {
 	Path     string `kin:",required"`
 	Property string `kin:",optional"` // only this property
 	Signal   string `kin:",optional"` // only this signal
 	Subtree  bool   `kin:",optional"` // also everything below the object
+	Health   bool   `kin:",optional"` // only health, of the object and everything below it
 	Initial  bool   `kin:",optional"` // begin with the value of Property
 }
 
@@ -43,6 +44,7 @@ const (
 	ChangeAdded   ChangeKind = "added"
 	ChangeRemoved ChangeKind = "removed"
 	ChangeState   ChangeKind = "state"
+	ChangeHealth  ChangeKind = "health"
 	ChangeSignal  ChangeKind = "signal"
 	ChangeGap     ChangeKind = "gap" // changes may have been lost: read the state again
 )
@@ -55,8 +57,9 @@ type Change struct {
 	Value   *visit.Node // the new value or the signal's data; nil if secret or unreadable
 	Type    string      `kin:",optional"` // of an added or removed object
 	State   string      `kin:",optional"`
-	Dropped uint64      `kin:",optional"` // events in a gap, of all the client's watches
-	Time    time.Time   `kin:"-"`
+	Health  *Health
+	Dropped uint64    `kin:",optional"` // events in a gap, of all the client's watches
+	Time    time.Time `kin:"-"`
 }
 
 type changeData struct {
