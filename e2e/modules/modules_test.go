@@ -1,7 +1,10 @@
-// Package modules loads and upgrades the example module in the example gateway.
+//go:build linux
+
+// Package modules loads, upgrades and kills the example modules in the example hosts.
 package modules
 
 import (
+	"compress/bzip2"
 	"context"
 	"fmt"
 	"io"
@@ -16,6 +19,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -154,20 +158,44 @@ func measure(t *testing.T) usage {
 
 func TestLoadCyclesLeaveNothing(t *testing.T) {
 	t.Chdir("../..")
-	file, loader := wasmtest.Build(t, shout), wasm.NewLoader(wasm.Options{CacheDir: wasmtest.CacheDir(t)})
+	t.Run("sandbox", func(t *testing.T) { loadCycles(t, config.Module{File: wasmtest.Build(t, shout)}) })
+	t.Run("process", func(t *testing.T) { loadCycles(t, config.Module{Exec: wasmtest.BuildProgram(t, shout)}) })
+}
+
+// cycle loads the example module, uses it, and unloads it.
+func cycle(t *testing.T, loader *wasm.Loader, spec config.Module) {
+	m, err := loader.Load(t.Context(), spec)
+	must(t, err)
+	o, err := kin.NewByName("shout")
+	must(t, err)
+	must(t, kin.Realize(t.Context(), o))
+	must(t, kin.Set(o, "suffix", "!"))
+	f, _ := kin.As[*filter.Filter](o)
+	r, err := filter.OnResponse.Send(t.Context(), f, filter.Response{Body: []byte("hi")})
+	if shouted, _ := kin.Get[uint64](o, "shouted"); string(r.Body) != "HI!" || shouted != 1 {
+		t.Fatalf("got %q, %v and a count of %d", r.Body, err, shouted)
+	}
+	must(t, kin.Close(t.Context(), o))
+	must(t, m.Unload())
+}
+
+// The file is the example module as the first release built it, with -trimpath -ldflags='-s -w'.
+func TestFirstReleasesFileLoads(t *testing.T) {
+	packed, err := os.Open("testdata/shout-v1.wasm.bz2")
+	must(t, err)
+	defer packed.Close()
+	binary, err := io.ReadAll(bzip2.NewReader(packed))
+	must(t, err)
+	file := filepath.Join(t.TempDir(), "shout.wasm")
+	must(t, os.WriteFile(file, binary, 0o600))
+	cycle(t, wasm.NewLoader(wasm.Options{NoCache: true}), config.Module{File: file})
+}
+
+func loadCycles(t *testing.T, spec config.Module) {
+	loader := wasm.NewLoader(wasm.Options{CacheDir: wasmtest.CacheDir(t)})
 	cycles := func(n int) usage {
 		for range n {
-			m, err := loader.Load(t.Context(), config.Module{File: file})
-			must(t, err)
-			o, err := kin.NewByName("shout")
-			must(t, err)
-			must(t, kin.Realize(t.Context(), o))
-			f, _ := kin.As[*filter.Filter](o)
-			if r, err := filter.OnResponse.Send(t.Context(), f, filter.Response{Body: []byte("hi")}); string(r.Body) != "HI" {
-				t.Fatalf("got %q, %v", r.Body, err)
-			}
-			must(t, kin.Close(t.Context(), o))
-			must(t, m.Unload())
+			cycle(t, loader, spec)
 		}
 		return measure(t)
 	}
@@ -176,5 +204,8 @@ func TestLoadCyclesLeaveNothing(t *testing.T) {
 	// One module that stayed would be over 30 MiB.
 	if after.residentMiB > before.residentMiB+16 || after.goroutines > before.goroutines || after.descriptors > before.descriptors {
 		t.Error("usage grew")
+	}
+	if _, err := syscall.Wait4(-1, nil, syscall.WNOHANG, nil); err != syscall.ECHILD {
+		t.Errorf("a child process is left: %v", err)
 	}
 }

@@ -84,7 +84,7 @@ func TestAggregatorHandsOver(t *testing.T) {
 	out := kintest.Fake[Sink](tree, sinkFunc(func(m Metric) { got[m.Type] = append(got[m.Type], m.Value) }))
 	push := func(a *Aggregator, value float64) {
 		for _, kind := range []string{"c", "g", "ms"} {
-			must(t, a.Push(ctx, Metric{"a", kind, value, time.Unix(int64(value), 0)}))
+			must(t, a.Push(ctx, Metric{Name: "a", Type: kind, Value: value, Time: time.Unix(int64(value), 0)}))
 		}
 	}
 	old := kintest.Add[Aggregator](tree, "a", kintest.Props{"every": time.Hour, "out": []*kin.Object{out}})

@@ -17,15 +17,12 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/kin/kin/examples/agent/metric"
 )
 
-// A Metric is one measurement. Outputs write it as a line of JSON.
-type Metric struct {
-	Name  string    `json:"name"`
-	Type  string    `json:"type"` // "c" for a counter, "g" for a gauge, "ms" or "h" for a sample
-	Value float64   `json:"value"`
-	Time  time.Time `json:"time"`
-}
+// A Metric is one measurement.
+type Metric = metric.Metric
 
 // A Sink takes metrics, from many goroutines at once.
 type Sink interface {
@@ -51,5 +48,5 @@ func Parse(line string) (Metric, error) {
 	if name == "" || err != nil || !known || !(0 < rate && rate <= 1) || math.IsNaN(value) || math.IsInf(value, 0) {
 		return Metric{}, fmt.Errorf("%.80q is not NAME:NUMBER|TYPE[|@RATE], with a type of c, g, ms or h", line)
 	}
-	return Metric{name, kind, value, time.Now()}, nil
+	return Metric{Name: name, Type: kind, Value: value, Time: time.Now()}, nil
 }
