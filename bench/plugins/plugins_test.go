@@ -1,21 +1,28 @@
 // Package plugins compares kin's modules with other plugin systems for Go.
-// Each plugin echoes a string.
+// Each plugin echoes a metric, a string of 64 bytes, and 1 MiB of bytes.
 package plugins
 
 import (
+	"bytes"
 	"context"
+	"errors"
+	"fmt"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/go-plugin"
-	"github.com/knqyf263/go-plugin/examples/helloworld/greeting"
+	"github.com/knqyf263/go-plugin/types/known/timestamppb"
 	"github.com/kin/kin"
 	"github.com/kin/kin/bench/plugins/echo"
 	"github.com/kin/kin/bench/plugins/hashicorp"
+	"github.com/kin/kin/bench/plugins/knqyf/echopb"
+	"github.com/kin/kin/bench/plugins/payload"
 	"github.com/kin/kin/config"
 	"github.com/kin/kin/internal/wasmtest"
 	"github.com/kin/kin/wasm"
@@ -25,22 +32,52 @@ import (
 
 func TestMain(m *testing.M) { wasmtest.Main(m) }
 
-type echoFunc = func(context.Context, string) (string, error)
-
 // A loadFunc loads a plugin that is already built.
-type loadFunc func(cacheDir string) (echo echoFunc, unload func())
+type loadFunc func(cacheDir string) (p payload.Plugin, unload func())
 
 var peers = []struct {
 	name  string
 	build func(testing.TB) loadFunc
 }{
-	{"kin", buildKin},
-	{"knqyf263", buildKnqyf},
+	{"kin-process", func(t testing.TB) loadFunc {
+		return loadKin(t, config.Module{Exec: wasmtest.BuildProgram(t, "./echo/module")})
+	}},
 	{"hashicorp-netrpc", buildHashicorp(plugin.ProtocolNetRPC)},
 	{"hashicorp-grpc", buildHashicorp(plugin.ProtocolGRPC)},
+	{"kin-sandbox", func(t testing.TB) loadFunc {
+		return loadKin(t, config.Module{File: wasmtest.Build(t, "./echo/module")})
+	}},
+	{"knqyf263", buildKnqyf},
 }
 
-var payload = strings.Repeat("x", 64)
+var (
+	text   = strings.Repeat("x", 64)
+	data   = bytes.Repeat([]byte("0123456789abcdef"), 1<<16)
+	metric = payload.Metric{
+		Name: "cpu", Time: time.Date(2026, 5, 4, 3, 2, 1, 123456789, time.UTC),
+		Tags:   map[string]string{"host": "web-12", "region": "north", "core": "3"},
+		Fields: map[string]float64{"user": 12.5, "system": 3.25, "idle": 84.25},
+	}
+)
+
+// Each payload makes one call, and checks as little as shows that it came back.
+var payloads = []struct {
+	name string
+	call func(context.Context, payload.Plugin) (ok bool, err error)
+}{
+	{"metric", func(ctx context.Context, p payload.Plugin) (bool, error) {
+		got, err := p.Measure(ctx, metric)
+		return len(got.Fields) == len(metric.Fields), err
+	}},
+	{"64B", func(ctx context.Context, p payload.Plugin) (bool, error) {
+		got, err := p.Text(ctx, text)
+		return got == text, err
+	}},
+	{"1MiB", func(ctx context.Context, p payload.Plugin) (bool, error) {
+		got, err := p.Data(ctx, data)
+		return len(got) == len(data), err
+	}},
+}
 
 func must(t testing.TB, err error) {
 	if err != nil {
@@ -49,116 +86,127 @@ func must(t testing.TB, err error) {
 	}
 }
 
-// check calls with a context that can be cancelled, as a server's would be.
-func check(t testing.TB, ctx context.Context, echo echoFunc) {
-	if got, err := echo(ctx, payload); err != nil || got != payload {
-		t.Errorf("got %q, %v", got, err)
-	}
-}
-
-func buildKin(t testing.TB) loadFunc {
-	file := wasmtest.Build(t, "./echo/wasm")
-	return func(cacheDir string) (echoFunc, func()) {
-		module, err := wasm.NewLoader(wasm.Options{CacheDir: cacheDir}).Load(context.Background(), config.Module{File: file})
+func loadKin(t testing.TB, spec config.Module) loadFunc {
+	return func(cacheDir string) (payload.Plugin, func()) {
+		ctx := context.Background()
+		module, err := wasm.NewLoader(wasm.Options{CacheDir: cacheDir}).Load(ctx, spec)
 		must(t, err)
 		o, err := kin.NewByName("parrot")
 		must(t, err)
-		must(t, kin.Realize(context.Background(), o))
+		must(t, kin.Realize(ctx, o))
 		parrot, _ := kin.As[*echo.Echoer](o)
-		return func(ctx context.Context, in string) (string, error) { return echo.Echo.Send(ctx, parrot, in) },
-			func() { o.Release(); must(t, module.Unload()) }
+		return payload.Plugin{Text: sending(echo.Text, parrot), Data: sending(echo.Data, parrot), Measure: sending(echo.Measure, parrot)},
+			func() { must(t, kin.Close(ctx, o)); must(t, module.Unload()) }
 	}
+}
+
+func sending[T any](m *kin.Method[echo.Echoer, T, T], to *echo.Echoer) func(context.Context, T) (T, error) {
+	return func(ctx context.Context, in T) (T, error) { return m.Send(ctx, to, in) }
 }
 
 func buildKnqyf(t testing.TB) loadFunc {
 	file, ctx := wasmtest.Build(t, "./knqyf"), context.Background()
-	return func(cacheDir string) (echoFunc, func()) {
+	return func(cacheDir string) (payload.Plugin, func()) {
 		cache, err := wazero.NewCompilationCacheWithDir(cacheDir)
 		must(t, err)
-		loader, err := greeting.NewGreeterPlugin(ctx, greeting.WazeroRuntime(func(ctx context.Context) (wazero.Runtime, error) {
+		loader, err := echopb.NewEchoPlugin(ctx, echopb.WazeroRuntime(func(ctx context.Context) (wazero.Runtime, error) {
 			r := wazero.NewRuntimeWithConfig(ctx, wazero.NewRuntimeConfig().WithCompilationCache(cache))
 			_, err := wasi_snapshot_preview1.Instantiate(ctx, r)
 			return r, err
 		}))
 		must(t, err)
-		greeter, err := loader.Load(ctx, file)
+		p, err := loader.Load(ctx, file)
 		must(t, err)
 		var mu sync.Mutex // a plugin is not safe for concurrent use
-		return func(ctx context.Context, in string) (string, error) {
-			mu.Lock()
-			defer mu.Unlock()
-			reply, err := greeter.Greet(ctx, &greeting.GreetRequest{Name: in})
-			return reply.GetMessage(), err
-		}, func() { greeter.Close(ctx); cache.Close(ctx) }
+		return payload.Plugin{
+			Text: func(ctx context.Context, in string) (string, error) {
+				mu.Lock()
+				defer mu.Unlock()
+				out, err := p.Text(ctx, &echopb.String{Value: in})
+				return out.GetValue(), err
+			},
+			Data: func(ctx context.Context, in []byte) ([]byte, error) {
+				mu.Lock()
+				defer mu.Unlock()
+				out, err := p.Data(ctx, &echopb.Bytes{Value: in})
+				return out.GetValue(), err
+			},
+			Measure: func(ctx context.Context, m payload.Metric) (payload.Metric, error) {
+				mu.Lock()
+				defer mu.Unlock()
+				out, err := p.Measure(ctx, &echopb.Metric{Name: m.Name, Time: timestamppb.New(m.Time), Tags: m.Tags, Fields: m.Fields})
+				return payload.Metric{Name: out.GetName(), Time: out.GetTime().AsTime(), Tags: out.GetTags(), Fields: out.GetFields()}, err
+			},
+		}, func() { p.Close(ctx); cache.Close(ctx) }
 	}
 }
 
 func buildHashicorp(protocol plugin.Protocol) func(testing.TB) loadFunc {
 	return func(t testing.TB) loadFunc {
-		program := filepath.Join(wasmtest.Dir(t), "server.exe")
-		if out, err := exec.Command("go", "build", "-o", program, "./hashicorp/server").CombinedOutput(); err != nil {
-			t.Fatalf("%v\n%s", err, out)
-		}
-		return func(string) (echoFunc, func()) {
+		program := wasmtest.BuildProgram(t, "./hashicorp/server")
+		return func(string) (payload.Plugin, func()) {
 			client := plugin.NewClient(&plugin.ClientConfig{
 				HandshakeConfig: hashicorp.Handshake, Plugins: hashicorp.Plugins[protocol], AllowedProtocols: []plugin.Protocol{protocol},
 				Cmd: exec.Command(program, string(protocol)), Logger: hclog.NewNullLogger(),
 			})
 			conn, err := client.Client()
 			must(t, err)
-			echo, err := conn.Dispense("echo")
+			p, err := conn.Dispense("echo")
 			must(t, err)
-			return echo.(echoFunc), client.Kill
+			return p.(payload.Plugin), client.Kill
 		}
 	}
 }
 
 func TestPeersEcho(t *testing.T) {
-	for _, p := range peers {
-		t.Run(p.name, func(t *testing.T) {
-			echo, unload := p.build(t)(wasmtest.CacheDir(t))
+	for _, peer := range peers {
+		t.Run(peer.name, func(t *testing.T) {
+			p, unload := peer.build(t)(wasmtest.CacheDir(t))
 			defer unload()
-			check(t, t.Context(), echo)
+			gotMetric, metricErr := p.Measure(t.Context(), metric)
+			gotText, textErr := p.Text(t.Context(), text)
+			gotData, dataErr := p.Data(t.Context(), data)
+			must(t, errors.Join(metricErr, textErr, dataErr))
+			if !reflect.DeepEqual(gotMetric, metric) || gotText != text || !bytes.Equal(gotData, data) {
+				t.Errorf("got %+v, %q and %d bytes", gotMetric, gotText, len(gotData))
+			}
 		})
 	}
 }
 
 func forEachPeer(b *testing.B, run func(*testing.B, loadFunc)) {
-	for _, p := range peers {
-		b.Run(p.name, func(b *testing.B) { run(b, p.build(b)) })
+	for _, peer := range peers {
+		b.Run(peer.name, func(b *testing.B) { run(b, peer.build(b)) })
 	}
 }
 
-// BenchmarkCall sends 64 bytes each way.
+// BenchmarkCall gives the time for each call, from one goroutine and from 64.
+// Their context can be cancelled, as a server's can.
 func BenchmarkCall(b *testing.B) {
 	forEachPeer(b, func(b *testing.B, load loadFunc) {
-		echo, unload := load(wasmtest.CacheDir(b))
+		p, unload := load(wasmtest.CacheDir(b))
 		defer unload()
-		ctx := b.Context()
-		b.ReportAllocs()
-		for b.Loop() {
-			check(b, ctx, echo)
+		for _, kind := range payloads {
+			for _, callers := range []int{1, 64} {
+				b.Run(fmt.Sprintf("%s/%d", kind.name, callers), func(b *testing.B) {
+					b.ReportAllocs()
+					var wg sync.WaitGroup
+					for caller := range callers {
+						wg.Go(func() {
+							ctx, cancel := context.WithCancel(b.Context())
+							defer cancel()
+							for range (b.N + caller) / callers {
+								if ok, err := kind.call(ctx, p); !ok || err != nil {
+									b.Errorf("the payload did not come back: %v", err)
+									return
+								}
+							}
+						})
+					}
+					wg.Wait()
+				})
+			}
 		}
-	})
-}
-
-// BenchmarkTwoCallers is BenchmarkCall from two goroutines, in time per call.
-func BenchmarkTwoCallers(b *testing.B) {
-	forEachPeer(b, func(b *testing.B, load loadFunc) {
-		echo, unload := load(wasmtest.CacheDir(b))
-		defer unload()
-		var wg sync.WaitGroup
-		ctx := b.Context()
-		b.ResetTimer()
-		for caller := range 2 {
-			wg.Go(func() {
-				for range (b.N + caller) / 2 {
-					check(b, ctx, echo)
-				}
-			})
-		}
-		wg.Wait()
-		b.StopTimer()
 	})
 }
 
@@ -180,8 +228,9 @@ func BenchmarkLoadCold(b *testing.B) {
 
 func timeLoads(b *testing.B, load loadFunc, cacheDir func() string) {
 	for b.Loop() {
-		echo, unload := load(cacheDir())
-		check(b, b.Context(), echo)
+		p, unload := load(cacheDir())
+		_, err := p.Measure(b.Context(), metric)
+		must(b, err)
 		b.StopTimer()
 		unload()
 		b.StartTimer()

@@ -1,21 +1,20 @@
 //go:build wasip1
 
-// Knqyf is an echo plugin for knqyf263/go-plugin. It reuses the stubs that the
-// project generated for its first example.
+// Knqyf is an echo plugin for knqyf263/go-plugin.
 package main
 
 import (
 	"context"
 
-	"github.com/knqyf263/go-plugin/examples/helloworld/greeting"
+	"github.com/kin/kin/bench/plugins/knqyf/echopb"
 )
 
 type echo struct{}
 
-func (echo) Greet(_ context.Context, r *greeting.GreetRequest) (*greeting.GreetReply, error) {
-	return &greeting.GreetReply{Message: r.GetName()}, nil
-}
+func (echo) Text(_ context.Context, in *echopb.String) (*echopb.String, error)    { return in, nil }
+func (echo) Data(_ context.Context, in *echopb.Bytes) (*echopb.Bytes, error)      { return in, nil }
+func (echo) Measure(_ context.Context, in *echopb.Metric) (*echopb.Metric, error) { return in, nil }
 
-func init() { greeting.RegisterGreeter(echo{}) }
+func init() { echopb.RegisterEcho(echo{}) }
 
 func main() {}

@@ -11,9 +11,13 @@ import (
 
 type parrot struct{ echo.Echoer }
 
+func repeat[T any](_ *parrot, _ context.Context, in T) (T, error) { return in, nil }
+
 func init() {
 	kin.Define("parrot", func(c *kin.Def[parrot]) {
-		kin.Implement(c, echo.Echo, func(_ *parrot, _ context.Context, s string) (string, error) { return s, nil })
+		kin.Implement(c, echo.Text, repeat)
+		kin.Implement(c, echo.Data, repeat)
+		kin.Implement(c, echo.Measure, repeat)
 	})
 	guest.Export(guest.Module{ID: "parrot", Version: "1.0.0"})
 }
