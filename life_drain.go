@@ -260,7 +260,11 @@ type Straggler struct {
 // Draining lists the objects of a tree that are going down and not yet
 // finalized, with what each waits for. Those that hold up the others come first.
 func Draining(root Instance) []Straggler {
-	handle(root).mustBeReal("list what is draining")
+	if p := handle(root).peer(); p != nil {
+		draining, err := p.Draining(root.object())
+		must(err)
+		return draining
+	}
 	t := handle(root).tree()
 	treeMu.Lock()
 	defer treeMu.Unlock()

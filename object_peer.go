@@ -38,6 +38,7 @@ type peer interface {
 	Acquire(ctx context.Context, o *Object, name string, item *Object, wait bool) (held []*Object, err error)
 	// Successor returns a held one, or nil.
 	Successor(ctx context.Context, o *Object) (*Object, error)
+	Draining(o *Object) ([]Straggler, error)
 	Health(o *Object) (Health, error)
 	SetHealth(o *Object, c Condition, cause error)
 	New(c *Class) (*Object, error)

@@ -55,7 +55,7 @@ func TestRefusalsLeaveTheModuleServing(t *testing.T) {
 
 func TestUnfitModuleIsRefused(t *testing.T) {
 	_, err := newLoader(t, wasm.Options{}).Load(t.Context(), config.Module{File: wasmtest.Build(t, "./testdata/unfit")})
-	wantError(t, err, `package "example.com/forgotten" defines no class`, "OnAttach", `the embedded child "inner"`,
+	wantError(t, err, `package "example.com/forgotten" defines no class`, "OnAttach", `the embedded child "inner"`, `the parent link "owner"`,
 		"method stream(chan int)", "the unexported field hidden")
 }
 

@@ -3,16 +3,285 @@
 package wasm_test
 
 import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
 	"testing"
+	"time"
 
+	"github.com/kin/kin"
 	"github.com/kin/kin/config"
 	"github.com/kin/kin/internal/boundary/contract"
+	"github.com/kin/kin/internal/boundary/contract/base"
+	"github.com/kin/kin/internal/wasmtest"
+	"github.com/kin/kin/wasm"
 )
 
 func TestContractProcess(t *testing.T) {
-	l, _ := loadParts(t, config.Module{Exec: partsProgram(t)})
+	l, _ := loadParts(t, config.Module{Exec: partsProgram(t), Timeout: time.Minute})
 	contract.Run(t, contract.Process)
 	if t.Failed() {
 		t.Log(l.logged())
 	}
+}
+
+// parts describes the version of the module that holds its names.
+func (l *testLoader) parts() wasm.Info {
+	for _, m := range slices.Backward(l.Modules()) {
+		if m.ID == "parts" {
+			return m
+		}
+	}
+	return wasm.Info{}
+}
+
+// gone is also false for a zombie.
+func gone(pid int) bool { return syscall.Kill(pid, 0) == syscall.ESRCH }
+
+func copyTo(t *testing.T, path, from string) string {
+	t.Helper()
+	content, err := os.ReadFile(from)
+	if err == nil {
+		syscall.ForkLock.RLock() // a child that inherited the descriptor would keep the file busy
+		err = os.WriteFile(path, content, 0o700)
+		syscall.ForkLock.RUnlock()
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func TestProcessSurroundings(t *testing.T) {
+	t.Setenv("HOST_TOKEN", "hush")
+	l, m := loadParts(t, config.Module{Exec: partsProgram(t), Args: []string{"a b"}, Env: map[string]string{"OWN": "1"}})
+	f := contract.NewFixture(t)
+	tool := f.Add("drill", nil)
+	if got := f.Do(tool, "surroundings"); !strings.HasPrefix(got, "[a b] ") || !strings.Contains(got, "OWN=1") || strings.Contains(got, "hush") {
+		t.Errorf("its arguments and environment are %s", got)
+	}
+	file := write(t, t.TempDir(), "file", []byte("content"))
+	f.Gives(tool, "read", file, "content")
+	f.Gives(tool, "token", "", "hush")
+	f.Gives(tool, "tangle", "", "[z zzzzzzzzzz]")
+	f.Gives(tool, "print", "\x00\x00\x00\x01 no frame", "")
+	contract.Eventually(t, "its printing is logged", func() bool { return strings.Contains(l.logged(), "no frame") })
+	_, err := f.Try(tool, "panic", "oops")
+	wantError(t, err, "panic: oops")
+
+	pid := l.parts().PID
+	group, err := syscall.Getpgid(pid)
+	f.Must(errors.Join(err, syscall.Kill(pid, syscall.SIGTERM), syscall.Kill(pid, syscall.SIGINT)))
+	f.Do(tool, "fields")
+	f.Must(kin.Remove(t.Context(), tool))
+	contract.Eventually(t, "it unloads", func() bool { return m.Unload() == nil })
+	f.Equal([]any{group, gone(pid), strings.Count(l.logged(), "parts stopped")}, []any{pid, true, 1})
+}
+
+func TestFailedProcessIsRestarted(t *testing.T) {
+	for _, c := range []struct {
+		command string
+		signal  syscall.Signal
+		want    []string
+	}{
+		{"exit", 0, []string{"exit status 7", "the disk is full"}},
+		{"hang", 0, []string{"stopped answering", "time limit of 3s"}},
+		{"ask", syscall.SIGKILL, []string{"killed"}},
+		{"ask", syscall.SIGSTOP, []string{"stopped answering"}},
+	} {
+		t.Run(c.command+" "+c.signal.String(), func(t *testing.T) {
+			l, _ := loadParts(t, config.Module{Exec: partsProgram(t), Timeout: 3 * time.Second})
+			f := contract.NewFixture(t)
+			f.MayLogErrors = true
+			manager := config.New(f.Root, config.Options{Modules: l})
+			f.Must(apply(t, manager, "objects: {d: {type: drill, bit: steel, depth: 8}}", false))
+			tool, pid := toolAt(f, "/objects/d"), l.parts().PID
+			f.Must(kin.Set(tool, "speed", uint64(99)))
+			f.Do(tool, "keep")
+			f.Journal.Answer = func(context.Context, string) (string, error) { return "", syscall.Kill(pid, c.signal) }
+
+			_, err := f.Try(tool, c.command, "the disk is full")
+			wantError(t, err, c.want...)
+			f.Equal([]bool{errors.Is(err, wasm.ErrFailed), gone(pid)}, []bool{true, true})
+			contract.Eventually(t, "its object is rebuilt", func() bool { return toolAt(f, "/objects/d") != tool })
+			tool = toolAt(f, "/objects/d")
+			depth, _ := kin.Get[int](tool, "depth")
+			f.Equal([]any{strings.Contains(f.Do(tool, "fields"), " 99 "), depth, kin.RetainCount(f.Journal)}, []any{true, 8, 1})
+			f.Equal([]any{l.parts().State, strings.Count(l.logged(), "parts started")}, []any{"loaded", 2})
+		})
+	}
+}
+
+func toolAt(f *contract.Fixture, path string) *base.Tool {
+	o, err := kin.Resolve(f.Root, path)
+	f.Must(err)
+	tool, _ := kin.As[*base.Tool](o)
+	return tool
+}
+
+func parse(t *testing.T, text string, remote bool) *config.Document {
+	t.Helper()
+	doc, err := (&config.Parser{Remote: remote}).Parse(config.File{Name: "t.yaml", Text: []byte("kin: 1\n" + text)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return doc
+}
+
+func apply(t *testing.T, m *config.Manager, text string, remote bool) error {
+	t.Helper()
+	_, err := m.Apply(t.Context(), parse(t, text, remote))
+	return err
+}
+
+func TestLateCallFailsAlone(t *testing.T) {
+	l, _ := loadParts(t, config.Module{Exec: partsProgram(t), Timeout: 3 * time.Second})
+	f := contract.NewFixture(t)
+	tool, pid := f.Add("drill", nil), l.parts().PID
+	f.Journal.Answer = func(context.Context, string) (string, error) { return "", nil }
+	_, err := f.Try(tool, "wait", "")
+	wantError(t, err, "time limit of 3s")
+	f.Do(tool, "fields")
+	f.Equal([]any{errors.Is(err, context.DeadlineExceeded), l.parts().PID}, []any{true, pid})
+}
+
+func TestRestartRunsWhatWasLoaded(t *testing.T) {
+	path := copyTo(t, filepath.Join(t.TempDir(), "parts"), partsProgram(t))
+	l, _ := loadParts(t, config.Module{Exec: path})
+	pid := l.parts().PID
+	err := errors.Join(os.Remove(path), os.WriteFile(path, []byte("#!/bin/sh\n"), 0o700), syscall.Kill(pid, syscall.SIGKILL))
+	if err != nil {
+		t.Fatal(err)
+	}
+	contract.Eventually(t, "it runs again, or says why not", func() bool {
+		now := l.parts()
+		return now.State == "loaded" && now.PID != pid || strings.Contains(l.logged(), "the program has changed")
+	})
+	if strings.Contains(l.logged(), "not a kin module") {
+		t.Errorf("it ran the new file:\n%s", l.logged())
+	}
+}
+
+func TestImpostorsAreRefused(t *testing.T) {
+	program := wasmtest.BuildProgram(t, "./testdata/impostor")
+	for behaviour, want := range map[string]string{
+		"quits": `exit status 0; its standard error ends "usage: impostor"`, "sleeps": "it said nothing in 2s", "prints": "it said nothing in 2s",
+		"babbles": `it began with "HTTP/1.1`, "boasts": "2147483648 bytes", "answers unasked": "a reply to no request",
+		"floods": "a flood of requests", "greets": "stopped answering",
+	} {
+		t.Run(behaviour, func(t *testing.T) {
+			spec := config.Module{Exec: program, Args: []string{behaviour}, Timeout: time.Minute}
+			if strings.Contains(want, "nothing") || behaviour == "greets" {
+				spec.Timeout = 2 * time.Second
+			}
+			_, err := newLoader(t, wasm.Options{}).Load(t.Context(), spec)
+			wantError(t, err, want)
+		})
+	}
+}
+
+// script returns a program that leaves a mark when it is run.
+func script(t *testing.T, dir, name string) (path string, ran func() bool) {
+	path = filepath.Join(dir, name)
+	copyTo(t, path, write(t, t.TempDir(), "script", []byte("#!/bin/sh\n: > \"$0.ran\"\n")))
+	return path, func() bool { _, err := os.Stat(path + ".ran"); return err == nil }
+}
+
+func TestNothingRunsAProgramByAccident(t *testing.T) {
+	modules, programs := t.TempDir(), t.TempDir()
+	path, ran := script(t, modules, "missing.wasm")
+	link := filepath.Join(programs, "link")
+	l := newLoader(t, wasm.Options{Dirs: []string{modules}, ExecDirs: []string{programs}})
+	f := contract.NewFixture(t)
+	f.Must(os.Symlink(path, link))
+	manager := config.New(f.Root, config.Options{Modules: l})
+	document := func(entry string) string { return "modules: {m: " + entry + "}\nobjects: {}" }
+
+	wantError(t, apply(t, manager, document(path), false), "not a WebAssembly file")
+	wantError(t, l.LoadClass(t.Context(), "missing"), "not a WebAssembly file")
+	wantError(t, apply(t, manager, document("{exec: "+path+"}"), true), "--exec-dir")
+	wantError(t, apply(t, manager, document("{exec: "+programs+"/../"+filepath.Base(modules)+"/missing.wasm}"), true), "--exec-dir")
+	wantError(t, apply(t, manager, document("{exec: "+link+"}"), true), "escapes")
+	for _, loader := range []*testLoader{l, newLoader(t, wasm.Options{})} {
+		err := config.Check(t.Context(), parse(t, document("{exec: "+path+"}"), false), config.Options{Modules: loader})
+		wantError(t, err, "check and plan start", "--exec-dir")
+	}
+	inside, insideRan := script(t, programs, "inside")
+	for _, extra := range []string{"args: [a]", "env: {A: b}"} {
+		f.Equal(errors.Is(apply(t, manager, document("{exec: "+inside+", "+extra+"}"), true), fs.ErrPermission), true)
+	}
+	for entry, want := range map[string]string{
+		"{exec: " + inside + ", sha256: " + strings.Repeat("a", 64) + "}": "its SHA-256 is",
+		"{exec: a, file: b}": "either file", "{timeout: 1s}": "either file", "{exec: a, memory: 1M}": "only a sandboxed",
+		"{file: a, args: [b]}": "no args or env", "{exec: a, env: {'A=B': c}}": "name of a variable",
+	} {
+		wantError(t, apply(t, manager, document(entry), false), want)
+	}
+	f.Equal([]bool{ran(), insideRan()}, []bool{false, false})
+	wantError(t, apply(t, manager, document("{exec: inside}"), true), "not a kin module")
+	f.Equal(insideRan(), true)
+}
+
+func TestChecksOnlyAskForADescription(t *testing.T) {
+	dir := t.TempDir()
+	program := copyTo(t, filepath.Join(dir, "parts"), partsProgram(t))
+	file := copyTo(t, filepath.Join(dir, "drill.wasm"), partsFile(t))
+	l := newLoader(t, wasm.Options{Dirs: []string{dir}, ExecDirs: []string{dir}})
+	kin.SetClassLoader(l.LoadClass)
+	defer kin.SetClassLoader(nil)
+	for _, modules := range []string{"{parts: {exec: " + program + "}}", "{parts: " + file + "}", "{}"} {
+		doc := parse(t, "modules: "+modules+"\nobjects: {d: {type: drill, bit: steel, speed: 13}}", false)
+		wantError(t, config.Check(t.Context(), doc, config.Options{Modules: l}), "unlucky")
+		if l.parts().ID != "" || strings.Contains(l.logged(), "parts st") {
+			t.Errorf("%s left %+v and the log %s", modules, l.parts(), l.logged())
+		}
+	}
+}
+
+func TestRemoteCallersCanLeaveAProcessAsItIs(t *testing.T) {
+	l, f := newLoader(t, wasm.Options{}), contract.NewFixture(t)
+	manager := config.New(f.Root, config.Options{Modules: l})
+	document := func(rest string) string {
+		return fmt.Sprintf("modules: {parts: {exec: %s, %s}}\nobjects: {d: {type: drill, bit: steel}}", partsProgram(t), rest)
+	}
+	f.Must(apply(t, manager, document("args: [a], env: {TOKEN: hush}"), false))
+	pid := l.parts().PID
+	dump, err := manager.Dump(config.YAML)
+	f.Must(err)
+	f.Equal(strings.Contains(string(dump), "hush"), false)
+	_, dumped, _ := strings.Cut(string(dump), "kin: 1\n")
+	f.Must(apply(t, manager, dumped, true))
+	for _, changed := range []string{"args: [b], env: {$keep: true}", "args: [a]", "args: [a], env: {$keep: true}, timeout: 1m"} {
+		f.Equal(errors.Is(apply(t, manager, document(changed), true), fs.ErrPermission), true)
+	}
+	f.Equal(l.parts().PID, pid)
+}
+
+func TestModuleMovesBetweenKindsWhileOldObjectsDrain(t *testing.T) {
+	l, f := newLoader(t, wasm.Options{}), contract.NewFixture(t)
+	manager := config.New(f.Root, config.Options{Modules: l})
+	var held []*base.Tool
+	for _, entry := range []string{"exec: " + partsProgram(t), "file: " + partsFile(t), "exec: " + partsProgram(t)} {
+		f.Must(apply(t, manager, "modules: {parts: {"+entry+"}}\nobjects: {d: {type: drill, bit: steel}}", false))
+		tool := toolAt(f, "/objects/d")
+		f.Do(tool, "drill")
+		tool.Retain()
+		held = append(held, tool)
+	}
+	f.Must(apply(t, manager, "objects: {}", false))
+	_, err := kin.Lookup("drill")
+	f.Equal(errors.Is(err, kin.ErrNoClass), true)
+	for i, tool := range held {
+		holes, _ := kin.Get[int](tool, "holes")
+		f.Equal(holes, i+1) // handed over from one kind to the other
+		f.Do(tool, "fields")
+		tool.Release()
+	}
+	contract.Eventually(t, "all versions have gone", func() bool { return l.parts().ID == "" })
 }

@@ -170,3 +170,15 @@ func (host) SetHealth(o *kin.Object, c kin.Condition, cause error) {
 		panic(err)
 	}
 }
+
+func (host) Draining(o *kin.Object) (draining []kin.Straggler, err error) {
+	var list []wire.Straggler[*kin.Object]
+	reply, err := ask(context.Background(), wire.Header{Op: wire.OpDraining}, o, nil)
+	if err == nil {
+		err = visit.Value(reply, &list)
+	}
+	for _, s := range list {
+		draining = append(draining, kin.Straggler{Object: s.Object, Path: s.Path, Since: s.Since, Reason: s.Reason})
+	}
+	return draining, err
+}

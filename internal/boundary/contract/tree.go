@@ -27,6 +27,12 @@ func questions(f *Fixture) {
 	tool := f.Add("drill", nil)
 	f.Gives(tool, "know", "user-creatable", "true true false 2 false")
 	f.Gives(tool, "know", "tool", "false true false 2 false")
+
+	held := f.AddJournal(f.Root, "held")
+	held.Retain()
+	defer held.Release()
+	f.Must(kin.Remove(f.Context(), held))
+	f.Gives(tool, "draining", "", "[/held]", Sandboxed)
 }
 
 func services(f *Fixture) {

@@ -111,6 +111,8 @@ func (r *request) dispatch() (err error) {
 		return r.health()
 	case wire.OpSetHealth:
 		return r.setHealth()
+	case wire.OpDraining:
+		return r.draining()
 	case wire.OpAdd:
 		return r.add()
 	case wire.OpRemove:

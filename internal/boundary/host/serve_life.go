@@ -125,3 +125,14 @@ func (r *request) setHealth() error {
 		return nil
 	})
 }
+
+func (r *request) draining() error {
+	if !r.cfg.Trusted {
+		return denied("list what is draining")
+	}
+	var list []wire.Straggler[*kin.Object]
+	for _, s := range kin.Draining(r.shadow.object) {
+		list = append(list, wire.Straggler[*kin.Object]{Object: s.Object, Path: s.Path, Since: s.Since, Reason: s.Reason})
+	}
+	return visit.Value(&r.reply, &list)
+}

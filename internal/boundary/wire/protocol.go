@@ -57,6 +57,7 @@ const (
 	OpService
 	OpHealth
 	OpSetHealth
+	OpDraining
 )
 
 // ErrUntyped answers a send with a signature, to a class that does not declare
@@ -120,6 +121,14 @@ type Health struct {
 	Condition uint8
 	Since     time.Time
 	Restarts  int
+}
+
+// A Straggler is an item of the answer to OpDraining.
+type Straggler[Ref any] struct {
+	Object Ref
+	Path   string
+	Since  time.Time
+	Reason string
 }
 
 // An Attr is an attribute of a log record.

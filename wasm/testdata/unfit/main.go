@@ -10,7 +10,8 @@ import (
 
 type unfit struct {
 	kin.Object
-	Inner kin.Container `kin:"inner"`
+	Inner kin.Container         `kin:"inner"`
+	Owner kin.Link[*kin.Object] `kin:"owner,parent"`
 }
 
 type halfPrivate struct{ Shown, hidden int }

@@ -128,6 +128,12 @@ func (d *Drill) explore(ctx context.Context, c base.Command) (string, error) {
 		kin.Degrade(d, base.ErrWorn)
 		h := kin.HealthOf(d)
 		return fmt.Sprint(h.Condition, " ", errors.Is(h.Cause, base.ErrWorn), " ", len(kin.Unhealthy(d))), nil
+	case "draining":
+		var paths []string
+		for _, s := range kin.Draining(d) {
+			paths = append(paths, kin.Path(s.Object))
+		}
+		return fmt.Sprint(paths), nil
 	case "recover":
 		kin.Degrade(d, nil)
 	case "break":
