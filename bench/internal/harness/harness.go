@@ -9,6 +9,7 @@ import (
 	"os"
 	"runtime"
 	"slices"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -32,13 +33,16 @@ const (
 )
 
 const (
-	rounds    = 25
+	maxRounds = 25
 	nObjects  = 100000
 	repNs     = 1e6
 	longRepNs = 15e6
 
 	// DefineReps and DefineBatch are the repetitions of a Define case, and their length.
 	DefineReps, DefineBatch = 10, 50
+
+	// Stages is the length of a Chain's list, and Siblings the width of each level of a tree.
+	Stages, Siblings = 8, 8
 )
 
 // A Case is one way to do an op. Of several, the fastest is the peer's figure.
@@ -57,6 +61,14 @@ func Check(ok bool) {
 
 // Series is the sum of i + k for i in [0, n).
 func Series(n, k int) int { return n*(n-1)/2 + n*k }
+
+// TimeoutFor returns a timeout in range, which differs from that for i-1.
+func TimeoutFor(i int) time.Duration { return time.Duration(1+i&1023) * time.Millisecond }
+
+var treesGiven atomic.Int32
+
+// NextTree returns 0 and 1 in turn, so that two threads get a tree each.
+func NextTree() int { return int(treesGiven.Add(1) & 1) }
 
 func cpuNs() int64 {
 	const clockProcessCPUTime = 2
@@ -103,14 +115,42 @@ func bytesPerOp(run func(int)) float64 {
 	return math.Round(float64(after.TotalAlloc-before.TotalAlloc) / nObjects)
 }
 
+// measure runs one repetition of n iterations, and returns the cost of one.
+func (c Case) measure(n int) float64 {
+	if c.Kind&Threads != 0 {
+		return wallPerOp(c.Run, n)
+	}
+	return cpuPerOp(c.Run, n)
+}
+
+// figureOf returns the least of the repetitions, or on two threads their median:
+// there the least is the one in which the threads overlapped least.
+func (c Case) figureOf(costs []float64) float64 {
+	slices.Sort(costs)
+	if c.Kind&Threads != 0 {
+		return costs[len(costs)/2]
+	}
+	return costs[0]
+}
+
+func rounds() int {
+	text := os.Getenv("PEERS_ROUNDS")
+	if text == "" {
+		return maxRounds
+	}
+	n, err := strconv.Atoi(text)
+	Check(err == nil && n > 0 && n <= maxRounds)
+	return n
+}
+
 func calibrate(c Case) int {
 	target := repNs
-	if c.Kind&Allocates != 0 {
+	if c.Kind&(Allocates|Threads) != 0 {
 		target = longRepNs
 	}
 	c.Run(1)
 	for n := 16; ; n *= 2 {
-		if each := cpuPerOp(c.Run, n); each*float64(n) >= target/4 {
+		if each := c.measure(n); each*float64(n) >= target/4 {
 			return int(target/each) + 1
 		}
 	}
@@ -124,44 +164,40 @@ func Main(peer string, all []Case) {
 		return len(os.Args) > 1 && !slices.Contains(os.Args[1:], c.Op) || c.Kind&Aside != 0 && !verbose
 	})
 
-	counts, best := make([]int, len(cases)), make([]float64, len(cases))
+	counts, costs := make([]int, len(cases)), make([][]float64, len(cases))
 	for k, c := range cases {
 		if c.Kind&HeapBytes != 0 {
-			best[k] = bytesPerOp(c.Run)
-		} else if best[k] = math.Inf(1); c.Kind&Define == 0 {
+			costs[k] = []float64{bytesPerOp(c.Run)}
+		} else if c.Kind&Define == 0 {
 			counts[k] = calibrate(c)
 		}
 	}
-	for range rounds {
+	for range rounds() {
 		for k, c := range cases {
-			switch {
-			case c.Kind&(HeapBytes|Define) != 0:
-			case c.Kind&Threads != 0:
-				best[k] = min(best[k], wallPerOp(c.Run, counts[k]))
-			default:
-				best[k] = min(best[k], cpuPerOp(c.Run, counts[k]))
+			if counts[k] > 0 {
+				costs[k] = append(costs[k], c.measure(counts[k]))
 			}
 		}
 	}
-
 	for k, c := range cases {
 		for r := 0; r < DefineReps && c.Kind&Define != 0; r++ {
-			best[k] = min(best[k], cpuPerOp(c.Run, DefineBatch))
+			costs[k] = append(costs[k], c.measure(DefineBatch))
 		}
 	}
 
 	var ops []string
 	figure := map[string]float64{}
 	for k, c := range cases {
+		cost := c.figureOf(costs[k])
 		if c.Kind&Aside != 0 {
 			c.How = "(aside) " + c.How
 		} else if old, ok := figure[c.Op]; ok {
-			figure[c.Op] = min(old, best[k])
+			figure[c.Op] = min(old, cost)
 		} else {
-			ops, figure[c.Op] = append(ops, c.Op), best[k]
+			ops, figure[c.Op] = append(ops, c.Op), cost
 		}
 		if verbose {
-			fmt.Fprintf(os.Stderr, "# %s\t%s\t%.2f\t%s\n", c.Op, peer, best[k], c.How)
+			fmt.Fprintf(os.Stderr, "# %s\t%s\t%.2f\t%s\n", c.Op, peer, cost, c.How)
 		}
 	}
 	for _, op := range ops {

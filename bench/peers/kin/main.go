@@ -245,6 +245,7 @@ func main() {
 	emitter.Fired.Connect(onValue)
 	tagKey.Set(tagged, plain)
 	weakRef = kin.MakeWeak(tagged)
+	makeRoute()
 
 	harness.Main("kin", []harness.Case{
 		{Op: "send", How: "Method.Send", Run: send},
@@ -269,6 +270,20 @@ func main() {
 		{Op: "class_lookup", How: "Lookup", Run: classLookup},
 		{Op: "class_define", How: "Subclass", Run: classDefine, Kind: harness.Define},
 		{Op: "new_release_2threads", How: "Class.New, Release", Run: newRelease, Kind: harness.Threads | harness.Allocates},
+		{Op: "link_follow", How: "Link.Acquire", Run: linkAcquire},
+		{Op: "link_follow", How: "Link.Use", Run: linkUse},
+		{Op: "link_follow_2threads", How: "Link.Acquire", Run: linkAcquire, Kind: harness.Threads},
+		{Op: "link_follow_2threads", How: "Link.Use", Run: linkUse, Kind: harness.Threads},
+		{Op: "list_follow", How: "Links.Acquire", Run: listAcquire},
+		{Op: "list_follow", How: "Links.UseEach", Run: listUseEach},
+		{Op: "list_follow_2threads", How: "Links.Acquire", Run: listAcquire, Kind: harness.Threads},
+		{Op: "list_follow_2threads", How: "Links.UseEach", Run: listUseEach, Kind: harness.Threads},
+		{Op: "set_ranged", How: "Var.Set", Run: setRanged},
+		{Op: "set_ranged_by_name", How: "Set", Run: setRangedByName},
+		{Op: "new_configured", How: "New, Release", Run: newConfigured, Kind: harness.Allocates},
+		{Op: "resolve_path", How: "Resolve", Run: resolvePath},
+		{Op: "resolve_path_2threads", How: "Resolve", Run: resolvePath, Kind: harness.Threads},
+		{Op: "add_remove", How: "Add, OnAttach, Remove", Run: addRemove, Kind: harness.Allocates},
 		{Op: "bytes_per_object", How: "New", Run: newEmpty, Kind: harness.HeapBytes},
 	})
 }
