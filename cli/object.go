@@ -234,12 +234,17 @@ func (r *remote) deletable(ctx context.Context, arg string) (string, error) {
 	return "", fmt.Errorf("%q is both %s and %s: give the path", arg, found[0], found[1])
 }
 
-// unplug returns once the device has gone, which in QEMU is up to the guest.
+// unplug returns once the device has gone, which may be up to the guest.
 func (r *remote) unplug(ctx context.Context, path string) error {
 	events := r.Subscribe(qmp.DeviceDeleted.Name())
 	defer events.Close()
-	if _, err := askSlow(ctx, r, "unplugging "+path, qmp.DeviceDel, qmp.IDArgs{ID: path}); err != nil || r.isKin() {
+	if _, err := askSlow(ctx, r, "unplugging "+path, qmp.DeviceDel, qmp.IDArgs{ID: path}); err != nil {
 		return err
+	}
+	if r.isKin() { // which as a rule has removed it by now
+		if _, err := ask(ctx, r, qmp.QOMList, qmp.PathArgs{Path: path}); errors.Is(err, qmp.DeviceNotFound) {
+			return nil
+		}
 	}
 	defer progress(r.cmd.ErrOrStderr(), "waiting for the guest to release "+path)()
 	ctx, cancel := r.patience(ctx)

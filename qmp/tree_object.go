@@ -81,11 +81,6 @@ func checkID(id string) error {
 	return nil
 }
 
-func isDevice(c *kin.Class) bool {
-	device, err := kin.Lookup("device")
-	return err == nil && c.Is(device)
-}
-
 func creatable(ctx context.Context, name string) (*kin.Class, error) {
 	class, err := kin.Find(ctx, name)
 	switch {
@@ -107,27 +102,11 @@ func (t tree) addObject(ctx context.Context, a ObjectAddArgs) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return t.create(ctx, class, objectsPath, a.ID, a.Members)
-}
-
-func (t tree) addDevice(ctx context.Context, a DeviceAddArgs) (string, error) {
-	class, err := creatable(ctx, a.Driver)
+	parent, err := t.container(ctx, objectsPath)
 	if err != nil {
 		return "", err
 	}
-	if !isDevice(class) {
-		return "", fmt.Errorf("class %q is not a device", a.Driver)
-	}
-	if a.Bus != nil {
-		a.Members = append(a.Members, visit.Member{Name: "parent_bus", Value: stringNode(*a.Bus)})
-	}
-	if a.ID == nil {
-		return t.create(ctx, class, anonDevicesPath, "device[*]", a.Members)
-	}
-	if err := checkID(*a.ID); err != nil {
-		return "", err
-	}
-	return t.create(ctx, class, devicesPath, *a.ID, a.Members)
+	return create(ctx, class, parent, a.ID, a.Members, commitObject)
 }
 
 // container waits a little if another client is adding the container just now.
@@ -141,12 +120,15 @@ func (t tree) container(ctx context.Context, path string) (*kin.Object, error) {
 	}
 }
 
-// create adds a realized object to a container, or leaves no trace of it.
-func (t tree) create(ctx context.Context, class *kin.Class, container, name string, props []visit.Member) (string, error) {
-	parent, err := t.container(ctx, container)
-	if err != nil {
-		return "", err
-	}
+// A commitFunc commits a change that adds o.
+type commitFunc func(ctx context.Context, change *kin.Change, o kin.Instance) error
+
+func commitObject(ctx context.Context, change *kin.Change, _ kin.Instance) error {
+	return change.Commit(ctx)
+}
+
+// create adds a realized object to parent, or leaves no trace of it.
+func create(ctx context.Context, class *kin.Class, parent *kin.Object, name string, props []visit.Member, commit commitFunc) (string, error) {
 	o, err := class.New()
 	if err != nil {
 		return "", err
@@ -162,7 +144,7 @@ func (t tree) create(ctx context.Context, class *kin.Class, container, name stri
 		}
 	}
 	path := kin.Path(o)
-	if err := change.Commit(ctx); err != nil {
+	if err := commit(ctx, &change, o); err != nil {
 		return "", err
 	}
 	return path, nil
@@ -208,41 +190,15 @@ func (t tree) deleteObject(ctx context.Context, a IDArgs) (Empty, error) {
 		return Empty{}, errors.New(err.Error()) // a GenericError, as from QEMU
 	}
 	defer o.Release()
-	return Empty{}, remove(ctx, o)
-}
-
-func (t tree) deleteDevice(ctx context.Context, a IDArgs) (Empty, error) {
-	path := a.ID
-	if !strings.HasPrefix(path, "/") {
-		path = devicesPath + "/" + path
-	}
-	o, err := t.acquire(path, DeviceNotFound)
-	if err != nil {
+	if err := checkDeletable(o); err != nil {
 		return Empty{}, err
 	}
-	defer o.Release()
-	if !isDevice(o.Class()) {
-		return Empty{}, fmt.Errorf("%s is not a device", kin.Path(o))
-	}
-	return Empty{}, remove(ctx, o)
+	return Empty{}, kin.Remove(ctx, o)
 }
 
-func remove(ctx context.Context, o *kin.Object) error {
+func checkDeletable(o *kin.Object) error {
 	if !o.Class().UserCreatable() {
 		return fmt.Errorf("%s cannot be deleted: class %q is not user-creatable", kin.Path(o), o.Class().Name())
 	}
-	return kin.Remove(ctx, o)
-}
-
-// announceDeletions emits DeviceDeleted, whoever removes a device.
-func (t tree) announceDeletions(s *Server) (cancel func()) {
-	return kin.Watch(t.root, kin.StateChanged, func(e kin.Event) {
-		if e.State == kin.Unrealized && isDevice(e.Object.Class()) {
-			data := DeviceDeletedData{Path: e.Path}
-			if name := kin.Name(e.Object); e.Path == devicesPath+"/"+name {
-				data.Device = name
-			}
-			DeviceDeleted.Emit(s, data)
-		}
-	})
+	return nil
 }
