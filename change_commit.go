@@ -203,9 +203,11 @@ func (c *Change) commit(ctx context.Context, attended bool) error {
 
 // startHealth gives the new objects their time, and their predecessors' counts of restarts.
 func (c *Change) startHealth(realized []*Object) {
-	fresh := &Health{Since: time.Now()}
-	for _, o := range realized {
-		o.node.Load().health.CompareAndSwap(nil, fresh)
+	if len(realized) > 0 {
+		fresh := &Health{Since: time.Now()}
+		for _, o := range realized {
+			o.node.Load().health.CompareAndSwap(nil, fresh)
+		}
 	}
 	for _, old := range c.leaving {
 		restarts := HealthOf(old).Restarts
@@ -283,6 +285,9 @@ func (c *Change) setVars() (notices []func()) {
 // notify makes calls that run observers, in order. One that overruns the
 // deadline for o's hooks is left behind, and the rest go on without it.
 func (o *Object) notify(ctx context.Context, notices []func()) error {
+	if len(notices) == 0 {
+		return nil
+	}
 	var next atomic.Int64
 	work := func(context.Context) error {
 		for i := next.Add(1); int(i) <= len(notices); i = next.Add(1) {
@@ -291,9 +296,6 @@ func (o *Object) notify(ctx context.Context, notices []func()) error {
 		return nil
 	}
 	pending := func() bool { return int(next.Load()) < len(notices) }
-	if !pending() {
-		return nil
-	}
 	err := o.await(ctx, work)
 	if pending() {
 		go func() {

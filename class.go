@@ -21,10 +21,11 @@ import (
 // for concurrent use and run no user code, except those that make objects.
 type Class struct {
 	Object
-	own    isa // what its instances dispatch through
-	shape  atomic.Pointer[shape]
-	count  counter
-	status atomic.Int32
+	own      isa // what its instances dispatch through
+	shape    atomic.Pointer[shape]
+	count    counter
+	template atomic.Pointer[template]
+	status   atomic.Int32
 
 	name        string
 	doc         string

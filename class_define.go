@@ -21,7 +21,7 @@ func Define[T any](name string, configure func(*Def[T])) *Class {
 	p := new(patch)
 	p.props, p.err = fieldProperties(c)
 	must(c.configure(record(c, p, configure)))
-	must(c.register(nil, func() *Object { return objectAt(new(T)) }))
+	must(c.register(nil, memoryOf[T]{}))
 	must(p.defineVariants())
 	return c
 }

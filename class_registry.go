@@ -74,10 +74,10 @@ func nameFree(name string) error {
 }
 
 // register claims the name of c, and completes it now or as soon as its parent
-// is complete. For a class that [Define] makes, alloc allocates its Go type, and
+// is complete. For a class that [Define] makes, mem allocates its Go type, and
 // the parent is found by that type instead.
-func (c *Class) register(parent *Class, alloc func() *Object) error {
-	parent, waits, err := c.enrol(parent, alloc)
+func (c *Class) register(parent *Class, mem memory) error {
+	parent, waits, err := c.enrol(parent, mem)
 	if err != nil || waits {
 		return err
 	}
@@ -85,19 +85,19 @@ func (c *Class) register(parent *Class, alloc func() *Object) error {
 }
 
 // enrol is the part of register that needs the lock.
-func (c *Class) enrol(parent *Class, alloc func() *Object) (_ *Class, waits bool, err error) {
+func (c *Class) enrol(parent *Class, mem memory) (_ *Class, waits bool, err error) {
 	registry.mu.Lock()
 	defer registry.mu.Unlock()
 	if err := nameFree(c.name); err != nil {
 		return nil, false, err
 	}
 	l := c.layout
-	if alloc != nil && l.class != nil {
+	if mem != nil && l.class != nil {
 		return nil, false, errorf(ErrExists, "%v is already class %q; use Variant or Subclass to share a Go type", l.goType, l.class.name)
 	}
 	registry.pending[c.name] = c
-	if alloc != nil {
-		l.alloc, l.class = alloc, c
+	if mem != nil {
+		l.memory, l.class = mem, c
 		if l.waiting != nil {
 			registry.waiting[c], l.waiting = l.waiting, nil
 		}

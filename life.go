@@ -19,7 +19,7 @@ import (
 func (d *Def[T]) stage() *stage {
 	p := d.open()
 	if p.stages == nil {
-		p.stages = []*stage{{}}
+		p.stages = []*stage{{module: p.module}}
 	}
 	return p.stages[0]
 }
@@ -264,9 +264,8 @@ func (o *Object) realize(ctx context.Context, c *Change, predecessor *Object, ag
 		predecessor = nil
 	}
 	run := func(ctx context.Context) error {
-		ctx, cancel := context.WithCancel(context.WithValue(ctx, realizingKey{}, r))
+		ctx = context.WithValue(ctx, realizingKey{}, r)
 		defer r.end()
-		defer cancel()
 		if again { // the properties that its hooks added are added anew
 			o.report(o.phaseError("clean-up", o.life().undoRealize(undoAll)))
 		}
@@ -300,11 +299,14 @@ func (r *realizing) end() {
 	r.ended = true
 	treeMu.Unlock()
 	r.adds.Wait()
-	w := lockWalk()
-	defer w.unlock()
 	n := r.o.node.Load()
+	treeMu.Lock()
 	n.inHooks = false
-	w.wake(n.departure)
+	awaited := n.departure != nil
+	treeMu.Unlock()
+	if awaited {
+		r.o.reconsider()
+	}
 }
 
 func (o *Object) runRealizeHooks(ctx context.Context, s *shape, predecessor *Object) error {
@@ -315,16 +317,45 @@ func (o *Object) runRealizeHooks(ctx context.Context, s *shape, predecessor *Obj
 	}
 	l := o.life()
 	for i, stage := range s.stages {
-		for _, f := range stage.up {
-			if err := f(o, ctx); err != nil {
-				return err
-			}
+		if err := stage.enter(ctx, o); err != nil {
+			return err
 		}
 		l.mu.Lock()
 		l.stages = s.stages[:i+1]
 		l.mu.Unlock()
 	}
 	return nil
+}
+
+// enter runs the realize hooks of a stage. If they succeed, the module that added
+// them stays loaded until the stage is left.
+func (s *stage) enter(ctx context.Context, o *Object) error {
+	entered := false
+	if m := s.module; m != nil {
+		if !m.Enter() {
+			return errorf(ErrUnloaded, "module %s, which extends its class, has just been unloaded", m.id)
+		}
+		defer func() {
+			if !entered {
+				m.Exit()
+			}
+		}()
+	}
+	for _, f := range s.up {
+		if err := f(o, ctx); err != nil {
+			return err
+		}
+	}
+	entered = true
+	return nil
+}
+
+func leaveStages(stages []*stage) {
+	for _, s := range stages {
+		if s.module != nil {
+			s.module.Exit()
+		}
+	}
 }
 
 func (o *Object) runHandOverHooks(ctx context.Context, s *shape, predecessor *Object) error {

@@ -89,12 +89,15 @@ type departure struct {
 type walk struct {
 	edit
 	woken   []*departure
-	burials []*departure // whose finalizing runs no user code, and so needs no goroutine
+	room    [4]*departure // for the first few of them
+	burials []*departure  // whose finalizing runs no user code, and so needs no goroutine
 }
 
 func lockWalk() *walk {
 	treeMu.Lock()
-	return new(walk)
+	w := new(walk)
+	w.woken = w.room[:0]
+	return w
 }
 
 // wake makes unlock look at d, which may be nil.

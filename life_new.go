@@ -59,10 +59,10 @@ func NewByName(name string) (*Object, error) {
 // New is like the function [New], for a class known at run time.
 func (c *Class) New() (*Object, error) {
 	c.check()
-	if c.layout.alloc == nil {
+	if c.layout.memory == nil {
 		return nil, c.allocatable()
 	}
-	o := c.layout.alloc()
+	o := c.layout.memory.alloc()
 	if err := c.construct(o); err != nil {
 		return c.newInPeer(err)
 	}
@@ -72,7 +72,7 @@ func (c *Class) New() (*Object, error) {
 // allocatable says why objects of c's Go type cannot be made at all.
 func (c *Class) allocatable() error {
 	c.check()
-	if c.layout.alloc == nil {
+	if c.layout.memory == nil {
 		return errorf(ErrAbstract, "metaclass %q is abstract", c.name)
 	}
 	return nil
@@ -83,26 +83,75 @@ func (c *Class) construct(o *Object) error {
 	if err := c.admit(o); err != nil {
 		return err
 	}
+	s := c.shape.Load()
+	var start *template
+	if len(s.props.started) > 0 {
+		start = c.templateFor(s.props)
+		start.copyTo(o, c.layout)
+	}
 	o.self = o
 	lockfree.Preset(&o.isa, &c.own)
 	presetInt(&o.refs, int32(1))
 	if t := track.Current.Load(); t != nil {
 		t.Created(o)
 	}
-	if s := c.shape.Load(); len(s.props.started)+len(s.props.hooked)+len(s.init)+len(s.postInit) > 0 {
-		return o.initialize(s)
+	var rest []*property
+	if start != nil {
+		rest = start.rest
+	}
+	if len(rest)+len(s.props.hooked)+len(s.init)+len(s.postInit) > 0 {
+		return o.initialize(s, rest)
 	}
 	return nil
 }
 
-func (o *Object) initialize(s *shape) (err error) {
+// A template is a class's struct with its defaults in place, as far as a plain
+// copy gives them to a new object.
+type template struct {
+	props  *propertySet // that it was made for
+	fields *Object      // not itself an object
+	slots  []uintptr    // the offsets of the links and children, which know their owner
+	rest   []*property  // that each object must start for itself
+}
+
+func (c *Class) templateFor(props *propertySet) *template {
+	if t := c.template.Load(); t != nil && t.props == props {
+		return t
+	}
+	t := &template{props: props, fields: c.layout.memory.alloc()}
+	for _, p := range props.started {
+		if p.slotted() {
+			t.slots = append(t.slots, p.offset)
+		}
+		if p.slotted() || p.kind == VarProperty || p.kind == PlainProperty && p.Type.Flat() {
+			p.startAt(t.fields, p.at(t.fields))
+		} else {
+			t.rest = append(t.rest, p)
+		}
+	}
+	c.template.Store(t)
+	return t
+}
+
+func (t *template) copyTo(o *Object, l *layout) {
+	flags := o.flags.Load()
+	l.memory.assign(o, t.fields)
+	if flags != 0 {
+		o.flags.Store(flags)
+	}
+	for _, offset := range t.slots {
+		fieldAt[slot](o.plus(offset)).owner = o
+	}
+}
+
+func (o *Object) initialize(s *shape, unstarted []*property) (err error) {
 	done := false
 	defer func() {
 		if !done { // finalizers would meet an object that they do not expect
 			o.abandon()
 		}
 	}()
-	for _, p := range s.props.started {
+	for _, p := range unstarted {
 		if err := p.start(o); err != nil {
 			return o.propertyError(p.Name, err)
 		}

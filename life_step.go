@@ -150,13 +150,15 @@ func (o *Object) flush(ctx context.Context, h *handOver) (err error) {
 	if h != nil {
 		defer func() { err = join(err, h.run(ctx)) }()
 	}
-	return o.runBackward(ctx, o.life().takeStages(), func(s *stage) []hook { return s.drained })
+	stages := o.life().takeStages()
+	defer leaveStages(stages)
+	return o.runBackward(ctx, stages, func(s *stage) []hook { return s.drained })
 }
 
 // undo is the last step of a stop or a rollback.
 func (d *departure) undo(course course, realized bool) error {
 	l := d.o.life()
-	l.takeStages()
+	leaveStages(l.takeStages())
 	if course == stop { // its shared values stay, for its successor or for itself
 		err := l.undoRealize(undoResources)
 		return join(err, l.releaseShares((*share).isBroken))
@@ -269,6 +271,7 @@ func (o *Object) cleanUp() {
 		w.Store(nil)
 	}
 	o.clearWeakLinks()
+	leaveStages(o.life().takeStages())
 	o.node.Load().endObservers(0)
 	l := o.life()
 	err := l.runCleanups(0, undoResources)

@@ -16,7 +16,7 @@ import (
 
 // NewShadow returns a shadow that has its defaults. No hook has run.
 func (seam) NewShadow(c *Class) *Object {
-	o := c.layout.alloc()
+	o := c.layout.memory.alloc()
 	o.self = o
 	o.isa.Store(&c.own)
 	o.refs.Store(immortal)

@@ -346,3 +346,25 @@ func TestExtensionBlocksOnlyUntilItsReleaseHasRun(t *testing.T) {
 		t.Errorf("the log lacks the panic or its stack: %s", log.String())
 	}
 }
+
+func TestExtensionKeepsItsModuleUntilUnrealized(t *testing.T) {
+	l, err := kin.BeginLoad(t.Context(), kin.ModuleSpec{ID: "hooks", Version: "1"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	stops := 0
+	l.Extend(moduleBaseClass, func(d *kin.Def[kin.Object]) {
+		d.OnUnrealize(func(*kin.Object, context.Context) error { stops++; return nil })
+	})
+	m, err := l.Commit(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	root := kin.NewRoot()
+	if err := kin.Add(t.Context(), root, "o", kin.New[moduleBase]()); err != nil || !errors.Is(m.Unload(), kin.ErrInUse) {
+		t.Errorf("the module was unloaded under its hook: %v", err)
+	}
+	if err := errors.Join(kin.Close(t.Context(), root), m.Unload()); err != nil || stops != 1 {
+		t.Errorf("after %d stops: %v", stops, err)
+	}
+}

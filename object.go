@@ -215,7 +215,7 @@ type layout struct {
 	chain  []*layout // from Object to itself
 
 	// Set by Define, under registry.mu.
-	alloc   func() *Object
+	memory  memory
 	class   *Class
 	waiting []*Class // defined before class was
 }
@@ -293,3 +293,14 @@ func (o *Object) retired() bool { return o.has(flagRetired) || o.refs.Load() == 
 
 // isClass reports whether o is a Class.
 func (o *Object) isClass() bool { return o.check().class.isMeta }
+
+// A memory allocates and copies the struct of a layout, which only Define knows as a type.
+type memory interface {
+	alloc() *Object
+	assign(to, from *Object)
+}
+
+type memoryOf[T any] struct{}
+
+func (memoryOf[T]) alloc() *Object          { return objectAt(new(T)) }
+func (memoryOf[T]) assign(to, from *Object) { *instance[T](to) = *instance[T](from) }

@@ -2,6 +2,7 @@ package kin
 
 import (
 	"iter"
+	"slices"
 	"strings"
 
 	"github.com/kin/kin/internal/graph"
@@ -36,6 +37,12 @@ func (o *Object) dependencies() iter.Seq[*Object] {
 	}
 }
 
+// isLeaf reports, quickly, that o is sure to have no dependencies.
+func (o *Object) isLeaf() bool {
+	n := o.node.Load()
+	return n.first == nil && n.slots == nil && n.staged == nil
+}
+
 // dependents is the inverse of dependencies.
 func (o *Object) dependents() iter.Seq[*Object] {
 	return func(yield func(*Object) bool) {
@@ -68,6 +75,9 @@ func (c *Change) staying(o *Object) bool {
 // checkAcyclic refuses to let user depend on target if target depends on user.
 // Objects that the change c removes do not count.
 func checkAcyclic(user, target *Object, c *Change) error {
+	if user != target && target.isLeaf() {
+		return nil
+	}
 	return cycleError(dependencyGraph(c.staying).Route(target, user, (*Object).dependents))
 }
 
@@ -86,6 +96,9 @@ func cycleError(cycle []*Object) error {
 // inOrder returns the objects for which in is true, from those given and their
 // dependencies, with each after what it depends on.
 func inOrder(objects []*Object, in func(*Object) bool) []*Object {
+	if !slices.ContainsFunc(objects, func(o *Object) bool { return !o.isLeaf() || !in(o) }) {
+		return slices.Clone(objects)
+	}
 	return dependencyGraph(in).Order(objects, nil)
 }
 
