@@ -43,6 +43,10 @@ type Change struct {
 	stopping *drain        // that takes them down
 	swapped  chan struct{} // closed when their users may go on
 
+	legacies map[string]*legacy          // the state that new objects start with, by path; set before each build
+	loads    bool                        // it loads a snapshot, and stops all that leaves
+	lastStep func(context.Context) error // before the switch, for a save or load
+
 	ended     bool
 	committed bool
 	drain     *drain

@@ -104,7 +104,7 @@ func (c *Change) beginRealize(o *Object) (predecessor *Object, err error) {
 		return nil, err
 	}
 	c.realized = append(c.realized, o)
-	if o.shape().handOver != nil {
+	if len(c.leaving) > 0 {
 		predecessor = c.predecessor(o)
 	}
 	return predecessor, nil

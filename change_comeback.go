@@ -32,6 +32,7 @@ func (c *Change) restartStopped(ctx context.Context, unbuilt *drain) error {
 	if c.stopped == nil {
 		return nil
 	}
+	c.tree.awaitFor(ctx, unbuilt.limit, func() bool { return !slices.ContainsFunc(c.stopped, (*Object).isStranded) })
 	w := lockWalk()
 	for _, d := range c.stopping.remaining() {
 		if d.phase == beforeUnrealize && d.o.state() == Realized {
@@ -80,7 +81,8 @@ func (b *comeback) begin(vacated bool) bool {
 	for _, o := range b.leaving { // so that hooks may add to them and link to them
 		o.node.Load().leaving = false
 	}
-	b.joinable = true
+	b.joinable, b.legacies = true, nil
+	_ = b.collectLegacies() // what could not be copied is still in its object
 	for _, o := range b.stopped {
 		switch {
 		case o.state() == Realized:

@@ -1,6 +1,7 @@
 package kin
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -37,7 +38,7 @@ func (c *Change) Switch(ctx context.Context) error { return c.run(ctx, false) }
 func (c *Change) run(ctx context.Context, attended bool) error {
 	c.checkOpen()
 	defer c.Discard()
-	top := c.anyObject()
+	top := cmp.Or(c.top, c.anyObject())
 	if top == nil {
 		c.committed = true
 		return nil
@@ -53,12 +54,15 @@ func (c *Change) run(ctx context.Context, attended bool) error {
 		return err
 	}
 	var setters setterLog
-	err = c.stopExclusive(ctx, order)
+	err = c.makeWay(ctx, order)
 	if err == nil {
 		err = c.build(ctx, order, true)
 	}
 	if err == nil {
 		err = setters.run(ctx, c.values)
+	}
+	if err == nil && c.lastStep != nil {
+		err = c.lastStep(ctx)
 	}
 	if err == nil {
 		err = c.commit(ctx, attended)
@@ -117,7 +121,7 @@ func (c *Change) prepare(cancel context.CancelCauseFunc) ([]*Object, error) {
 
 // validate runs the checks that are user code.
 func (c *Change) validate(ctx context.Context, order []*Object) error {
-	err := checkAllProperties(ctx, order)
+	err := join(checkAllProperties(ctx, order), c.checkState())
 	for _, o := range c.removes {
 		if at := o.where(); err == nil {
 			err = at.parent.askVetoes(ctx, "detach", at.parent.shape().detach, at.name, o)
@@ -166,6 +170,7 @@ func (c *Change) commit(ctx context.Context, attended bool) error {
 	realized := slices.DeleteFunc(c.realized, func(o *Object) bool { return !c.isArriving(o) })
 	c.moveLeavingUsers(e)
 	c.startHealth(realized)
+	c.passOn(realized)
 	c.retire(ctx, realized, attended)
 	c.switchChildren(e, r)
 	for _, s := range r.slots {

@@ -28,7 +28,7 @@ func (c *Change) claim() error {
 			if n.change == c {
 				continue
 			}
-			if n.change != nil || n.staged != nil || o.state() != Realized && !o.has(flagStopped) {
+			if n.change != nil || n.staged != nil || n.swapped != nil || o.state() != Realized && !o.has(flagStopped) {
 				return o.errorf(ErrBusy, "another change is adding or removing it or its children")
 			}
 			n.change, n.leaving, c.leaving = c, true, append(c.leaving, o)

@@ -8,14 +8,15 @@ import (
 	"github.com/kin/kin/internal/graph"
 )
 
-// An exclusive object goes down before its successor is built. Its children stop
+// An exclusive object, or one with state, goes down before its successor is built. Its children stop
 // with it, and so do the departing users that could not follow it to a successor.
 // Its other users stay up: they wait in Use until the change ends, and then find
 // their link on the successor or, if the change has failed, the object realized again.
 
 // stopExclusive makes way for the arriving objects.
 func (c *Change) stopExclusive(ctx context.Context, arriving []*Object) error {
-	if len(arriving) == 0 || !slices.ContainsFunc(c.leaving, c.mustStopFirst) {
+	mayStop := func(o *Object) bool { return c.mustStopFirst(o) || o.hasState() || c.loads }
+	if len(arriving) == 0 && !c.loads || !slices.ContainsFunc(c.leaving, mayStop) {
 		return nil
 	}
 	w := lockWalk()
@@ -45,9 +46,21 @@ func (c *Change) stopExclusive(ctx context.Context, arriving []*Object) error {
 		cause = context.DeadlineExceeded
 	}
 	if err := unfinished(cause, dr); err != nil {
-		return fmt.Errorf("could not stop what must make way: %w", err)
+		return fmt.Errorf("could not stop what must make way: %w", join(err, dr.unquiet()))
 	}
 	return nil
+}
+
+// unquiet names the ways in which the objects with state of a stop are still held.
+func (dr *drain) unquiet() (err error) {
+	treeMu.Lock()
+	defer treeMu.Unlock()
+	for _, d := range dr.remaining() {
+		if users := d.users(); users > 0 && d.o.hasState() && d.o.has(flagStopped) {
+			err = join(err, d.o.notQuiet(users))
+		}
+	}
+	return err
 }
 
 func (c *Change) mustStopFirst(o *Object) bool {
@@ -67,7 +80,8 @@ func (c *Change) chooseStopped(arriving []*Object) (chosen []*Object) {
 		}
 	}
 	for _, o := range c.leaving {
-		if c.mustStopFirst(o) && (all && o.shape().exclusive || c.successor(o) != nil || c.mayGainSuccessor(o)) {
+		inTheWay := c.mustStopFirst(o) && (all && o.shape().exclusive || c.successor(o) != nil || c.mayGainSuccessor(o))
+		if inTheWay || c.heirClass(o) != nil || c.loads {
 			choose(o)
 		}
 	}
@@ -113,6 +127,12 @@ func (c *Change) beginStop(ctx context.Context, chosen []*Object) (*drain, error
 	for _, o := range chosen {
 		o.node.Load().swapped = c.swapped
 		dr.depart(o, stop).excused = ours[o]
+	}
+	if i := slices.IndexFunc(chosen, (*Object).hasState); i >= 0 {
+		dr.limit = chosen[i].deadlines().Quiet
+		for _, o := range chosen {
+			o.flags.Or(flagQuiet)
+		}
 	}
 	for _, wait := range waits {
 		wait.target.node.Load().departure.waitFor(wait.user.node.Load().departure)

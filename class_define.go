@@ -19,7 +19,7 @@ func Define[T any](name string, configure func(*Def[T])) *Class {
 	l := layoutFor[T]()
 	c := newClass(name, l, linkedModule(l.goType.PkgPath()))
 	p := new(patch)
-	p.props, p.err = fieldProperties(c)
+	p.props, p.state, p.err = fieldProperties(c)
 	must(c.configure(record(c, p, configure)))
 	must(c.register(nil, memoryOf[T]{}))
 	must(p.defineVariants())

@@ -18,6 +18,7 @@ import (
 type patch struct {
 	hooks
 	props       []*property
+	state       []*stateField // that are no properties
 	refinements []refinement
 	dropped     []*property // origins
 	adopts      []*Class
@@ -46,7 +47,9 @@ func (p *patch) isUnloaded() bool { return p.module != nil && p.module.status.Lo
 
 func (p *patch) refines() bool { return p.refinements != nil }
 
-func (p *patch) changesProperties() bool { return len(p.props)+len(p.refinements)+len(p.dropped) > 0 }
+func (p *patch) changesProperties() bool {
+	return len(p.props)+len(p.state)+len(p.refinements)+len(p.dropped) > 0
+}
 
 func (p *patch) reshapes() bool {
 	return p.changesProperties() || len(p.adopts) > 0 || new(hooks).add(&p.hooks)
@@ -69,6 +72,10 @@ type hooks struct {
 	init, postInit, finalize []func(*Object)
 	stages                   []*stage
 	handOver                 []func(o *Object, ctx context.Context, old *Object) error
+	pause, resume            []hook
+	beforeSave, afterLoad    []hook
+	conversions              []*conversion
+	readOnly                 []*stateField // the read-only properties that a module keeps
 	attach, detach           []func(o *Object, name string, child *Object) error
 	subclass                 []*subclassHook
 	resolve                  []func(*Class, string)
@@ -90,6 +97,12 @@ func (h *hooks) add(more *hooks) bool {
 		extend(&h.finalize, more.finalize),
 		extend(&h.stages, more.stages),
 		extend(&h.handOver, more.handOver),
+		extend(&h.pause, more.pause),
+		extend(&h.resume, more.resume),
+		extend(&h.beforeSave, more.beforeSave),
+		extend(&h.afterLoad, more.afterLoad),
+		extend(&h.conversions, more.conversions),
+		extend(&h.readOnly, more.readOnly),
 		extend(&h.attach, more.attach),
 		extend(&h.detach, more.detach),
 		extend(&h.subclass, more.subclass),
@@ -200,8 +213,14 @@ func (s *propertySet) with(patches []*patch) (*propertySet, error) {
 		}
 	}
 	order := slices.Clone(s.order)
+	state := slices.DeleteFunc(slices.Clone(s.state), func(f *stateField) bool { return !f.hidden })
 	for _, patch := range patches {
-		order = append(order, patch.props...)
+		order, state = append(order, patch.props...), append(state, patch.state...)
+		for _, f := range patch.state {
+			if f.prop != nil && f.prop.needsStart() {
+				next.started = append(next.started, f.prop)
+			}
+		}
 		for _, r := range patch.refinements {
 			_ = r.applyTo(order) // it passed its rehearsal, so its property has gone or changed since
 		}
@@ -216,7 +235,7 @@ func (s *propertySet) with(patches []*patch) (*propertySet, error) {
 			order = slices.Delete(order, i, i+1)
 		}
 	}
-	return next, next.fill(order)
+	return next, join(next.fill(order), next.fillState(state))
 }
 
 // A hook is one function of a class for one step of the life cycle.

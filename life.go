@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/kin/kin/internal/bridge"
@@ -110,6 +111,10 @@ type life struct {
 	inherits  bool // its hand-over hooks are running
 	owed      bool // its predecessor has yet to run its handOvers
 	serving   bool
+
+	// These need no lock.
+	pausing atomic.Pointer[pausing]
+	legacy  atomic.Pointer[legacy] // its state, from when it stops until it is realized again
 }
 
 // A mark is the lengths of an object's lists at one moment.
@@ -260,7 +265,8 @@ func (o *Object) beginRealize(rest State) error {
 // object stays Realizing, for the change to roll back.
 func (o *Object) realize(ctx context.Context, c *Change, predecessor *Object, again bool) error {
 	s, r := o.shape(), &realizing{o: o, change: c}
-	if len(s.handOver) == 0 {
+	left, upgrades := c.legacyFor(o), o.upgrades(predecessor)
+	if len(s.handOver) == 0 && !upgrades {
 		predecessor = nil
 	}
 	run := func(ctx context.Context) error {
@@ -270,9 +276,12 @@ func (o *Object) realize(ctx context.Context, c *Change, predecessor *Object, ag
 			o.report(o.phaseError("clean-up", o.life().undoRealize(undoAll)))
 		}
 		o.markCreated()
-		return o.runRealizeHooks(ctx, s, predecessor)
+		if upgrades {
+			o.carryReadOnly(ctx, predecessor)
+		}
+		return o.start(ctx, s, predecessor, left)
 	}
-	if len(s.stages) == 0 && predecessor == nil && !again {
+	if len(s.stages) == 0 && predecessor == nil && left == nil && !again {
 		o.markCreated()
 		r.end()
 	} else if err := o.await(ctx, run); err != nil {
@@ -281,6 +290,7 @@ func (o *Object) realize(ctx context.Context, c *Change, predecessor *Object, ag
 		treeMu.Unlock()
 		return o.phaseError("realize", err)
 	}
+	o.life().legacy.Store(nil)
 	o.advance(Realizing, Realized)
 	return nil
 }
@@ -309,12 +319,18 @@ func (r *realizing) end() {
 	}
 }
 
-func (o *Object) runRealizeHooks(ctx context.Context, s *shape, predecessor *Object) error {
-	if predecessor != nil {
-		if err := o.runHandOverHooks(ctx, s, predecessor); err != nil {
-			return fmt.Errorf("hand-over: %w", err)
-		}
+// start runs the hooks that bring o up. It may have a predecessor, and a legacy.
+func (o *Object) start(ctx context.Context, s *shape, predecessor *Object, left *legacy) error {
+	if left != nil {
+		return o.startWith(ctx, s, predecessor, left)
 	}
+	if err := o.runHandOverHooks(ctx, s, predecessor); err != nil {
+		return err
+	}
+	return o.runRealizeHooks(ctx, s)
+}
+
+func (o *Object) runRealizeHooks(ctx context.Context, s *shape) error {
 	l := o.life()
 	for i, stage := range s.stages {
 		if err := stage.enter(ctx, o); err != nil {
@@ -359,6 +375,9 @@ func leaveStages(stages []*stage) {
 }
 
 func (o *Object) runHandOverHooks(ctx context.Context, s *shape, predecessor *Object) error {
+	if predecessor == nil {
+		return nil
+	}
 	l := o.life()
 	setInherits := func(on bool) {
 		l.mu.Lock()
@@ -369,7 +388,7 @@ func (o *Object) runHandOverHooks(ctx context.Context, s *shape, predecessor *Ob
 	defer setInherits(false)
 	for _, f := range s.handOver {
 		if err := f(o, ctx, predecessor); err != nil {
-			return err
+			return fmt.Errorf("hand-over: %w", err)
 		}
 	}
 	return nil

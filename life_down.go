@@ -143,6 +143,9 @@ func (o *Object) reconsider() {
 	// The owner of an unrealized root expects its release to finish the job.
 	ownersLast := d != nil && d.course == removal && d.excused > 0 && o.count() == 1 && d.drain.settled()
 	w.wake(d)
+	if d == nil && o.has(flagQuiet) {
+		o.tree().signal()
+	}
 	w.unlock()
 	if ownersLast {
 		d.drain.tree.await(context.Background(), d.drain.settled)
@@ -410,7 +413,7 @@ func (w *walk) tryCleanUp(d *departure) bool {
 	if d.course != removal {
 		d.phase = ending
 		course, realized := d.course, d.realized
-		w.start(d, "clean-up", func(context.Context) error { return d.undo(course, realized) })
+		w.start(d, "clean-up", func(ctx context.Context) error { return d.undo(ctx, course, realized) })
 		return true
 	}
 	overstayed := o.life().running()
@@ -472,6 +475,6 @@ func (w *walk) callOff(d *departure) {
 
 // reopen lets a stopped object take users again.
 func (o *Object) reopen() {
-	o.flags.And(^uint32(flagStopped))
+	o.flags.And(^uint32(flagStopped | flagQuiet))
 	o.setMode(0)
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -27,6 +28,8 @@ type tree struct {
 	closed    bool          // all its objects have a departure
 	budget    time.Time     // when the time for closing ends, if not zero
 	desperate bool          // see walk.yield
+
+	pauses atomic.Pointer[[]*pause] // replaced under treeMu
 
 	sharesMu sync.Mutex
 	shares   map[shareKey]*share

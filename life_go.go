@@ -21,6 +21,8 @@ type goroutine struct {
 	f    func(context.Context) error
 	pc   uintptr
 	site string // instead of pc, for a function in a module
+
+	pausable bool // a pause waits for its work
 }
 
 // A task is a goroutine that has started.
@@ -57,12 +59,15 @@ func Every(o Instance, interval time.Duration, f func(context.Context) error) {
 		must(p.Register(o.object(), bridge.Callback{Kind: bridge.Every, Interval: interval, Site: g.where()}, f))
 		return
 	}
-	o.object().spawn(g.every(interval))
+	o.object().spawn(g.every(o.object(), interval))
 }
 
 // every returns the goroutine that calls g's function at each interval.
-func (g goroutine) every(interval time.Duration) goroutine {
+func (g goroutine) every(o *Object, interval time.Duration) goroutine {
 	f := g.f
+	if g.pausable = o.hasState(); g.pausable {
+		f = g.skippedInPauses(o)
+	}
 	g.f = func(ctx context.Context) error {
 		ticker := time.NewTicker(interval)
 		defer ticker.Stop()
@@ -119,6 +124,9 @@ func (o *Object) spawn(g goroutine) {
 
 // serve starts the goroutines of an object whose change has committed.
 func (o *Object) serve() {
+	if o.heedsPauses() {
+		o.report(o.settlePause(context.Background()))
+	}
 	l := o.life()
 	l.mu.Lock()
 	defer l.mu.Unlock()

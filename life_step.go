@@ -156,10 +156,11 @@ func (o *Object) flush(ctx context.Context, h *handOver) (err error) {
 }
 
 // undo is the last step of a stop or a rollback.
-func (d *departure) undo(course course, realized bool) error {
+func (d *departure) undo(ctx context.Context, course course, realized bool) error {
 	l := d.o.life()
 	leaveStages(l.takeStages())
 	if course == stop { // its shared values stay, for its successor or for itself
+		d.o.bequeath(ctx)
 		err := l.undoRealize(undoResources)
 		return join(err, l.releaseShares((*share).isBroken))
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"reflect"
 	"slices"
-	"time"
 
 	"github.com/kin/kin/internal/bridge"
 	"github.com/kin/kin/internal/lockfree"
@@ -111,11 +110,14 @@ func (seam) Service(o *Object, match func(reflect.Type) bool) (passed []*Object,
 	return passed, value
 }
 
-// Go is the function Go, or with an interval Every, for a function of a module's.
-func (seam) Go(o *Object, site string, interval time.Duration, f func(context.Context) error) {
-	g := goroutine{f: f, site: site}
-	if interval > 0 {
-		g = g.every(interval)
+// Go is the function Go, Every or GoPausable, for a function of a module's.
+func (seam) Go(o *Object, c bridge.Callback, f func(context.Context) error) {
+	g := goroutine{f: f, site: c.Site}
+	switch c.Kind {
+	case bridge.Every:
+		g = g.every(o, c.Interval)
+	case bridge.GoPausable:
+		g = g.pausableIn(o)
 	}
 	o.spawn(g)
 }
@@ -133,7 +135,7 @@ func (seam) Acquire(ctx context.Context, o *Object, name string, item *Object) (
 	switch {
 	case item != nil:
 		for slices.Contains(s.snapshot(), item) && err == nil {
-			if item.acquire() {
+			if item.acquireFor(ctx) {
 				return []*Object{item}, nil
 			}
 			err = s.awaitTarget(ctx, item)

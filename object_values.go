@@ -210,10 +210,11 @@ func (o *Object) services() []keyed {
 }
 
 // Deadlines is a service that bounds the life-cycle steps of the objects
-// under its provider. A zero field means 30 seconds.
+// under its provider. A zero field means 30 seconds, or for Quiet 2.
 type Deadlines struct {
 	Hook  time.Duration // for each step of one object, such as its realize or last flush, and for a veto, setter or observer
 	Drain time.Duration // for users to let go, in Change.Drain, Close and the stop of an exclusive object
+	Quiet time.Duration // for the calls into an object with state to end, when it is replaced, saved or loaded
 }
 
 // subtreeDeadlines is set once anything but a root may provide Deadlines. Until
@@ -226,7 +227,7 @@ func (o *Object) deadlines() Deadlines {
 		o = o.root()
 	}
 	d, _ := Service[Deadlines](o)
-	return Deadlines{cmp.Or(d.Hook, standard), cmp.Or(d.Drain, standard)}
+	return Deadlines{cmp.Or(d.Hook, standard), cmp.Or(d.Drain, standard), cmp.Or(d.Quiet, 2*time.Second)}
 }
 
 // Logger returns the nearest *slog.Logger service, or the default logger,

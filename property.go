@@ -52,7 +52,7 @@ func (k PropertyKind) String() string {
 //
 // The tag class:"name" narrows a link or child to a class or named interface,
 // or picks the variant of an embedded child. An empty name in the kin tag is
-// the field's name in kebab case.
+// the field's name in kebab case. For the tag state, see [StateField].
 type Property struct {
 	visit.Field // Type is nil for links and children; Label is the QOM type
 	Kind        PropertyKind
@@ -96,6 +96,7 @@ type property struct {
 
 	merge, weak, parent, list, embedded bool
 	counter, gauge                      bool
+	state                               *stateField // or nil
 
 	def        reflect.Value // invalid if it starts as zero
 	validators []func(reflect.Value) error
@@ -236,7 +237,8 @@ type propertySet struct {
 	checked  []*property // before realize
 	released []*property // with a Release
 
-	parentLink *property // or nil
+	parentLink *property     // or nil
+	state      []*stateField // nil if there is none
 }
 
 // fill gives a new set its properties. It fails if two have one name.

@@ -109,7 +109,7 @@ func (d *PropertyDef) build(c *Class, p *property) error {
 	}
 	p.owner, p.fieldType, p.computed, p.alias, p.depends = c, d.fieldType, d.computed, d.alias, slices.Clone(d.DependsOn)
 	p.onInit, p.onRelease, p.onResolve = d.Init, d.Release, d.Resolve
-	err := p.parse(reflect.StructTag(tags), name, d.valueType)
+	err := p.parseProperty(reflect.StructTag(tags), name, d.valueType)
 	switch {
 	case err != nil:
 	case p.embedded:
@@ -124,29 +124,37 @@ func (d *PropertyDef) build(c *Class, p *property) error {
 }
 
 // fieldProperties reads the tagged fields of c's struct, beyond its parent.
-func fieldProperties(c *Class) (props []*property, err error) {
+func fieldProperties(c *Class) (props []*property, state []*stateField, err error) {
 	var scan func(t reflect.Type, first int, base uintptr)
 	scan = func(t reflect.Type, first int, base uintptr) {
 		for i := first; i < t.NumField(); i++ {
 			f := t.Field(i)
 			name, tagged := f.Tag.Lookup("kin")
-			if !tagged && f.Anonymous && f.Type.Kind() == reflect.Struct && !startsWithObject(f.Type) {
+			isState := strings.Contains(" "+string(f.Tag), " state:")
+			if !tagged && !isState && f.Anonymous && f.Type.Kind() == reflect.Struct && !startsWithObject(f.Type) {
 				scan(f.Type, 0, base+f.Offset)
 			}
-			if name == "-" || !tagged && !strings.Contains(string(f.Tag), "kin:") {
+			isProperty := name != "-" && (tagged || strings.Contains(string(f.Tag), "kin:"))
+			if !isProperty && !isState {
 				continue
 			}
 			p := &property{owner: c, goField: f.Name, fieldType: f.Type, offset: base + f.Offset, inStruct: true}
-			if e := p.parse(f.Tag, visit.Kebab(f.Name), nil); e != nil {
+			var e error
+			if isProperty {
+				e = p.parseProperty(f.Tag, visit.Kebab(f.Name), nil)
+				props = append(props, p)
+			} else if e = p.parseHidden(f.Tag, visit.Kebab(f.Name)); e == nil {
+				state = append(state, p.state)
+			}
+			if e != nil {
 				err = errors.Join(err, fmt.Errorf("field %s: %w", f.Name, e))
 			}
-			props = append(props, p)
 		}
 	}
 	if c.Type() != reflect.TypeFor[Object]() {
 		scan(c.Type(), 1, 0)
 	}
-	return props, err
+	return props, state, err
 }
 
 // A specialField is a pointer to one of kin's field types.
@@ -248,6 +256,9 @@ func (p *property) parse(tag reflect.StructTag, defaultName string, value reflec
 		}
 	}
 	p.finish()
+	if err := p.parseState(tag); err != nil {
+		return err
+	}
 	return checkName("property", p.Name)
 }
 

@@ -116,6 +116,10 @@ func (p *property) load(o *Object) (v reflect.Value, err error) {
 		v = reflect.New(p.fieldType).Elem()
 		field := valueAt(p.at(o), p.fieldType)
 		locked := o.lockFields()
+		if p.state != nil {
+			plainStateMu.Lock()
+			defer plainStateMu.Unlock()
+		}
 		v.Set(field)
 		if locked {
 			o.unlockFields()

@@ -59,8 +59,9 @@ func (l *single[T]) Use(ctx context.Context, f func(T) error) error {
 }
 
 // Acquire is Use for a hold that must outlast a call. It returns the target, and
-// its handle with a reference that the caller must release. It does not wait: the
-// handle is nil if there is no target, or while an exclusive one is being swapped.
+// its handle with a reference that the caller must release. The handle is nil if
+// there is no target, or while an exclusive one is being swapped. It waits only for a
+// target with state, while that is replaced, saved or loaded.
 func (l *single[T]) Acquire() (t T, held *Object) {
 	for {
 		o := l.one.Load()
@@ -75,7 +76,7 @@ func (l *single[T]) Acquire() (t T, held *Object) {
 			t, _ = As[T](held)
 			return t, held
 		}
-		if o == nil || l.one.Load() == o {
+		if o == nil || !l.outlastQuiet(o) {
 			return t, nil
 		}
 	}
@@ -126,7 +127,7 @@ func (s *slot) awaitOne(ctx context.Context) (*Object, error) {
 		if o == nil {
 			return nil, s.noTarget()
 		}
-		if o.acquire() {
+		if o.acquireFor(ctx) {
 			return o, nil
 		}
 		if err := s.awaitTarget(ctx, o); err != nil {

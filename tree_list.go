@@ -79,7 +79,7 @@ func (l *several[T]) UseOne(ctx context.Context, choose func(Snapshot[T]) int, f
 			return l.noTarget()
 		}
 		o := items.Object(i)
-		if o.acquire() {
+		if o.acquireFor(ctx) {
 			defer o.Release()
 			return f(items.At(i))
 		}
@@ -99,7 +99,8 @@ func (l *several[T]) UseOne(ctx context.Context, choose func(Snapshot[T]) int, f
 }
 
 // Acquire is Get with a hold on the items, which [Snapshot.Release] ends. It
-// reports false, holding nothing, while an item is being swapped or is down.
+// reports false, holding nothing, while an item is being swapped or is down, and
+// waits where [Link.Acquire] does.
 func (l *several[T]) Acquire() (Snapshot[T], bool) {
 	items := l.published()
 	if l.peer() != nil || !items.join() {
@@ -280,12 +281,12 @@ func (o *Object) listUsers() (n int) {
 }
 
 // acquireList holds all the items of l, or none and returns one that it could not hold.
-func (s *slot) acquireList(l *itemList) (held *itemList, missed *Object) {
+func (s *slot) acquireList(ctx context.Context, l *itemList) (held *itemList, missed *Object) {
 	if l.join() || s.openList(l) {
 		return l, nil
 	}
 	for i, o := range l.objects {
-		if !o.acquire() {
+		if !o.acquireFor(ctx) {
 			releaseAll(l.objects[:i])
 			return nil, o
 		}
@@ -293,7 +294,7 @@ func (s *slot) acquireList(l *itemList) (held *itemList, missed *Object) {
 	return heldList(l.objects), nil
 }
 
-// tryAll holds all the items without waiting, or returns nil.
+// tryAll holds all the items as Acquire does, or returns nil.
 func (s *slot) tryAll() *itemList {
 	if p := s.peer(); p != nil {
 		if held, ok := s.tryInPeer(p); ok {
@@ -302,11 +303,11 @@ func (s *slot) tryAll() *itemList {
 		return nil
 	}
 	for {
-		held, missed := s.acquireList(s.published())
+		held, missed := s.acquireList(context.Background(), s.published())
 		if missed == nil {
 			return held
 		}
-		if swapped, down := s.whyMissed(missed); swapped != nil || down {
+		if !s.outlastQuiet(missed) {
 			return nil
 		}
 	}
@@ -320,7 +321,7 @@ func (s *slot) awaitAll(ctx context.Context) (held *itemList, down, err error) {
 	}
 	all := s.published()
 	for wanted := all; ; {
-		held, missed := s.acquireList(wanted)
+		held, missed := s.acquireList(ctx, wanted)
 		if missed == nil {
 			return held, down, nil
 		}

@@ -133,6 +133,7 @@ func create(ctx context.Context, class *kin.Class, parent *kin.Object, name stri
 	if err != nil {
 		return "", err
 	}
+	kin.SetPlugged(o, true)
 	var change kin.Change
 	defer change.Discard()
 	if err := change.Add(parent, name, o); err != nil {

@@ -3,6 +3,8 @@
 package bridge
 
 import (
+	"context"
+	"io"
 	"reflect"
 	"time"
 )
@@ -100,6 +102,14 @@ type Attempt interface {
 	End()
 }
 
+// A RemoteState is a state field that a module keeps for objects of type O. Its
+// values are as package snapshot encodes them.
+type RemoteState[O any] interface {
+	Encode(ctx context.Context, o O, w io.Writer, secrets bool) error
+	// Decode sets the field, or without data gives it its default.
+	Decode(ctx context.Context, o O, data []byte) error
+}
+
 // A Callback is a function of a guest's that its host is to call.
 type Callback struct {
 	Kind     CallbackKind
@@ -118,6 +128,7 @@ const (
 	Batch
 	Share
 	Unshare
+	GoPausable
 	CallbackKinds
 )
 
@@ -149,5 +160,6 @@ const (
 	RespondsTo
 	Tree // a number that the objects of one tree have in common
 	Optional
+	Paused
 	Questions
 )

@@ -54,7 +54,7 @@ func (host) Register(o *kin.Object, c bridge.Callback, f func(context.Context) e
 		return nil
 	}
 	// A goroutine from before realize starts again if an exclusive object does.
-	repeats := c.Kind == bridge.Every || c.Kind == bridge.Go && kin.StateOf(o) == kin.Created
+	repeats := c.Kind == bridge.Every || c.Kind == bridge.GoPausable || c.Kind == bridge.Go && kin.StateOf(o) == kin.Created
 	h := wire.Header{Op: wire.OpCallback, Member: s.addCallback(callback{f, !repeats})}
 	_, err := ask(context.Background(), h, o, func(e *wire.Encoder) error { return visit.Value(e, &c) })
 	return err

@@ -30,7 +30,7 @@ func (r *request) callback() error {
 	switch {
 	case c.Kind >= bridge.CallbackKinds, c.Kind == bridge.Every && c.Interval <= 0, len(c.Site) > maxSite:
 		return wire.ErrMalformed
-	case c.Kind == bridge.Go && !r.transport.Parallel():
+	case (c.Kind == bridge.Go || c.Kind == bridge.GoPausable) && !r.transport.Parallel():
 		return fmt.Errorf("%w: a sandboxed module cannot use kin.Go, since it runs only while it is being called; kin.Every works", errors.ErrUnsupported)
 	case !s.open():
 		return denied("give functions to an object that is not its own")
@@ -53,12 +53,12 @@ func (r *request) callback() error {
 			if c.Kind == bridge.Unshare {
 				kin.Unshare[closer](s.object, key)
 			}
-		case bridge.Go:
+		case bridge.Go, bridge.GoPausable:
 			settle()
-			root.Go(s.object, c.Site, 0, func(ctx context.Context) error { return s.runTask(ctx, id, boundary.Endless) })
+			root.Go(s.object, c, func(ctx context.Context) error { return s.runTask(ctx, id, boundary.Endless) })
 		case bridge.Every:
 			kin.Defer(s.object, func() error { settle(); return nil })
-			root.Go(s.object, c.Site, c.Interval, func(ctx context.Context) error { return s.runTask(ctx, id, boundary.Limited) })
+			root.Go(s.object, c, func(ctx context.Context) error { return s.runTask(ctx, id, boundary.Limited) })
 		case bridge.Batch:
 			defer settle()
 			kin.Batch(s.object, func() { err = s.run(ctx, id, boundary.Patient) })

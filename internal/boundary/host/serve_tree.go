@@ -150,6 +150,8 @@ func (r *request) answer() error {
 			r.reply.PutUint(treeNumber(o))
 		case bridge.Optional:
 			r.reply.PutBool(kin.Optional(o))
+		case bridge.Paused:
+			r.reply.PutBool(kin.Paused(o))
 		case bridge.Is:
 			r.reply.PutBool(kin.Is(o, name))
 		case bridge.RespondsTo:

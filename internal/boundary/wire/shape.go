@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kin/kin/internal/snapshot"
 	"github.com/kin/kin/visit"
 )
 
@@ -89,14 +90,8 @@ func shapeOf(t *visit.Type, outer []*visit.Type) (s Shape, err error) {
 			s.Len = rt.Len()
 		}
 	case visit.KindStruct:
-		for _, f := range reflect.VisibleFields(rt) {
-			flattened := f.Anonymous && f.Type.Kind() == reflect.Struct
-			inMember := slices.ContainsFunc(slices.Collect(t.Fields()), func(m *visit.Field) bool {
-				return len(m.Index) < len(f.Index) && slices.Equal(m.Index, f.Index[:len(m.Index)])
-			})
-			if !f.IsExported() && !flattened && !inMember && f.Name != "_" && f.Type.Size() > 0 && f.Tag.Get("kin") != "-" {
-				return s, fmt.Errorf("the unexported field %s of %v would be lost; export it, or tag it `kin:\"-\"`", f.Name, rt)
-			}
+		if err := snapshot.CheckWhole(t); err != nil {
+			return s, err
 		}
 		for f := range t.Fields() {
 			if shape := part(f.Type); err == nil {

@@ -1,0 +1,332 @@
+package kin
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/kin/kin/internal/bridge"
+)
+
+// An object with state stops before its successor is built, as an exclusive one does
+// (change_stop.go), and leaves a legacy: a copy of its state. The change gives that to
+// whatever it realizes at the same path, be it the successor or, after a failure,
+// the object itself.
+
+// A legacy is the state of one object. It is immutable.
+type legacy struct {
+	class  string
+	values []stateValue
+	err    error // why it is not to be passed on; the object itself may still have it back
+}
+
+// isKin reports whether state is meant to cross to the class next from a class that
+// has these fields. Classes that have nothing in common are different things.
+func isKin(next *Class, class string, values []stateValue) bool {
+	s := next.shape.Load()
+	return next.name == class || slices.ContainsFunc(values, func(v stateValue) bool {
+		return s.props.stateNamed(v.name) != nil || slices.ContainsFunc(s.conversions, func(c *conversion) bool { return c.name == v.name })
+	})
+}
+
+// stateOutline returns o's state without the values.
+func (o *Object) stateOutline() (values []stateValue) {
+	for _, f := range o.shape().props.state {
+		values = append(values, stateValue{name: f.Name, spelling: f.Type})
+	}
+	return values
+}
+
+// heirClass returns the class that is to have the state of old, which is leaving,
+// or nil. It needs treeMu.
+func (c *Change) heirClass(old *Object) *Class {
+	if !old.hasState() {
+		return nil
+	}
+	if next := c.successor(old); next != nil {
+		if isKin(next.Class(), old.Class().name, old.stateOutline()) {
+			return next.Class()
+		}
+	} else if old.node.Load().joined && c.mayGainSuccessor(old) { // the hook that added it will add another
+		return registry.names.Get(old.Class().name)
+	}
+	return nil
+}
+
+// checkState refuses, before anything stops, state that could not cross.
+func (c *Change) checkState() (err error) {
+	if !slices.ContainsFunc(c.leaving, (*Object).hasState) {
+		return nil
+	}
+	treeMu.Lock()
+	defer treeMu.Unlock()
+	for _, old := range c.leaving {
+		if heir := c.heirClass(old); heir != nil && !c.loads {
+			err = join(err, old.phaseError("replace", heir.checkFit(old.stateOutline())))
+		}
+	}
+	return err
+}
+
+func (c *Class) checkFit(values []stateValue) (err error) {
+	for _, v := range values {
+		_, _, misfit := c.fitState(v.name, v.spelling)
+		err = join(err, misfit)
+	}
+	return err
+}
+
+// bequeath copies the state of an object that has stopped, unless it has a legacy
+// already: then it has not been in service since.
+func (o *Object) bequeath(ctx context.Context) {
+	l := o.life()
+	if !o.hasState() || o.has(flagAbsent) || l.legacy.Load() != nil {
+		return
+	}
+	left := &legacy{class: o.Class().name}
+	if tasks := l.running(); tasks != nil {
+		left.err = errorf(ErrInUse, "%v has not ended", tasks[0].goroutine)
+	} else {
+		left.err = protect(func() error { return o.runHooks(ctx, o.shape().beforeSave) })
+		left.err = join(left.err, protect(func() error { return left.copy(ctx, o) }))
+	}
+	if o.failed() && left.err != nil { // its rebuilding must not depend on it
+		o.log("some state of a failed object is lost", left.err)
+		left.err = nil
+	}
+	l.legacy.Store(left)
+}
+
+// copy takes as much of o's state as it can.
+func (l *legacy) copy(ctx context.Context, o *Object) (err error) {
+	for _, f := range o.shape().props.state {
+		v, failure := f.copy(ctx, o)
+		if failure == nil {
+			l.values = append(l.values, v)
+		}
+		err = join(err, failure)
+	}
+	return err
+}
+
+// collectLegacies notes what the stopped objects have left, apart from the paths
+// that have their state from a snapshot. It needs treeMu.
+func (c *Change) collectLegacies() (err error) {
+	for _, o := range c.leaving {
+		left := o.life().legacy.Load()
+		if left == nil {
+			continue
+		}
+		if c.legacies == nil {
+			c.legacies = map[string]*legacy{}
+		}
+		if path := Path(o); c.legacies[path] == nil {
+			c.legacies[path] = left
+			err = join(err, o.phaseError("save its state", left.err))
+		}
+	}
+	return err
+}
+
+// makeWay stops what must stop before the arriving objects are built, and takes its state.
+func (c *Change) makeWay(ctx context.Context, arriving []*Object) error {
+	err := c.tryAddedChildren(ctx)
+	if err == nil {
+		err = c.stopExclusive(ctx, arriving)
+	}
+	if err != nil || len(c.leaving) == 0 {
+		return err
+	}
+	treeMu.Lock()
+	defer treeMu.Unlock()
+	return c.collectLegacies()
+}
+
+// legacyFor returns the state that o is to start with, or nil.
+func (c *Change) legacyFor(o *Object) *legacy {
+	if c.legacies == nil {
+		return nil
+	}
+	if left := c.legacies[Path(o)]; left != nil && isKin(o.Class(), left.class, left.values) {
+		return left
+	}
+	return nil
+}
+
+// passOn marks the successors of plugged objects, and leaves the legacies of objects
+// that did not realize with them, for their own successors. It needs treeMu.
+func (c *Change) passOn(realized []*Object) {
+	for _, old := range c.leaving {
+		if old.has(flagPlugged) && c.successor(old) != nil {
+			c.successor(old).flags.Or(flagPlugged)
+		}
+	}
+	for _, o := range realized {
+		if o.has(flagAbsent) {
+			o.life().legacy.Store(c.legacies[Path(o)])
+		}
+	}
+}
+
+// inherit gives o some state, and returns the fields that have a value from it.
+func (o *Object) inherit(ctx context.Context, values []stateValue) (inherited []*stateField, err error) {
+	var conversions []func() error
+	for _, v := range values {
+		f, conv, err := o.Class().fitState(v.name, v.spelling)
+		if err != nil {
+			return nil, err
+		}
+		if f == nil {
+			conversions = append(conversions, func() error { return stateError(v.name, conv.apply(ctx, o, v)) })
+			continue
+		}
+		if err := f.assign(ctx, o, v); err != nil {
+			return nil, stateError(v.name, err)
+		}
+		inherited = append(inherited, f)
+	}
+	if conversions == nil {
+		return inherited, nil
+	}
+	others := slices.DeleteFunc(slices.Clone(o.shape().props.state), func(f *stateField) bool { return slices.Contains(inherited, f) })
+	err = o.whatChanges(ctx, others, func() (err error) {
+		for i := 0; i < len(conversions) && err == nil; i++ {
+			err = conversions[i]()
+		}
+		return err
+	}, func(f *stateField, _ stateValue) error {
+		inherited = append(inherited, f)
+		return nil
+	})
+	return inherited, err
+}
+
+// whatChanges calls run, and then changed for each of the fields that it has changed.
+func (o *Object) whatChanges(ctx context.Context, fields []*stateField, run func() error, changed func(f *stateField, was stateValue) error) (err error) {
+	before := make([]stateValue, len(fields))
+	for i, f := range fields {
+		if before[i], err = f.copy(ctx, o); err != nil {
+			return err
+		}
+	}
+	err = run()
+	for i, f := range fields {
+		if err == nil && !f.holds(ctx, o, before[i]) {
+			err = stateError(f.Name, changed(f, before[i]))
+		}
+	}
+	return err
+}
+
+// startWith runs the hooks of an object that has a legacy. The realize hooks see the
+// state, but are written for an object that starts afresh, so what they do to it is undone.
+func (o *Object) startWith(ctx context.Context, s *shape, predecessor *Object, left *legacy) error {
+	inherited, err := o.inherit(ctx, left.values)
+	if left.err != nil { // it comes back, and still has what could not be copied
+		inherited = o.shape().props.state
+	}
+	if err == nil {
+		err = o.runHandOverHooks(ctx, s, predecessor)
+	}
+	if err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(s.stages, func(s *stage) bool { return s.up != nil }) {
+		inherited = nil
+	}
+	realize := func() error { return o.runRealizeHooks(ctx, s) }
+	err = o.whatChanges(ctx, inherited, realize, func(f *stateField, was stateValue) error { return f.assign(ctx, o, was) })
+	if err != nil {
+		return err
+	}
+	if err := o.runHooks(ctx, s.afterLoad); err != nil {
+		return fmt.Errorf("after loading its state: %w", err)
+	}
+	return nil
+}
+
+// isStranded reports whether o's state is out of reach for now: it is yet to stop,
+// but the hook that added it must run again, and will add another. It needs treeMu.
+func (o *Object) isStranded() bool {
+	n := o.node.Load()
+	if !n.joined || !o.hasState() || n.departure == nil {
+		return false
+	}
+	for n.maker == nil && o.where().parent != nil {
+		o = o.where().parent
+		n = o.node.Load()
+	}
+	return n.maker != nil && n.maker.state() != Realized
+}
+
+// tryAddedChildren makes sure that the objects with state that hooks have added can
+// get quiet. Their makers stop first, and could not be brought back around them.
+func (c *Change) tryAddedChildren(ctx context.Context) error {
+	if c.loads || !slices.ContainsFunc(c.leaving, (*Object).hasState) {
+		return nil
+	}
+	q, err := c.claimLull(ctx, func() (added []*Object) {
+		for _, o := range c.leaving {
+			if o.node.Load().joined && c.heirClass(o) != nil {
+				added = append(added, o)
+			}
+		}
+		return added
+	})
+	if err != nil {
+		return err
+	}
+	defer q.end()
+	return q.begin(ctx, nil)
+}
+
+// carryReadOnly gives o the read-only properties of old, an object of an earlier
+// version of its class. They are not state, so o's init and realize hooks have the
+// last word. A gauge is left out, as it counts what only old has.
+func (o *Object) carryReadOnly(ctx context.Context, old *Object) {
+	for _, p := range o.shape().props.order {
+		was := old.shape().props.names.Get(p.Name)
+		if was == nil || !p.readOnly || !was.readOnly || !p.holdsValue() || !was.holdsValue() || p.state != nil || p.gauge {
+			continue
+		}
+		f := &stateField{codec: p.Type, prop: p, atomic: atomicFields[p.fieldType], remote: o.shape().carried(p.Name)}
+		if p.computed != nil && f.atomic == nil && f.remote == nil {
+			continue // it has no value of its own
+		}
+		if err := protect(func() error { return f.carry(ctx, o, old, was) }); err != nil {
+			Logger(o).Warn("a read-only property was not carried over", "property", p.Name, "err", p.discreet(err))
+		}
+	}
+}
+
+// carry copies the value that old has for was, unless that is its default or o has one of its own.
+func (f *stateField) carry(ctx context.Context, o, old *Object, was *property) error {
+	v, err := was.load(old)
+	if err != nil || was.Type.Equal(v, was.initial()) {
+		return err
+	}
+	now, err := f.prop.load(o)
+	if err != nil || !f.codec.Equal(now, f.prop.initial()) {
+		return err
+	}
+	value := stateValue{value: v, codec: was.Type}
+	if f.remote != nil {
+		return (&stateField{remote: f.remote}).assign(ctx, o, value)
+	}
+	return f.assign(ctx, o, value)
+}
+
+// carried returns the way to set a read-only property that a module keeps, or nil.
+func (s *shape) carried(name string) bridge.RemoteState[*Object] {
+	for _, f := range s.readOnly {
+		if f.Name == name {
+			return f.remote
+		}
+	}
+	return nil
+}
+
+// upgrades reports whether o is of a later version of the class of old.
+func (o *Object) upgrades(old *Object) bool {
+	return old != nil && old.Class() != o.Class() && old.Class().name == o.Class().name
+}
