@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 	"weak"
 )
@@ -199,9 +198,7 @@ func (c *Change) commit(ctx context.Context, attended bool) error {
 	e.finish()
 	c.Discard()
 	if c.drain != nil {
-		w := lockWalk()
-		w.begin(c.drain)
-		w.unlock()
+		c.drain.start()
 	}
 	return err
 }
@@ -285,31 +282,6 @@ func (c *Change) setVars() (notices []func()) {
 		}
 	}
 	return notices
-}
-
-// notify makes calls that run observers, in order. One that overruns the
-// deadline for o's hooks is left behind, and the rest go on without it.
-func (o *Object) notify(ctx context.Context, notices []func()) error {
-	if len(notices) == 0 {
-		return nil
-	}
-	var next atomic.Int64
-	work := func(context.Context) error {
-		for i := next.Add(1); int(i) <= len(notices); i = next.Add(1) {
-			notices[i-1]()
-		}
-		return nil
-	}
-	pending := func() bool { return int(next.Load()) < len(notices) }
-	err := o.await(ctx, work)
-	if pending() {
-		go func() {
-			for pending() {
-				o.report(o.phaseError("observer", o.await(context.Background(), work)))
-			}
-		}()
-	}
-	return o.phaseError("observer of the change", err)
 }
 
 // A setterLog is the computed properties that a change has set, with their old

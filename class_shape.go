@@ -244,7 +244,7 @@ type hook = func(*Object, context.Context) error
 // A stage is one class's part in bringing an object up and taking it down.
 type stage struct {
 	up, down, drained []hook
-	module *Module // if not that of the class
+	module            *Module // if not that of the class
 }
 
 // A veto may refuse to let a parent gain or lose a child.

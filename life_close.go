@@ -132,7 +132,6 @@ func (o *Object) takeDown(ctx context.Context, keep bool) *drain {
 	dr := newDrain(ctx, t, o)
 	dr.attended = true
 	w := lockWalk()
-	defer w.unlock()
 	t.closed = true
 	delete(roots, weak.Make(o))
 	w.postSubtree(o, Removed)
@@ -148,12 +147,21 @@ func (o *Object) takeDown(ctx context.Context, keep bool) *drain {
 		dr.depart(member, removal)
 	}
 	dr.connect()
-	w.begin(dr)
 	if keep {
 		o.node.Load().departure.excused = 1
 	} else {
-		o.refs.Add(-1) // its departure has another, and is awake
+		o.refs.Add(-1) // its departure has another
 	}
+	notices := w.takeNotices()
+	w.unlock()
+
+	// Watchers hear first, as in a change, but may not use up the budget.
+	brief, cancel := context.WithTimeout(ctx, leastTeardown)
+	defer cancel()
+	if err := o.notify(brief, notices); err != nil {
+		dr.fail(o, err)
+	}
+	dr.start()
 	return dr
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync/atomic"
+	"time"
 )
 
 // Every way of going down is one walk of the dependency graph. Each object that
@@ -76,10 +77,11 @@ type departure struct {
 	outlived []*departure
 
 	// A child's goroutines may use what its parent opened, so the parent's
-	// clean-ups wait until its whole subtree is unrealized.
+	// clean-ups wait until its whole subtree is unrealized; see outwait.
 	inService int        // itself and its children's subtrees, as long as they are
 	parent    *departure // that counts this subtree
-	stopped   bool       // it no longer counts itself
+	patience  *time.Timer
+	stopped   bool // it no longer counts itself
 
 	pinnedBy int
 	pins     []*departure // targets of weak links, which are not finalized before this one is done
@@ -185,131 +187,6 @@ func (o *Object) mayFlush() bool {
 	return l.owed || slices.ContainsFunc(o.shape().stages, func(s *stage) bool { return s.drained != nil })
 }
 
-// waitFor makes d go down after its dependent user, which may be nil.
-func (d *departure) waitFor(user *departure) {
-	if user == nil {
-		return
-	}
-	if d.course != removal && user.course != removal {
-		d.outlive(user)
-	}
-	if user.done {
-		return
-	}
-	d.fedBy++
-	user.feeds = append(user.feeds, d)
-	if user.keeping {
-		d.keptBy++
-		user.keeps = append(user.keeps, d)
-	}
-}
-
-// connect makes each departure of a drain wait for those of its dependents.
-func (dr *drain) connect() {
-	for _, d := range dr.departures {
-		n := d.o.node.Load()
-		if n.owned.Load() {
-			d.connectParent()
-		}
-		for s := range n.holders {
-			switch user := s.owner.node.Load().departure; {
-			case s.prop.parent && user != nil:
-				d.waitFor(user)
-				d.outlive(user) // no count orders these two
-			case !s.prop.weak:
-				d.waitFor(user)
-			case user != nil && user.drain == dr && !user.done && d.course == removal:
-				d.pinnedBy++
-				user.pins = append(user.pins, d)
-				dr.unpinLater()
-			}
-		}
-	}
-}
-
-// outlive makes the clean-ups of d wait for those of user.
-func (d *departure) outlive(user *departure) {
-	d.outlives++
-	user.outlived = append(user.outlived, d)
-}
-
-func (d *departure) connectParent() {
-	parent := d.o.where().parent.node.Load().departure
-	switch {
-	case !d.o.usesParent():
-		d.waitFor(parent)
-		d.countInParent()
-	case parent != nil && d.course == removal: // it must be able to go first
-		d.o.node.Load().owned.Store(false)
-		d.o.refs.Add(-1)
-	}
-}
-
-func (d *departure) countInParent() {
-	parent := d.o.where().parent.node.Load().departure
-	if parent != nil && parent.drain == d.drain && parent.inService > 0 && d.inService > 0 && d.parent == nil {
-		d.parent = parent
-		parent.inService++
-	}
-}
-
-// leaveService tells the ancestors of d that it is unrealized, or not worth waiting for.
-func (w *walk) leaveService(d *departure) {
-	if d.stopped {
-		return
-	}
-	d.stopped = true
-	for ; d != nil; d = d.parent {
-		d.inService--
-		if d.inService > 0 {
-			return
-		}
-		w.wake(d)
-	}
-}
-
-// stopKeeping lets the targets of d be unrealized.
-func (w *walk) stopKeeping(d *departure) {
-	for _, t := range d.keeps {
-		t.keptBy--
-		w.wake(t)
-	}
-	d.keeps, d.keeping = nil, false
-}
-
-// letGo tells the targets of d that it is done with them.
-func (w *walk) letGo(d *departure) {
-	w.stopKeeping(d)
-	w.unpin(d)
-	for _, t := range d.feeds {
-		t.fedBy--
-		w.wake(t)
-	}
-	d.feeds, d.done = nil, true
-}
-
-func (w *walk) unpin(d *departure) {
-	for _, t := range d.pins {
-		t.pinnedBy--
-		w.wake(t)
-	}
-	d.pins = nil
-}
-
-// yield is called when d cannot go on for a time that nothing bounds: it is held,
-// or its user code has overrun. Only a last flush is worth holding up its targets
-// for, and not even that once the tree's time has run out.
-func (w *walk) yield(d *departure, overrun bool) {
-	t := d.drain.tree
-	w.leaveService(d)
-	switch {
-	case t.desperate || overrun && (t.closed || d.phase > beforeCleanUp):
-		w.letGo(d)
-	case !d.flushes:
-		w.stopKeeping(d)
-	}
-}
-
 // users counts the references to o other than its parent's and its links'.
 func (o *Object) users() int {
 	n := o.node.Load()
@@ -406,7 +283,11 @@ func (w *walk) tryFlush(d *departure) bool {
 
 func (w *walk) tryCleanUp(d *departure) bool {
 	o := d.o
-	if d.inService > 0 && o.hasFinalizers() || d.outlives > 0 {
+	awaitsChildren := d.inService > 0 && o.hasFinalizers()
+	if awaitsChildren && d.patience == nil {
+		d.patience = time.AfterFunc(leastTeardown, d.outwait)
+	}
+	if awaitsChildren || d.outlives > 0 {
 		w.letGo(d)
 		return false
 	}
@@ -447,6 +328,9 @@ func (w *walk) end(d *departure) {
 		return
 	}
 	d.phase = ended
+	if d.patience != nil {
+		d.patience.Stop()
+	}
 	w.letGo(d)
 	w.leaveService(d)
 	for _, t := range d.outlived {

@@ -192,6 +192,12 @@ func (w *walk) begin(dr *drain) {
 	w.woken = append(w.woken, dr.departures...)
 }
 
+func (dr *drain) start() {
+	w := lockWalk()
+	defer w.unlock()
+	w.begin(dr)
+}
+
 // fail records the error of a step.
 func (dr *drain) fail(o *Object, err error) {
 	dr.mu.Lock()

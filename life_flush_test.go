@@ -504,3 +504,28 @@ func TestOptionalObjectIsLeftDown(t *testing.T) {
 	refused(t, replace(bg, third, optional(failing)), errBoom)
 	is(t, user.To.Get() == third && StateOf(first) == Finalized, true)
 }
+
+func TestHungChildHoldsUpNoSibling(t *testing.T) {
+	bubble(t, func(t *testing.T, root *Object) {
+		top, gate := addPart(t, root, "top"), make(chan struct{})
+		hung, sibling := addPart(t, top, "hung"), addPart(t, top, "sibling")
+		hung.down = func(context.Context) error { <-gate; return nil }
+		var c Change
+		ok(t, join(c.Remove(top), c.Switch(bg)))
+		time.Sleep(2 * leastTeardown)
+		is(t, StateOf(sibling), Finalized)
+		close(gate)
+		ok(t, c.Drain(bg))
+	})
+}
+
+func TestHungWatcherDoesNotStopClose(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		root, gate := NewRoot(), make(chan struct{})
+		defer close(gate)
+		q := addQueue(t, root, "q", nil, 1)
+		defer Watch(root, Removed, func(Event) { <-gate })()
+		refused(t, Close(bg, root), context.DeadlineExceeded, "observer")
+		holds(t, q.sent, 1)
+	})
+}

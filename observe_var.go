@@ -177,7 +177,7 @@ func (v *Var[T]) Observe(f func(old, now T), opts ...ObserveOption) (cancel func
 }
 
 // cancellable takes subscribe as a parameter so that Observe inlines (see
-// unsafe.go), which lets cancel live on the caller's stack.
+// class_unsafe.go), which lets cancel live on the caller's stack.
 func cancellable[T any](v *Var[T], f func(old, now T), opts []ObserveOption, subscribe func(*Var[T], func(old, now T), []ObserveOption) canceller) func() {
 	return subscribe(v, f, opts).cancel
 }
