@@ -7,8 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"strconv"
 	"sync"
+	"syscall"
 
 	"github.com/kin/kin/internal/boundary"
 	"github.com/kin/kin/internal/boundary/stream"
@@ -39,10 +41,13 @@ func serveProcess() error {
 		return errors.New("this program is a kin module, which its host starts; name it under modules in a document, with exec")
 	}
 	os.Unsetenv(stream.SocketVariable) // the programs that it starts do not get the socket
-	socket, err := openSocket(fd)
+	socket, err := stream.Open(fd)
 	if err != nil {
 		return fmt.Errorf("the socket to the host: %w", err)
 	}
+	// The host ends this program, in order, though a service manager signals all of
+	// its processes at once. Unlike an ignored signal, a caught one is not inherited.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	if err := stream.Greet(socket); err != nil {
 		return err
 	}
@@ -80,7 +85,7 @@ func (f *frame) newContext() (ctx context.Context) {
 
 // exchange sends a request to the host and returns the reply.
 func exchange(ctx context.Context, request []byte) ([]byte, error) {
-	return conn.Call(ctx, request, boundary.Endless)
+	return conn.Call(ctx, request, boundary.Patient)
 }
 
 func tuneCollector(uint64) {}

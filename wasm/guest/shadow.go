@@ -43,11 +43,13 @@ var shadows struct {
 // shadowAt and shadowOf return nil if there is no such shadow, or no longer.
 
 func shadowAt(handle uint32) (s *shadow) {
-	shadows.RLock()
+	if parallel { // WebAssembly has one thread, and pays a call for each atomic operation
+		shadows.RLock()
+		defer shadows.RUnlock()
+	}
 	if handle < uint32(len(shadows.byHandle)) {
 		s = shadows.byHandle[handle]
 	}
-	shadows.RUnlock()
 	return s
 }
 

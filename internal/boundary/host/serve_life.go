@@ -58,7 +58,7 @@ func (r *request) callback() error {
 			root.Go(s.object, c, func(ctx context.Context) error { return s.runTask(ctx, id, boundary.Endless) })
 		case bridge.Every:
 			kin.Defer(s.object, func() error { settle(); return nil })
-			root.Go(s.object, c, func(ctx context.Context) error { return s.runTask(ctx, id, boundary.Limited) })
+			root.Go(s.object, c, func(ctx context.Context) error { return s.runTask(ctx, id, boundary.Patient) })
 		case bridge.Batch:
 			defer settle()
 			kin.Batch(s.object, func() { err = s.run(ctx, id, boundary.Patient) })
@@ -90,7 +90,7 @@ func (s *shadow) run(ctx context.Context, id uint32, wait boundary.Wait) error {
 // and the failure of the guest is told to its objects by other means.
 func (s *shadow) runTask(ctx context.Context, id uint32, wait boundary.Wait) error {
 	err := s.run(context.WithValue(ctx, taskKey{}, ctx), id, wait)
-	if s.guest.transport.Err() != nil || wait == boundary.Limited && errors.Is(err, boundary.ErrBusy) {
+	if s.guest.transport.Err() != nil || wait != boundary.Endless && errors.Is(err, boundary.ErrBusy) {
 		return nil
 	}
 	return err

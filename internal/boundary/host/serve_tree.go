@@ -17,7 +17,7 @@ import (
 // create makes an object, whose one reference is the guest's.
 func (r *request) create() error {
 	name := r.in.GetString()
-	if !r.registered.Load() {
+	if !r.registered.Load() || r.current.Load() != r.guest {
 		return errNotLoaded
 	}
 	c, err := r.creatable(name)

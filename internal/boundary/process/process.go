@@ -8,7 +8,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"maps"
 	"os"
@@ -53,14 +52,9 @@ type Process struct {
 	stopped chan struct{} // closed once the host has been told
 }
 
-type socket interface {
-	io.ReadWriteCloser
-	SetReadDeadline(time.Time) error
-}
-
 // Start runs a program until it has said that it is a module. The caller must Close it.
 func Start(ctx context.Context, cfg Config) (*Process, error) {
-	ours, theirs, err := socketPair()
+	ours, theirs, err := stream.Pair()
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +67,7 @@ func Start(ctx context.Context, cfg Config) (*Process, error) {
 	}
 	go func() { // a child of the program may keep the socket open
 		<-p.exited
-		_ = ours.SetReadDeadline(time.Now().Add(100 * time.Millisecond)) // it fails once closed
+		ours.Shutdown()
 	}()
 	if err := p.awaitGreeting(ctx, ours); err != nil {
 		ours.Close()
@@ -125,7 +119,7 @@ func environment(own map[string]string) (env []string) {
 	return append(env, stream.SocketVariable+"=3")
 }
 
-func (p *Process) awaitGreeting(ctx context.Context, s socket) (err error) {
+func (p *Process) awaitGreeting(ctx context.Context, s *stream.Socket) (err error) {
 	limit := max(p.cfg.Timeout, leastStartTime)
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("%w: it said nothing in %v", stream.ErrSilent, limit))
 	defer cancel()

@@ -2,17 +2,9 @@
 
 package process
 
-import (
-	"errors"
-	"fmt"
-	"os"
-	"runtime"
-	"syscall"
-)
+import "syscall"
 
-func socketPair() (socket, *os.File, error) {
-	return nil, nil, fmt.Errorf("%w: process modules do not run on %s; build the module as WebAssembly", errors.ErrUnsupported, runtime.GOOS)
-}
+// No process gets this far, as there is no socket for it.
 
 func attributes() *syscall.SysProcAttr { return nil }
 func killGroup(int)                    {}

@@ -2,14 +2,7 @@
 
 package process
 
-import (
-	"os"
-	"syscall"
-
-	"github.com/kin/kin/internal/boundary/stream"
-)
-
-func socketPair() (socket, *os.File, error) { return stream.Pair() }
+import "syscall"
 
 // attributes keep a terminal's signals, such as that of Ctrl-C, from the program.
 func attributes() *syscall.SysProcAttr {

@@ -1,9 +1,10 @@
 // Package stream carries requests and replies both ways over one socket, any
 // number at once. A host and a process module each hold one end.
 //
-// One goroutine reads. It hands each reply to its caller, starts a goroutine for
-// each request, and takes each post itself, which puts posts ahead of all that
-// follows them. It never writes, so two full sockets cannot wait for each other.
+// One goroutine at a time is the reader (reader.go). It hands each reply to its
+// caller, has each request served, and takes each post itself, which puts posts
+// ahead of all that follows them. It never writes while it is the reader, so two
+// full sockets cannot wait for each other.
 // Whoever has something to send writes it, with whatever others have queued.
 package stream
 
@@ -11,7 +12,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -37,10 +37,14 @@ type Config struct {
 // A Conn is one end. It is safe for concurrent use.
 type Conn struct {
 	cfg    Config
-	socket io.ReadWriteCloser
+	socket *Socket
+	in     reader
 	out    writer
 	broken sync.Once
 	cause  atomic.Pointer[error]
+	ended  chan struct{} // closed once it has broken
+	work   chan *Request // for idle workers
+	idle   atomic.Int32
 
 	mu       sync.Mutex
 	lastID   uint32
@@ -48,6 +52,8 @@ type Conn struct {
 	requests map[uint32]*Request
 	calling  int // the load of the calls, and of the requests
 	serving  int
+	arrived  uint64      // counts the requests
+	awaited  int         // calls that are not endless
 	watchdog *time.Timer // nil while no call is watched
 }
 
@@ -75,10 +81,20 @@ type call struct {
 var spareCalls = sync.Pool{New: func() any { return &call{reply: make(chan []byte, 1)} }}
 
 // New returns an end, on which the caller must Run.
-func New(socket io.ReadWriteCloser, cfg Config) *Conn {
-	c := &Conn{cfg: cfg, socket: socket, calls: map[uint32]*call{}, requests: map[uint32]*Request{}}
+func New(socket *Socket, cfg Config) *Conn {
+	c := &Conn{
+		cfg: cfg, socket: socket, ended: make(chan struct{}), work: make(chan *Request),
+		calls: map[uint32]*call{}, requests: map[uint32]*Request{},
+	}
+	c.in.frames = newFrameReader(socket)
 	c.out.socket, c.out.fail = socket, func(err error) { go c.Break(err) }
 	return c
+}
+
+// Run starts to read, and returns once the connection has broken.
+func (c *Conn) Run() {
+	go c.read()
+	<-c.ended
 }
 
 // Err returns the error of a connection that has broken, or nil.
@@ -108,6 +124,7 @@ func (c *Conn) Break(reason error) {
 		for _, r := range requests {
 			r.cancel()
 		}
+		close(c.ended)
 	})
 }
 
@@ -147,16 +164,11 @@ func (c *Conn) call(ctx context.Context, kind frameKind, request []byte, wait bo
 	if f.id, crowded, err = c.register(k); err != nil {
 		return nil, err
 	}
-	c.out.send(f, request, crowded)
-	var reply []byte
-	select {
-	case reply = <-k.reply:
-	case <-ctx.Done():
-		if ctx.Err() == context.Canceled { // a deadline crosses in the request
-			c.out.send(frame{kind: kindCancel, id: f.id}, nil, false)
-		}
-		reply = <-k.reply
+	if len(request) >= bufferSize && c.in.take() { // someone must read while this is written
+		go c.read()
 	}
+	c.out.send(f, request, crowded)
+	reply := c.await(ctx, k, f.id)
 	switch {
 	case reply == nil:
 		return nil, c.Err()
@@ -166,6 +178,30 @@ func (c *Conn) call(ctx context.Context, kind frameKind, request []byte, wait bo
 	k.ctx = nil
 	spareCalls.Put(k)
 	return reply, nil
+}
+
+// await returns the reply to a call, or nil if the connection breaks.
+func (c *Conn) await(ctx context.Context, k *call, id uint32) []byte {
+	cancel := func() {
+		if ctx.Err() == context.Canceled { // a deadline crosses in the request
+			c.out.send(frame{kind: kindCancel, id: id}, nil, false)
+		}
+	}
+	if k.wait != boundary.Endless && c.in.take() {
+		if ctx.Done() != nil {
+			stop := context.AfterFunc(ctx, cancel)
+			defer stop()
+		}
+		c.readUntil(k)
+		return <-k.reply
+	}
+	select {
+	case reply := <-k.reply:
+		return reply
+	case <-ctx.Done():
+		cancel()
+		return <-k.reply
+	}
 }
 
 // register numbers a call, and reports whether several others are in flight.
@@ -183,61 +219,18 @@ func (c *Conn) register(k *call) (id uint32, crowded bool, err error) {
 	}
 	c.calls[c.lastID] = k
 	c.calling += k.load
+	if k.wait != boundary.Endless {
+		c.awaited++
+	}
 	if c.watchdog == nil && c.cfg.Timeout > 0 && k.wait != boundary.Endless {
 		c.watchdog = time.AfterFunc(c.tick(), c.watch)
 	}
-	return c.lastID, len(c.calls) > crowd, nil
+	return c.lastID, c.awaited > crowd, nil
 }
 
 // crowd is the number of exchanges in flight past which a sender lets others
 // queue their frames before it writes.
 const crowd = 4
 
-// Run reads until the connection breaks.
-func (c *Conn) Run() {
-	in := newReader(c.socket)
-	for {
-		f, body, err := in.next()
-		if err == nil {
-			err = c.receive(f, body)
-		}
-		if err != nil {
-			c.Break(err)
-			return
-		}
-	}
-}
-
 // ErrProtocol is in the reason of a break for which the other end's words are to blame.
 var ErrProtocol = errors.New("it broke the protocol")
-
-func (c *Conn) receive(f frame, body []byte) error {
-	switch {
-	case f.kind == kindRequest, f.kind == kindPing:
-		return c.accept(f, body)
-	case f.kind == kindReply:
-		c.mu.Lock()
-		k := c.calls[f.id]
-		if k != nil {
-			delete(c.calls, f.id)
-			c.calling -= k.load
-		}
-		c.mu.Unlock()
-		if k == nil {
-			return fmt.Errorf("%w: a reply to no request", ErrProtocol)
-		}
-		k.reply <- body
-	case f.kind == kindCancel:
-		c.mu.Lock()
-		r := c.requests[f.id]
-		c.mu.Unlock()
-		if r != nil { // else the reply is on its way
-			r.cancel()
-		}
-	case f.kind == kindPost && c.cfg.Posted != nil:
-		c.cfg.Posted(body)
-	default:
-		return fmt.Errorf("%w: a frame of kind %d", ErrProtocol, f.kind)
-	}
-	return nil
-}

@@ -39,12 +39,17 @@ func (f frame) append(b []byte, size int) []byte {
 	return binary.LittleEndian.AppendUint64(b, uint64(f.id)|uint64(f.parent)<<32)
 }
 
-type reader struct{ in *bufio.Reader }
+type frameReader struct{ in *bufio.Reader }
 
-func newReader(socket io.Reader) reader { return reader{bufio.NewReaderSize(socket, bufferSize)} }
+func newFrameReader(socket io.Reader) frameReader {
+	return frameReader{bufio.NewReaderSize(socket, bufferSize)}
+}
+
+// buffered reports whether more has come already.
+func (r frameReader) buffered() bool { return r.in.Buffered() > 0 }
 
 // next returns a frame and its message, which is never nil.
-func (r reader) next() (frame, []byte, error) {
+func (r frameReader) next() (frame, []byte, error) {
 	head, err := r.in.Peek(frameSize)
 	if err != nil {
 		return frame{}, nil, err

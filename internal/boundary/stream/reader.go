@@ -1,0 +1,158 @@
+package stream
+
+import (
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/kin/kin/internal/boundary"
+)
+
+// To pass work from one goroutine to another takes longer than a small call does.
+// So while calls come one at a time, nothing is passed: the caller reads its own
+// reply, and the reader at the other end serves the request itself.
+//
+// For that the part of the reader can be put down, and taken by whoever next has a
+// reason to read. A timer starts a goroutine to take it if nobody has for a moment,
+// which bounds what a surprise costs: a request that is slow after many quick
+// ones, or one that comes while no reply is awaited.
+
+const (
+	// streak is how many exchanges in a row must have been of the simple kind.
+	streak = 16
+	// quick is how long a request may take, and still be of that kind.
+	quick = 25 * time.Microsecond
+	// unattended is how long nobody may read, to within the grain of timers.
+	unattended = 250 * time.Microsecond
+)
+
+type reader struct {
+	// Only whoever is the reader uses these.
+	frames  frameReader
+	turn    uint64 // counts the times that the part was put down
+	replies int    // in a row to lone calls, with no unbidden request between
+
+	down   atomic.Uint64 // the turn, while nobody is the reader; else 0
+	timing atomic.Bool
+	served atomic.Int32 // quick requests in a row, up to streak
+}
+
+// take makes the caller the reader, if there is none.
+func (r *reader) take() bool { return r.down.Load() != 0 && r.down.Swap(0) != 0 }
+
+func (c *Conn) putDown() {
+	c.in.turn++
+	turn := c.in.turn
+	c.in.down.Store(turn)
+	c.attend(turn)
+}
+
+// attend has the part taken if it is still down, since that turn, in a moment.
+func (c *Conn) attend(turn uint64) {
+	if c.in.timing.Load() || c.in.timing.Swap(true) {
+		return
+	}
+	time.AfterFunc(unattended, func() {
+		c.in.timing.Store(false)
+		if c.in.down.CompareAndSwap(turn, 0) {
+			c.read()
+		} else if later := c.in.down.Load(); later != 0 {
+			c.attend(later)
+		}
+	})
+}
+
+// read is the reader for as long as it is of use. It has the part when it starts.
+func (c *Conn) read() {
+	for {
+		r, answered, ok := c.next()
+		switch {
+		case !ok:
+			return
+		case r != nil && (c.in.served.Load() < streak || r.batched || !r.alone):
+			c.delegate(r)
+		case r != nil:
+			c.putDown()
+			c.serve(r)
+			if !c.in.take() {
+				return
+			}
+			c.socket.Alone = true
+		case answered && c.rest():
+			return
+		}
+	}
+}
+
+// readUntil is the reader until a call has its reply. It has the part when it starts.
+func (c *Conn) readUntil(k *call) {
+	c.socket.Alone = true
+	for len(k.reply) == 0 { // another reader may have had it
+		r, _, ok := c.next()
+		if !ok {
+			return
+		}
+		if r != nil {
+			c.delegate(r)
+		}
+	}
+	if !c.rest() {
+		go c.read()
+	}
+}
+
+// rest puts the part down, if nothing is likely to come before this end calls again.
+func (c *Conn) rest() bool {
+	if c.in.replies < streak || c.in.frames.buffered() {
+		return false
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.awaited == 0 { // under the lock, so that the next caller finds it down
+		c.putDown()
+	}
+	return c.awaited == 0
+}
+
+// next reads a frame and deals with it, but leaves a request to the caller.
+func (c *Conn) next() (r *Request, answered, ok bool) {
+	f, body, err := c.in.frames.next()
+	c.socket.Alone = false
+	switch {
+	case err != nil:
+	case f.kind == kindRequest, f.kind == kindPing:
+		r, err = c.accept(f, body)
+	case f.kind == kindReply:
+		answered, err = true, c.answer(f.id, body)
+	case f.kind == kindCancel:
+		c.cancel(f.id)
+	case f.kind == kindPost && c.cfg.Posted != nil:
+		c.cfg.Posted(body)
+	default:
+		err = fmt.Errorf("%w: a frame of kind %d", ErrProtocol, f.kind)
+	}
+	if err != nil {
+		c.Break(err)
+	}
+	return r, answered, err == nil
+}
+
+func (c *Conn) answer(id uint32, reply []byte) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	k := c.calls[id]
+	if k == nil {
+		return fmt.Errorf("%w: a reply to no request", ErrProtocol)
+	}
+	delete(c.calls, id)
+	c.calling -= k.load
+	if k.wait != boundary.Endless {
+		c.awaited--
+	}
+	c.in.replies = min(c.in.replies+1, streak)
+	if c.awaited > 0 {
+		c.in.replies = 0
+	}
+	k.reply <- reply
+	return nil
+}
