@@ -34,6 +34,8 @@ function moduleCard(m) {
   return card([m.id, h('span.type', m.version)], badge(m.state, tones[m.state]), h('dl.facts',
     fact('Error', m.error && h('span.error', m.error)),
     fact('File', m.file && h('span.value', m.file)),
+    fact('Program', m.exec && h('span.value', m.exec)),
+    fact('Process', m.pid && String(m.pid)),
     fact('SHA-256', m.sha256 && h('span.value', m.sha256)),
     fact('Limits', [m.memory && `${inUnits(m.memory) || `${JSON.stringify(m.memory)} bytes`} of memory`, m.timeout && `${m.timeout} a call`].filter(Boolean).join(', ') || null),
     fact('Requires', m.requires?.join(', ') || null),
