@@ -232,7 +232,7 @@ func TestWatch(t *testing.T) {
 		{Path: "a", Signal: "blinked"}:               {"{'kind':'signal','path':'/objects/a','name':'blinked','value':{'times':3}}"},
 		{Path: "a"}:                                  {fade, key, alias, login, next},
 		{Path: "/objects"}:                           {added},
-		{Path: "/", Subtree: true}:                   {fade, key, login, added, "{'kind':'state','path':'/objects/b','state':'realized'}", next},
+		{Path: "/", Subtree: true}:                   {strings.Replace(fade, "}", ",'old':'1s'}", 1), key, login, added, "{'kind':'state','path':'/objects/b','state':'realized'}", next},
 	} {
 		watches[must(h.client.Watch(t.Context(), args))] = append(want, removed)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/kin/kin"
 	"github.com/kin/kin/visit"
@@ -131,7 +132,7 @@ func watchProperty(o *kin.Object, name string, initial bool, send sender) ([]fun
 	if initial {
 		opts = append(opts, kin.Initial())
 	}
-	cancel, err := kin.Observe(o, name, func(_, now any) { send.value(o, name, now) }, opts...)
+	cancel, err := kin.Observe(o, name, func(_, now any) { send.value(o, name, nil, now) }, opts...)
 	if err != nil {
 		return nil, err
 	}
@@ -165,17 +166,41 @@ func (send sender) event(e kin.Event) {
 	case kin.HealthChanged:
 		send.change(Change{Kind: ChangeHealth, Path: e.Path, Health: healthInEvent(e)}, nil)
 	case kin.ValueChanged:
-		send.value(e.Object, e.Property, e.Now)
+		if !send.events.dropIfFull() { // before the old value is encoded
+			send.value(e.Object, e.Property, oldValue(e), e.Now)
+		}
 	}
 }
 
 // value reports now, so that no step of a quick sequence is lost. Links and
 // aliases are read again instead, which yields paths and guards secrets.
-func (send sender) value(o *kin.Object, name string, now any) {
-	send.change(Change{Kind: ChangeValue, Path: kin.Path(o), Name: name}, func() (*visit.Node, error) {
+func (send sender) value(o *kin.Object, name string, old *visit.Node, now any) {
+	send.change(Change{Kind: ChangeValue, Path: kin.Path(o), Name: name, Old: old}, func() (*visit.Node, error) {
 		if p, err := kin.PropertyOf(o, name); err == nil && now != nil && p.Type != nil && p.Kind != kin.AliasProperty && !p.Secret {
 			return sendable(nodeOf(now))
 		}
 		return peekProperty(o, name)
 	})
+}
+
+// oldValue returns what a property held before e, or nil if that is secret or
+// not known. A target that has left the tree has no path to give.
+func oldValue(e kin.Event) *visit.Node {
+	p, err := kin.PropertyOf(e.Object, e.Property)
+	if err != nil || e.Old == nil || p.Secret || p.Kind == kin.AliasProperty {
+		return nil
+	}
+	gone := func(o *kin.Object) bool { return kin.Root(o) != kin.Root(e.Object) }
+	switch old := e.Old.(type) {
+	case kin.Instance:
+		if gone(kin.ObjectOf(old)) {
+			return nil
+		}
+	case []*kin.Object:
+		if slices.ContainsFunc(old, gone) {
+			return nil
+		}
+	}
+	node, _ := sendable(nodeOf(e.Old))
+	return node
 }
