@@ -26,7 +26,8 @@ type webFlags struct {
 
 func addWebFlags(cmd *cobra.Command, prefix string) *webFlags {
 	f := &webFlags{prefix: prefix}
-	cmd.Flags().BoolVar(&f.options.Write, prefix+"write", false, "let the inspector set properties and call methods")
+	cmd.Flags().BoolVar(&f.options.Write, prefix+"write", false, "let the inspector set properties, call methods and restart objects")
+	cmd.Flags().BoolVar(&f.options.Rollback, prefix+"rollback", false, "let the inspector roll back to an earlier document")
 	cmd.Flags().StringArrayVar(&f.options.Hosts, prefix+"host", nil, "let other machines reach the inspector by this host `name` (repeatable)")
 	return f
 }
@@ -44,8 +45,13 @@ func (f *webFlags) listen(connect func(context.Context) (*qmp.Client, error)) (i
 }
 
 func (f *webFlags) access() string {
-	if f.options.Write {
+	switch {
+	case f.options.Write && f.options.Rollback:
+		return "writable, can roll back"
+	case f.options.Write:
 		return "writable"
+	case f.options.Rollback:
+		return "can roll back"
 	}
 	return "read-only"
 }
@@ -55,8 +61,8 @@ func declareWeb(cmd *cobra.Command) step {
 	cmd.Flags().StringVar(&f.address, "web", "", "serve the inspector at `address`: HOST:PORT, or a port on loopback (0 picks one)")
 	return func(_ context.Context, h *host) error {
 		if f.address == "" {
-			if f.options.Write || f.options.Hosts != nil {
-				return usageErrorf("--web-write and --web-host need --web")
+			if f.options.Write || f.options.Rollback || f.options.Hosts != nil {
+				return usageErrorf("--web-write, --web-rollback and --web-host need --web")
 			}
 			return nil
 		}

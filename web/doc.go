@@ -9,9 +9,9 @@
 //	fmt.Println(inspector.URL("http://localhost:8080/debug/kin/"))
 //
 // By default it answers only requests from this machine that carry its random
-// token, and changes nothing. See [Options].
+// token, and changes nothing. [Options] let it edit, restart and roll back.
 //
-// Instance counts and apply outcomes are also served at "metrics", in
-// Prometheus's text format, and at "snapshot.json". [Inspector.Snapshot] gives
-// them to Go code.
+// It also serves the program's metrics at "metrics", in Prometheus's text format,
+// and instance counts and apply outcomes at "snapshot.json". [Inspector.Snapshot]
+// gives those to Go code.
 package web

@@ -35,13 +35,14 @@ type graphReply struct {
 
 // A box is an object, or several that are wired alike.
 type box struct {
-	Path    string // of its first object
-	Type    string `kin:",optional"` // empty if the object lies outside the graph
-	Count   int
-	Members []string // the first few
-	Undrawn int      // lines that are left out
-	out     []*line
-	drawn   bool
+	Path      string // of its first object
+	Type      string `kin:",optional"` // empty if the object lies outside the graph
+	Condition string `kin:",optional"` // of them all, unless it is ok
+	Count     int
+	Members   []string // the first few
+	Undrawn   int      // lines that are left out
+	out       []*line
+	drawn     bool
 }
 
 // A line stands for Count links of one name or, without a name, children.
@@ -142,6 +143,11 @@ func draw(entries []qmp.Entry, single []string) graphReply {
 		}
 	}
 	for _, b := range boxes {
+		if len(boxes) > maxBoxes && b.Condition != "" { // what is not ok must not be left out
+			pick(b)
+		}
+	}
+	for _, b := range boxes {
 		pick(b)
 	}
 	for _, b := range boxes {
@@ -168,7 +174,7 @@ func connect(vertices []*vertex) (boxes []*box) {
 	for _, v := range vertices {
 		b := byGroup[v.group]
 		if b == nil {
-			b = &box{Path: v.Path, Type: v.Type}
+			b = &box{Path: v.Path, Type: v.Type, Condition: v.Condition}
 			byGroup[v.group], boxes = b, append(boxes, b)
 		}
 		b.Count++

@@ -8,9 +8,9 @@ import (
 	"github.com/kin/kin/qmp"
 )
 
-// Two objects are wired alike if they have the same class and state, their links
-// lead in the same order to objects that are wired alike, and the same goes for
-// their parents, the kinds of children they have and the kinds of links to them.
+// Two objects are wired alike if they have the same class, state and health, their
+// links lead in the same order to objects that are wired alike, and the same goes
+// for their parents, the kinds of children they have and the kinds of links to them.
 // So whatever path can be traced through the boxes from a folded box, each of its
 // objects has.
 //
@@ -73,7 +73,7 @@ func fold(vertices []*vertex, single []string) {
 		if alone[v.Path] || v.Type == "" || len(vertices) <= foldAbove {
 			return "\x00" + v.Path
 		}
-		return v.Type + "\x00" + v.State
+		return v.Type + "\x00" + v.State + "\x00" + v.Condition
 	})
 	for work := 0; work < maxFoldWork; work += len(vertices) {
 		before := groups

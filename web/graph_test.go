@@ -88,3 +88,18 @@ func TestWhatIsNotDrawnIsOwnedUpTo(t *testing.T) {
 		t.Errorf("%d boxes and %d objects left out; the last box is %+v", len(g.Boxes), g.Undrawn, g.Boxes[len(g.Boxes)-1])
 	}
 }
+
+func TestWhatIsNotOKIsNeitherFoldedAwayNorLeftOut(t *testing.T) {
+	var alike, distinct []qmp.Entry
+	for i := range 2 * maxBoxes {
+		alike = append(alike, entry(fmt.Sprint("/", i), "stage"))
+		distinct = append(distinct, entry(fmt.Sprint("/", i), fmt.Sprint("class", i)))
+	}
+	for _, entries := range [][]qmp.Entry{alike, distinct} {
+		last := &entries[len(entries)-1]
+		last.Condition = "failed"
+		if !slices.ContainsFunc(draw(entries, nil).Boxes, func(b *box) bool { return b.Path == last.Path && b.Count == 1 && b.Condition == "failed" }) {
+			t.Errorf("the failed %s has no box of its own", last.Type)
+		}
+	}
+}

@@ -69,9 +69,10 @@ func TestWritingIsOffByDefault(t *testing.T) {
 	f := newFixture(t, Options{})
 	must(t, f.lamp.Level.Set(1))
 	for name, body := range map[string]string{
-		"set":   `{"path": "/lamp", "property": "level", "text": "2"}`,
-		"unset": `{"path": "/lamp", "property": "level"}`,
-		"call":  `{"path": "/lamp", "method": "warm"}`,
+		"set":     `{"path": "/lamp", "property": "level", "text": "2"}`,
+		"unset":   `{"path": "/lamp", "property": "level"}`,
+		"call":    `{"path": "/lamp", "method": "warm"}`,
+		"restart": `{"path": "/lamp"}`,
 	} {
 		if w := f.post(name, body); w.Code != http.StatusForbidden || f.lamp.Level.Get() != 1 {
 			t.Errorf("%s: %d %s", name, w.Code, w.Body)

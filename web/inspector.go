@@ -25,8 +25,13 @@ const patience = 10 * time.Second
 
 // Options loosen an inspector's defaults.
 type Options struct {
-	// Write lets whoever has the token set properties and call remote methods.
+	// Write lets whoever has the token set properties, call remote methods and
+	// restart objects.
 	Write bool
+
+	// Rollback lets whoever has the token return to a document in the program's
+	// history. It is independent of Write.
+	Rollback bool
 
 	// Token replaces the random token, so that a URL outlives the process.
 	Token string
@@ -87,20 +92,28 @@ type target struct {
 	isKin   bool
 	feeding sync.Mutex // held while the journal is fed from it
 	applies *qom.Cached[config.Status]
+	health  *qom.Cached[qmp.HealthReport]
 }
 
 func newTarget(client *qmp.Client) *target {
 	v := client.Version()
 	return &target{
 		Source: qom.Conn{Client: client}.Source(), client: client, name: qom.ServerName(v), isKin: qom.IsKin(v),
-		applies: qom.NewCached(pollWait, func(ctx context.Context) (config.Status, error) {
-			status, err := qmp.ConfigStatus.Call(ctx, client, qmp.Empty{})
-			if errors.Is(err, qmp.CommandNotFound) {
-				return status, nil
-			}
-			return status, err
-		}),
+		applies: forPolls(client, qmp.ConfigStatus, qmp.Empty{}),
+		health:  forPolls(client, qmp.ListUnhealthy, qmp.HealthArgs{Limit: 1}),
 	}
+}
+
+// forPolls returns a command's result for all pages to share. It is zero if the
+// server lacks the command.
+func forPolls[In, Out any](client *qmp.Client, command qmp.Command[In, Out], args In) *qom.Cached[Out] {
+	return qom.NewCached(pollWait, func(ctx context.Context) (Out, error) {
+		result, err := command.Call(ctx, client, args)
+		if errors.Is(err, qmp.CommandNotFound) {
+			return result, nil
+		}
+		return result, err
+	})
 }
 
 var errUnreachable = errors.New("cannot reach the program")

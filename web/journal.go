@@ -25,11 +25,12 @@ const (
 // A record is a change in the journal.
 type record struct {
 	qmp.Change
-	Seq     int64
-	First   int64 // the Seq of the first change that it stands for
-	At      int64 // Unix milliseconds
-	Count   int   // of changes in quick succession, of which this is the last
-	TooLong bool  `kin:",optional"` // the value was left out
+	Seq   int64
+	First int64 // the Seq of the first change that it stands for
+	At    int64 // Unix milliseconds
+	Count int   // of changes in quick succession, of which this is the last
+
+	TooLong, OldTooLong bool `kin:",optional"` // the value was left out
 }
 
 // A journal holds the latest changes, for all pages together.
@@ -41,17 +42,14 @@ type journal struct {
 	mu        sync.Mutex
 	records   []record
 	seq       int64
-	structure int64 // the Seq of the last change to objects or links
+	structure int64 // the Seq of the last change to objects, links or health
 	grown     chan struct{}
 }
 
 func (j *journal) add(c qmp.Change) {
 	r := record{Change: c, At: c.Time.UnixMilli(), Count: 1}
-	if c.Value != nil {
-		if data, _ := jsonvisit.Append(nil, c.Value); len(data) > maxValueSize {
-			r.Value, r.TooLong = nil, true
-		}
-	}
+	r.Value, r.TooLong = unlessLong(c.Value)
+	r.Old, r.OldTooLong = unlessLong(c.Old)
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.seq++
@@ -63,6 +61,7 @@ func (j *journal) add(c qmp.Change) {
 	for i := len(j.records) - 1; i >= max(0, len(j.records)-64) && (c.Kind == qmp.ChangeValue || c.Kind == qmp.ChangeGap); i-- {
 		if old := &j.records[i]; old.Kind == c.Kind && old.Path == c.Path && old.Name == c.Name && r.At-old.At < 3000 {
 			r.First, r.Count, r.Dropped = old.First, old.Count+1, old.Dropped+c.Dropped
+			r.Old, r.OldTooLong = old.Old, old.OldTooLong
 			j.records = slices.Delete(j.records, i, i+1)
 			break
 		}
@@ -72,6 +71,16 @@ func (j *journal) add(c qmp.Change) {
 		close(j.grown)
 		j.grown = nil
 	}
+}
+
+func unlessLong(v *visit.Node) (_ *visit.Node, tooLong bool) {
+	if v == nil {
+		return nil, false
+	}
+	if data, _ := jsonvisit.Append(nil, v); len(data) > maxValueSize {
+		return nil, true
+	}
+	return v, false
 }
 
 // mayRefer reports whether a value could be that of a link or a list of objects.
@@ -88,11 +97,18 @@ type pollReply struct {
 	Server    string
 	Kin       bool
 	Write     bool
+	Rollback  bool
 	Journal   string
 	Seq       int64
 	Structure int64
 	Began     int64 // when the journal did, in Unix milliseconds
 	Records   []record
+
+	Failed, Degraded int // objects
+
+	Revision  uint64 // 0 if the program takes no documents
+	LastApply time.Time
+	Trial     *config.Trial
 	Rejected  *config.Rejection // the latest apply that did not take effect
 }
 
@@ -114,6 +130,10 @@ func (s session) poll(ctx context.Context, a pollArgs) (pollReply, error) {
 	}
 	// This also tells if the server has stalled, which leaves its connection open.
 	status, err := s.applies.Get(ctx)
+	if err != nil {
+		return pollReply{}, err
+	}
+	health, err := s.health.Get(ctx)
 	if err = cmp.Or(err, s.client.Err()); err != nil {
 		return pollReply{}, err
 	}
@@ -124,8 +144,10 @@ func (s session) poll(ctx context.Context, a pollArgs) (pollReply, error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	return pollReply{
-		Server: s.name, Kin: s.isKin, Write: s.inspector.options.Write, Journal: j.id, Seq: j.seq, Structure: j.structure,
-		Began: j.began.Load(), Rejected: rejected,
+		Server: s.name, Kin: s.isKin, Write: s.inspector.options.Write, Rollback: s.inspector.options.Rollback,
+		Journal: j.id, Seq: j.seq, Structure: j.structure, Began: j.began.Load(),
+		Failed: health.Failed, Degraded: health.Degraded,
+		Revision: status.Revision, LastApply: status.LastTime, Trial: status.Trial, Rejected: rejected,
 		Records: slices.DeleteFunc(slices.Clone(j.records), func(r record) bool { return r.Seq <= a.Since }),
 	}, nil
 }

@@ -29,7 +29,7 @@ func TestPollReportsChanges(t *testing.T) {
 		}
 		panic("no change came")
 	}
-	if r := next(f.lamp.Level.Set(1<<64 - 1)); r.Path != "/lamp" || r.Name != "level" || r.Value.Text != "18446744073709551615" {
+	if r := next(f.lamp.Level.Set(1<<64 - 1)); r.Path != "/lamp" || r.Name != "level" || r.Value.Text != "18446744073709551615" || r.Old.Text != "0" {
 		t.Errorf("a number: %+v", r)
 	}
 	if r := next(f.lamp.Label.Set(strings.Repeat("x", maxValueSize))); r.Value != nil || !r.TooLong {
@@ -38,7 +38,7 @@ func TestPollReportsChanges(t *testing.T) {
 	if reply.Structure != 0 {
 		t.Error("values count as changes of structure")
 	}
-	if r := next(f.lamp.Key.Set("hunter2")); r.Name != "key" || r.Value != nil {
+	if r := next(f.lamp.Key.Set("hunter2")); r.Name != "key" || r.Value != nil || r.Old != nil {
 		t.Errorf("a secret: %+v", r)
 	}
 	if r := next(kin.Add(t.Context(), f.root, "box", kin.New[kin.Container]())); r.Path != "/box" || reply.Structure != r.Seq {
@@ -52,14 +52,15 @@ func TestPollReportsChanges(t *testing.T) {
 func TestJournalIsBounded(t *testing.T) {
 	var j journal
 	now := time.Now()
+	number := func(n int) *visit.Node { return &visit.Node{Kind: visit.NodeNumber, Text: fmt.Sprint(n)} }
 	set := func(name string, n int) {
-		j.add(qmp.Change{Kind: qmp.ChangeValue, Path: "/a", Name: name, Value: &visit.Node{Kind: visit.NodeNumber, Text: fmt.Sprint(n)}, Time: now})
+		j.add(qmp.Change{Kind: qmp.ChangeValue, Path: "/a", Name: name, Old: number(n - 1), Value: number(n), Time: now})
 	}
 	set("rare", 1)
 	for i := range 2 * journalLength {
 		set("busy", i)
 	}
-	if r := j.records; len(r) != 2 || r[1].Count != 2*journalLength || r[1].First != 2 || r[1].Value.Text != fmt.Sprint(2*journalLength-1) {
+	if r := j.records; len(r) != 2 || r[1].Count != 2*journalLength || r[1].First != 2 || r[1].Old.Text != "-1" || r[1].Value.Text != fmt.Sprint(2*journalLength-1) {
 		t.Fatalf("a busy value left %+v", r)
 	}
 	now = now.Add(time.Minute)

@@ -22,28 +22,37 @@ const (
 // An operation is something that the page asks for, with JSON each way. These
 // are all that it can do: no QMP command is passed through by name.
 type operation struct {
-	writes  bool
+	allowed func(Options) bool // nil if it always is
+	refusal string             // when it is not
 	timeout time.Duration
 	run     func(ctx context.Context, in *Inspector, request []byte) (reply []byte, err error)
 }
 
 var operations = map[string]operation{
-	"poll":     reading(session.poll),
-	"rows":     reading(session.rows),
-	"children": reading(session.childPage),
-	"search":   reading(session.Search),
-	"find":     slow(session.Search), // for a search of values
-	"graph":    slow(session.graph),
-	"object":   reading(session.object),
-	"classes":  reading(session.Classes),
-	"class":    reading(session.Class),
-	"modules":  reading(relay(listModules)),
-	"draining": reading(relay(qmp.ListDraining)),
-	"applies":  reading(relay(qmp.ConfigStatus)),
-	"document": slow(relay(qmp.DumpDocument)),
-	"set":      writing(session.set),
-	"unset":    writing(session.unset),
-	"call":     writing(relay(qmp.CallMethod)),
+	"poll":      reading(session.poll),
+	"rows":      reading(session.rows),
+	"children":  reading(session.childPage),
+	"search":    reading(session.Search),
+	"find":      slow(session.Search), // for a search of values
+	"graph":     slow(session.graph),
+	"object":    reading(session.object),
+	"classes":   reading(session.Classes),
+	"class":     reading(session.Class),
+	"modules":   reading(relay(listModules)),
+	"draining":  reading(relay(qmp.ListDraining)),
+	"health":    reading(relay(qmp.ListUnhealthy)),
+	"logs":      reading(relay(qmp.ReadLogs)),
+	"samples":   reading(relay(qmp.ReadMetrics)),
+	"history":   reading(relay(qmp.ListHistory)),
+	"overrides": reading(relay(qmp.ListOverrides)),
+	"document":  slow(relay(qmp.DumpDocument)),
+	"set":       writing(session.set),
+	"unset":     writing(session.unset),
+	"call":      writing(relay(qmp.CallMethod)),
+	"restart":   writing(relay(qmp.RestartObject)),
+
+	"plan-rollback": goingBack(session.planRollback), // a plan runs the program's checks, and loads modules
+	"rollback":      goingBack(session.rollback),
 }
 
 // listModules is package wasm's, which to import would link a WebAssembly
@@ -99,7 +108,13 @@ func slow[In, Out any](f func(session, context.Context, In) (Out, error)) operat
 // writing is slow, since it runs the program's own code.
 func writing[In, Out any](f func(session, context.Context, In) (Out, error)) operation {
 	op := slow(f)
-	op.writes = true
+	op.refusal, op.allowed = "the inspector is read-only", func(o Options) bool { return o.Write }
+	return op
+}
+
+func goingBack[In, Out any](f func(session, context.Context, In) (Out, error)) operation {
+	op := slow(f)
+	op.refusal, op.allowed = "the inspector may not roll back", func(o Options) bool { return o.Rollback }
 	return op
 }
 
@@ -119,8 +134,8 @@ func (in *Inspector) serveOperation(w http.ResponseWriter, r *http.Request, op o
 	if !allow(w, r, http.MethodPost) {
 		return
 	}
-	if op.writes && !in.options.Write {
-		http.Error(w, "the inspector is read-only", http.StatusForbidden)
+	if op.allowed != nil && !op.allowed(in.options) {
+		http.Error(w, op.refusal, http.StatusForbidden)
 		return
 	}
 	request, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequest))

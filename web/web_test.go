@@ -26,6 +26,7 @@ var warm = kin.NewMethod[lamp, kin.Void, kin.Void]("warm")
 
 func init() {
 	kin.Define("lamp", func(c *kin.Def[lamp]) {
+		c.UserCreatable()
 		c.OnInit(func(l *lamp) { l.warmed = make(chan struct{}) })
 		kin.Implement(c, warm, func(l *lamp, _ context.Context, _ kin.Void) (kin.Void, error) {
 			l.warmed <- struct{}{}

@@ -91,7 +91,7 @@ func TestGateway(t *testing.T) {
 	})
 
 	t.Run("an edit changes the response", func(t *testing.T) {
-		p := open(t, g.inspector)
+		p := open(t, g.inspector+"#graph/")
 		p.click(`.graph .node[aria-label="/objects/public"]`)
 		p.see(row("bound")+" .value", "127.0.0.1:")
 		address := "http://" + eval[string](p, `document.querySelector(%s).textContent`, row("bound")+" .value")
@@ -134,7 +134,7 @@ func TestGateway(t *testing.T) {
 	})
 
 	t.Run("the document downloads", func(t *testing.T) {
-		p, dir := open(t, g.inspector+"#changes"), t.TempDir()
+		p, dir := open(t, g.inspector+"#history"), t.TempDir()
 		_, err := chromedp.CallBrowser(p.ctx, cdpbrowser.SetDownloadBehavior, cdpbrowser.SetDownloadBehaviorParams{Behavior: "allow", DownloadPath: dir})
 		must(t, err)
 		want, err := g.command("dump").Output()
@@ -147,17 +147,17 @@ func TestGateway(t *testing.T) {
 	})
 
 	t.Run("applies", func(t *testing.T) {
-		p := open(t, g.inspector+"#changes")
+		p := open(t, g.inspector+"#history")
 		p.see(".apply", "/objects/router")
 		must(t, g.apply(t, "rate: 100", "rate: 250"))
+		p.click(`[data-revision="3"] summary`)
 		p.see(".apply .change", "/objects/limit rate 100 → 250")
-		p.see(".journal", "250")
 		if g.apply(t, "rate-limiter", "rate-limitr") == nil {
 			t.Fatal("a bad document was applied")
 		}
 		p.see(".apply .error", "rate-limitr")
-		p.visit("#classes")
-		p.see("h1", "Classes")
+		p.visit("#changes")
+		p.see(".journal .change", "/objects/limit rate 100 → 250")
 		if g.apply(t, "rate: 100", "rate: -5") == nil {
 			t.Fatal("a bad document was applied")
 		}
@@ -165,8 +165,8 @@ func TestGateway(t *testing.T) {
 		p.see("#notices", "-5 is out of range")
 		p.click("#notices a")
 		p.see(".apply .totals", "1 update")
-		p.see(".rejected", "rate-limitr")
-		p.see(".rejected", "-5 is out of range")
+		p.see(".apply .error", "rate-limitr")
+		p.see(".apply .error", "-5 is out of range")
 		p.gone(".notice")
 		metrics := fetch(t, strings.Replace(g.inspector, "?", "metrics?", 1))
 		for _, line := range []string{`kin_applies_total{outcome="applied"} 3`, `kin_applies_total{outcome="refused"} 2`, `kin_instances{class="router"} 1`} {

@@ -25,7 +25,7 @@ func threeListeners(routes ...int) string {
 
 func TestTheGraphIsTrue(t *testing.T) {
 	g := startGatewayOn(t, threeListeners(4, 5, 4))
-	p := open(t, g.inspector)
+	p := open(t, g.inspector+"#graph/")
 	p.seeTexts(".graph .name", "limit", "public", "public-router", "4 objects", "4 objects", "2 objects", "2 objects", "9 objects", "9 objects")
 	p.seeTexts(".graph .edge text", "handler", "×4", "filters ×4", "handler ×4", "handler ×2", "×9", "handler ×9")
 
@@ -33,7 +33,7 @@ func TestTheGraphIsTrue(t *testing.T) {
 	for i := range 4 {
 		p.see(".graph .name", fmt.Sprintf("routes[customer-accounts-in-region-%d]", i))
 	}
-	p.until(`[...document.querySelectorAll('.node')].every(n => n.querySelector('.name').getBBox().width + 25 < n.querySelector('rect').getBBox().width)`)
+	p.until(`[...document.querySelectorAll('.node')].every(n => n.querySelector('.name').getBBox().width + 12 < n.querySelector('rect').getBBox().width)`)
 	p.do(chromedp.Reload())
 	p.click(".refold")
 	p.see(".graph .name", "4 objects")
@@ -47,7 +47,7 @@ func TestTheGraphIsTrue(t *testing.T) {
 	must(t, g.apply(t, g.document, strings.ReplaceAll(threeListeners(400, 500, 300), `addr: ""`, `addr: "127.0.0.1:0"`)))
 	p.visit("#graph/")
 	p.seeTexts(".graph .edge text", "handler", "×300", "filters ×300", "handler ×300", "handler ×2", "×900", "handler ×900")
-	p.visit("#changes")
+	p.visit("#history")
 	p.see(".totals", "2,374 add")
 
 	// Every result shows the end of its parent's name, which is where they differ.

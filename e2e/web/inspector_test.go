@@ -160,7 +160,7 @@ func TestKeyboard(t *testing.T) {
 	p.see(".crumbs", "rack / a")
 	p.press(kb.Escape)
 	p.see("#tree [aria-selected=true][aria-level='2']", "a")
-	p.press("3")
+	p.press("6")
 	p.see("h1", "Classes")
 
 	const background = "getComputedStyle(document.documentElement).backgroundColor"

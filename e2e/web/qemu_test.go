@@ -26,6 +26,7 @@ func TestQEMU(t *testing.T) {
 	p.see("#status", "QEMU")
 	p.see(".lineage", "generic-pc-machine")
 	p.see(".note", "reports no changes of values")
+	p.gone(".health, .logs, .metric, .restart:not([hidden]), .problem:not(:empty)")
 
 	p.press("/", "q35-pcihost")
 	p.see("#tally", "1 match")
@@ -72,8 +73,14 @@ func TestQEMU(t *testing.T) {
 	p.see(".chips", "iothread")
 	p.visit("#modules")
 	p.see(".note", "does not report modules")
-	p.visit("#changes")
+	p.visit("#overview")
+	p.see(".note", "does not report health")
+	p.visit("#history")
 	p.see(".note", "has no applies")
+	p.visit("#logs/machine")
+	p.see(".logs", "keeps no logs")
+	p.visit("#changes")
+	p.see(".note", "not changes of values")
 
 	// What another client does shows too.
 	other := hosttest.Dial(t, second)

@@ -2,11 +2,12 @@
 
 import { ask } from './api.js';
 import { classBadges } from './classes.js';
-import { census, peak, plot, sample, since } from './counts.js';
-import { card, classLink, clock, count, dot, h, join, note, objectLink, plural, show } from './dom.js';
+import { census, countPlot, peak, sample, since } from './counts.js';
+import { card, classLink, count, h, join, note, objectLink, plural, show } from './dom.js';
 import { live } from './live.js';
 import { methodCards } from './methods.js';
 import { paged, pager, pageSize, readPage } from './pager.js';
+import { timeAxis } from './plot.js';
 import { propertyRow } from './properties.js';
 import { href } from './route.js';
 import { unwrap } from './value.js';
@@ -14,14 +15,14 @@ import { unwrap } from './value.js';
 function heading(c) {
   return [
     h('p.crumbs', join([h('a', { href: '#classes' }, 'classes'), ...c.ancestry.toReversed().map(classLink)], ' / ')),
-    h('h1', dot(c.name), c.name, classBadges(c)),
+    h('h1', c.name, classBadges(c)),
     h('p.lineage', c.size > 0 && `${plural(c.size, 'byte')} an instance`, c.interfaces.map(name => h('a.badge', { href: href('class', name) }, name))),
     c.doc && h('p.doc', c.doc),
   ];
 }
 
 const relatives = (title, names) => names.length > 0 && card(title, count(names.length),
-  paged(h('div.chips'), title, names, name => h('a.chip', { href: href('class', name) }, dot(name), name)));
+  paged(h('div.chips'), title, names, name => h('a.chip', { href: href('class', name) }, name)));
 
 function members(c) {
   const choices = p => unwrap(p).enum && h('p.about', `one of ${unwrap(p).enum.join(', ')}`);
@@ -56,7 +57,7 @@ export function classView(name) {
     const { instances: now, ...c } = await ask('class', { typename: name });
     show(head, c, heading);
     show(history, time, () => !c.abstract && !c.interface && card(plural(now, 'instance'), `peak ${count(peak(name))}`,
-      h('div.history', plot(name), h('p.about', h('span', clock(since())), h('span', clock(time))))));
+      h('div.history', countPlot(name), timeAxis(since(), time))));
     show(body, { ...c, write: live.write }, members);
     await listInstances();
     drawnAt = time;

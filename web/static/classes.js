@@ -1,7 +1,7 @@
 // The view of the class hierarchy.
 
-import { census, growth, peak, plot, sample, seriesOf } from './counts.js';
-import { badge, count, dot, h, note, plural, show } from './dom.js';
+import { census, countPlot, growth, peak, sample, seriesOf } from './counts.js';
+import { badge, count, h, note, plural, show } from './dom.js';
 import { List } from './list.js';
 import { live } from './live.js';
 import { place } from './place.js';
@@ -35,11 +35,11 @@ function row(c) {
   const concrete = !c.abstract && !c.interface;
   const grown = growth(c.name);
   return h('a.row', { href: href('class', c.name), title: c.doc, '--depth': c.depth, 'data-name': c.name },
-    h('span.first', dot(concrete ? c.name : 'container'), h('span.name', c.name), classBadges(c)),
+    h('span.first', h('span.name', c.name), classBadges(c)),
     h('span.number.strong', concrete && count(c.instances)),
     h('span.number', c.total > c.instances && count(c.total)),
     h('span.number', concrete && c.size > 0 && `${count(c.size)} B`),
-    h('span.spark', peak(c.name) > 0 && plot(c.name)),
+    h('span.spark', peak(c.name) > 0 && countPlot(c.name)),
     h(grown > 0 ? 'span.number.grown' : 'span.number', grown !== 0 && `${grown > 0 ? '+' : '−'}${count(Math.abs(grown))}`));
 }
 

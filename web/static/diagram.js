@@ -1,13 +1,14 @@
 // A picture of objects, with lines for children and arrows for links. Boxes
 // and gaps are as wide as their texts, so no name is cut.
 
-import { count, h, hue, plural, svg } from './dom.js';
+import { count, h, plural, svg } from './dom.js';
+import { signs } from './health.js';
 import { boxHeight, layOut } from './layout.js';
 import { href, nameOf, parentOf } from './route.js';
 
 const padding = 24;
 const labelHeight = 13;
-const textInset = 25;
+const textInset = 12;
 const denseAbove = 40; // edges, whose labels then show only around the object pointed at
 const maxNames = 3; // on one arrow
 
@@ -20,10 +21,10 @@ function widthOf(text, font) {
   return Math.ceil(pen.measureText(text).width);
 }
 
-function nodeOf({ path, type, count: size = 1, members, undrawn }) {
-  const name = (size > 1 ? plural(size, 'object') : nameOf(path)) + (undrawn > 0 ? ' ⋯' : '');
-  const detail = type ?? `in ${parentOf(path)}`;
-  return { path, type, size, members, name, detail, width: textInset + 12 + Math.max(80, widthOf(name, '600 12.5px'), widthOf(detail, '11px')) };
+function nodeOf({ path, type, condition, count: size = 1, members, undrawn }) {
+  const name = (condition ? `${signs[condition]} ` : '') + (size > 1 ? plural(size, 'object') : nameOf(path)) + (undrawn > 0 ? ' ⋯' : '');
+  const detail = (type ?? `in ${parentOf(path)}`) + (condition ? ` · ${condition}` : '');
+  return { path, condition, size, members, name, detail, width: 2 * textInset + Math.max(80, widthOf(name, '600 12.5px'), widthOf(detail, '11px')) };
 }
 
 // edgeOf makes one edge of the lines between two nodes. It gives counts
@@ -86,12 +87,11 @@ function drawNode(node, edges, { focus, open }) {
   const frame = { width: node.width, height: boxHeight, rx: 8 };
   return svg(folded ? 'g.node.folded' : 'a.node', {
     ...action, transform: `translate(${node.x},${node.y - boxHeight / 2})`,
-    'aria-current': node.path === focus && 'true', '--hue': node.type && hue(node.type),
+    'aria-current': node.path === focus && 'true', 'data-condition': node.condition,
     onpointerenter: on, onpointerleave: off, onfocus: on, onblur: off,
   },
   svg('title', folded ? `Wired alike. Click to take out:\n${node.members.join('\n')}` : node.path),
   folded && svg('rect', { ...frame, x: 4, y: 4 }), svg('rect', frame),
-  svg(node.type && node.type !== 'container' ? 'circle' : 'circle.hollow', { cx: 14, cy: 15, r: 3.5 }),
   svg('text.name', { x: textInset, y: 19 }, node.name),
   svg('text.type', { x: textInset, y: 34 }, node.detail));
 }

@@ -1,6 +1,6 @@
 // Building elements. A string only ever becomes a text node or an attribute.
 
-import { restoreScroll } from './place.js';
+import { here, restoreScroll } from './place.js';
 import { href } from './route.js';
 
 function fill(el, classes, parts) {
@@ -47,28 +47,34 @@ export function svg(selector, ...parts) {
 }
 
 const shown = new WeakMap();
+const focusName = el => el.dataset.focus ?? el.ariaLabel;
 
 // show fills el by build(data), unless it shows that data already. So a refresh
 // that finds nothing new disturbs nothing. One that does keeps the scrolling,
-// and the focus if that is on something with a label.
+// and the focus if that is on something with a label or a data-focus name.
 export function show(el, data, build) {
   const key = JSON.stringify(data ?? null);
   if (shown.get(el) === key) return;
   shown.set(el, key);
-  const focus = el.contains(document.activeElement) && document.activeElement.ariaLabel;
+  const focus = el.contains(document.activeElement) && focusName(document.activeElement);
   put(el, build(data));
   restoreScroll(el.querySelectorAll('[data-scroll]'));
-  if (focus) el.querySelector(`[aria-label="${CSS.escape(focus)}"]`)?.focus({ preventScroll: true });
+  if (focus) [...el.querySelectorAll('[aria-label], [data-focus]')].find(e => focusName(e) === focus)?.focus({ preventScroll: true });
 }
 
-// hue gives each class a colour that is the same wherever it appears.
-export function hue(name) {
-  let hash = 0x811c9dc5; // FNV-1a
-  for (const c of name) hash = Math.imul(hash ^ c.codePointAt(0), 0x01000193);
-  return (hash >>> 0) % 360;
+// disclosure draws a summary that opens to show body(). Under its name, the view remembers the reader's choice.
+export function disclosure(name, openAtFirst, summary, body) {
+  const choices = (here.disclosed ??= {});
+  const open = choices[name] ?? openAtFirst;
+  const content = h('div', open && body());
+  function onclick() {
+    choices[name] = !el.open;
+    put(content, choices[name] && body());
+  }
+  const el = h('details', { open }, h('summary', { 'data-focus': name, onclick }, summary), content);
+  return el;
 }
 
-export const dot = type => h('span.dot', { '--hue': hue(type), class: type === 'container' && 'dot hollow' });
 export const badge = (text, tone, title) => h(tone ? `span.badge.${tone}` : 'span.badge', { title }, text);
 export const objectLink = (path, text = path) => h('a.path', { href: href('object', path) }, text);
 export const classLink = name => h('a.class', { href: href('class', name) }, name);
@@ -76,7 +82,13 @@ export const note = (...text) => h('p.note', text);
 export const count = n => n.toLocaleString('en');
 export const plural = (n, one, many = one + 's') => `${count(n)} ${n === 1 ? one : many}`;
 export const join = (items, separator) => items.flatMap((item, i) => (i ? [separator, item] : [item]));
-export const clock = time => new Date(time).toLocaleTimeString('en-GB');
+
+// clock gives the time of day, after the date unless that is today's.
+export function clock(time) {
+  const date = new Date(time);
+  const day = date.toDateString() === new Date().toDateString() ? '' : `${date.toLocaleDateString('en-GB', { day: 'numeric', month: 'short' })} `;
+  return day + date.toLocaleTimeString('en-GB');
+}
 
 export const card = (title, aside, ...body) =>
   h('section.card', h('h2', title, aside != null && h('span.aside', aside)), body);

@@ -11,9 +11,15 @@ export const live = Object.assign(new EventTarget(), {
   server: '',
   kin: true,
   write: false,
+  rollback: false,
   trouble: null,
+  connection: 0, // grows after each break, when another process may be answering
   records: [], // newest first
   began: 0, // when the recording of changes did
+  health: {}, // how many objects are failed and degraded
+  revision: 0, // stays 0 if the program takes no documents
+  lastApply: '', // its time
+  trial: null, // the apply that waits to be confirmed
   rejected: null, // the latest apply that did not take effect
   shape: 0, // grows when an object or a link may have changed
 });
@@ -36,8 +42,12 @@ function absorb(reply, previous) {
   live.began ||= reply.began;
   const superseded = new Set(reply.records.map(r => r.first));
   live.records = [...reply.records.reverse(), ...live.records.filter(r => !superseded.has(r.first))].slice(0, keptRecords);
-  Object.assign(live, { server: reply.server, kin: reply.kin, write: reply.write, rejected: reply.rejected ?? null, trouble: null });
-  if (recovered) fire('status');
+  const { server, kin, write, rollback, failed, degraded, revision, 'last-apply': lastApply, trial = null, rejected = null } = reply;
+  Object.assign(live, { server, kin, write, rollback, health: { failed, degraded }, revision, lastApply, trial, rejected, trouble: null });
+  if (recovered) {
+    live.connection++;
+    fire('status');
+  }
   // QEMU does not say when its tree changes.
   if (recovered || !live.kin || reply.structure !== previous.structure) {
     live.shape++;

@@ -5,21 +5,26 @@ import { changesView } from './changes.js';
 import { classView } from './class.js';
 import { classesView } from './classes.js';
 import { keepSampling } from './counts.js';
-import { h, put } from './dom.js';
+import { h, put, show } from './dom.js';
 import { drainingView } from './draining.js';
 import { graphView } from './graph.js';
+import { historyView } from './history.js';
 import { follow, live } from './live.js';
+import { logsView } from './logs.js';
 import { modulesView } from './modules.js';
 import { showNotices } from './notices.js';
 import { objectView } from './object.js';
+import { healthTotals, overviewView } from './overview.js';
 import { enterView, restoreScroll } from './place.js';
+import { rollbackView } from './rollback.js';
 import { currentRoute, href } from './route.js';
 import { select, startTree } from './tree.js';
 
 // A view is {title, nodes, refresh()}.
 const views = new Map(Object.entries({
-  object: objectView, graph: graphView, follow: path => graphView(path, true),
-  classes: classesView, class: classView, modules: modulesView, changes: changesView, draining: drainingView,
+  overview: overviewView, object: objectView, logs: logsView, graph: graphView, follow: path => graphView(path, true),
+  history: historyView, rollback: rollbackView, changes: changesView,
+  classes: classesView, class: classView, modules: modulesView, draining: drainingView,
 }));
 
 const byID = id => document.getElementById(id);
@@ -47,7 +52,7 @@ function navigate() {
   put(main, page).scrollTop = 0;
   document.title = `${view.title} · kin`;
   for (const tab of tabs) tab.ariaCurrent = tab.dataset.views.split(' ').includes(name) ? 'page' : null;
-  if (name === 'object') tabs[0].href = href(name, subject);
+  if (name === 'object') byID('objects').href = href(name, subject);
   select(name === 'object' ? subject : '');
   refresh();
 }
@@ -59,11 +64,12 @@ function showTrouble(message) {
 }
 
 function showStatus() {
-  const { trouble, server, write } = live;
+  const { trouble, server, write, rollback } = live;
+  const powers = [write && 'writable', rollback && 'can roll back'].filter(Boolean).join(', ');
   byID('status').textContent = trouble ? 'reconnecting' : live.kin ? 'live' : server;
   byID('status').title = server;
-  Object.assign(byID('mode'), { hidden: !server, textContent: write ? 'writable' : 'read-only', className: write ? 'badge warn' : 'badge' });
-  byID('mode').title = write ? 'Edits and calls change the running program' : 'Started without --web-write or --write';
+  Object.assign(byID('mode'), { hidden: !server, textContent: powers || 'read-only', className: powers ? 'badge warn' : 'badge' });
+  byID('mode').title = powers ? 'This page can change the running program' : 'Started without --web-write or --write';
   if (trouble?.status === 401) showTrouble('The token is no longer accepted. Open the URL that the program printed when it last started.');
   else showTrouble(trouble ? `What you see may be out of date: ${trouble.message}. Trying again…` : '');
 }
@@ -75,7 +81,7 @@ function switchTheme() {
 }
 
 function editFirstField() {
-  const field = main.querySelector('input, textarea, select') ?? main;
+  const field = main.querySelector(':is(input, textarea, select):not(.logs *)') ?? main;
   field.focus();
   field.select?.();
 }
@@ -114,6 +120,7 @@ function start() {
   addEventListener('keydown', onKey);
   live.addEventListener('status', showStatus);
   live.addEventListener('pulse', () => refresh());
+  live.addEventListener('pulse', () => show(byID('unhealthy'), live.health, health => healthTotals(health, n => n)));
   // Views depend on what the program is, so they wait for its first answer.
   live.addEventListener('pulse', () => {
     addEventListener('hashchange', navigate);

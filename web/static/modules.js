@@ -1,7 +1,7 @@
 // The view of modules, and of what keeps each from unloading.
 
 import { ifOffered } from './api.js';
-import { badge, card, classLink, count, dot, h, note, objectLink, plural, show } from './dom.js';
+import { badge, card, classLink, count, h, note, objectLink, plural, show } from './dom.js';
 import { live } from './live.js';
 import { paged } from './pager.js';
 import { href } from './route.js';
@@ -40,7 +40,7 @@ function moduleCard(m) {
     fact('Limits', [m.memory && `${inUnits(m.memory) || `${JSON.stringify(m.memory)} bytes`} of memory`, m.timeout && `${m.timeout} a call`].filter(Boolean).join(', ') || null),
     fact('Requires', m.requires?.join(', ') || null),
     fact('Classes', m.classes?.length > 0 && h('div.chips', m.classes.map(c =>
-      h('a.chip', { href: href('class', c.name) }, dot(c.name), c.name, c.instances > 0 && h('span.tally', count(c.instances)))))),
+      h('a.chip', { href: href('class', c.name) }, c.name, c.instances > 0 && h('span.tally', count(c.instances)))))),
     m.state !== 'linked' && fact('Pinned by', pins.length > 0 ? [paged(h('div'), `pins of ${m.id} ${m.version}`, pins, pin), otherInstances(m)] : h('span.none', 'nothing: it can be unloaded'))));
 }
 

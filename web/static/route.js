@@ -1,6 +1,8 @@
 // The fragment of the URL says what is shown: #object/a/b, #class/name, #changes.
 
-const takesPath = view => ['object', 'graph', 'follow'].includes(view);
+import { live } from './live.js';
+
+const takesPath = view => ['object', 'graph', 'follow', 'logs'].includes(view);
 
 export function href(view, subject) {
   const encoded = encodeURIComponent(subject).replace(/%(2F|5B|5D)/g, decodeURIComponent);
@@ -9,7 +11,7 @@ export function href(view, subject) {
 
 export function currentRoute() {
   const [, name, rest] = location.hash.match(/^#?([^/]*)(.*)$/s);
-  const view = name || 'graph';
+  const view = name || (live.kin ? 'overview' : 'graph'); // QEMU has nothing for an overview
   let subject = rest;
   try {
     subject = decodeURIComponent(rest);

@@ -1,7 +1,8 @@
 // The tree pane and its search.
 
 import { ask, serial, sleep } from './api.js';
-import { badge, count, dot, h, plural } from './dom.js';
+import { badge, count, h, plural } from './dom.js';
+import { entryHealth } from './health.js';
 import { List } from './list.js';
 import { live } from './live.js';
 import { place } from './place.js';
@@ -83,8 +84,8 @@ function rowState(entry, index) {
 }
 
 const label = (e, tally) => [
-  dot(e.type), telling('span.name', e.name), tally,
-  e.state !== '' && e.state !== 'realized' && badge(e.state, 'warn'),
+  telling('span.name', e.name), tally, entryHealth(e),
+  !e.condition && e.state !== '' && e.state !== 'realized' && badge(e.state),
   e.type !== 'container' && h('span.type', e.type),
 ];
 
@@ -105,7 +106,7 @@ function foundParts(e) {
 function row(e) {
   const depth = e.where ? 0 : e.path.split('/').length - 2;
   return h(e.where ? 'a.row.found' : 'a.row', {
-    id: e.current && 'cursor', href: href('object', e.path), title: e.path, tabindex: -1, role: 'treeitem', '--depth': depth,
+    id: e.current && 'cursor', href: href('object', e.path), title: e.path, tabindex: -1, role: 'treeitem', '--depth': depth, 'data-condition': e.condition,
     'aria-level': depth + 1, 'aria-selected': String(e.selected), 'aria-expanded': !e.where && e.children > 0 && String(e.isOpen),
     onclick: () => { pane.focus(); moveTo(e.index); },
   }, e.where ? foundParts(e) : branchParts(e));
