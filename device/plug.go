@@ -16,6 +16,7 @@ var arrival = kin.NewKey[struct{}](kin.Assigned)
 // Plug is [kin.Add] for a device that joins a running machine. If the device needs
 // a bus and has none, it gets the one bus of the tree that fits. Once realized it is
 // reset, and only then does it answer in a [Space]. If anything fails, it is gone.
+// A snapshot records it as plugged in; see [kin.SetPlugged].
 func Plug(ctx context.Context, parent kin.Instance, name string, d kin.Instance) error {
 	var change kin.Change
 	defer change.Discard()
@@ -35,6 +36,7 @@ func Commit(ctx context.Context, change *kin.Change, device kin.Instance) error 
 	if err := pickBus(ctx, d); err != nil {
 		return &kin.Error{Path: kin.Path(d), Property: busLink, Err: err}
 	}
+	kin.SetPlugged(d, true)
 	arrival.Set(d, struct{}{})
 	defer arrival.Delete(d)
 	if err := change.Commit(ctx); err != nil {
@@ -169,15 +171,6 @@ func behind(bridge *kin.Object) []passenger {
 	return slices.DeleteFunc(found[1:], func(p passenger) bool {
 		return hasAncestor(p.device, func(o *kin.Object) bool { return going[o] })
 	})
-}
-
-func hasAncestor(o *kin.Object, match func(*kin.Object) bool) bool {
-	for o = kin.Parent(o); o != nil; o = kin.Parent(o) {
-		if match(o) {
-			return true
-		}
-	}
-	return false
 }
 
 // order makes the device go down before its bridge, by giving it a link to that.

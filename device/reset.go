@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/kin/kin"
@@ -38,15 +39,12 @@ func OnReset[T any](c *kin.Def[T], phase Phase, f func(*T, context.Context) erro
 // on behind every bridge. In each phase children come before their parent, and
 // devices before their bus. Objects that are not in service are passed over.
 //
-// The resets of one tree take turns, and ctx bounds only the wait to begin. Then
-// every object gets every phase, and the errors are joined. A hook may call Reset
-// with its own context, which passes over what is being reset already.
+// They are paused meanwhile, as by [kin.Pause]. The resets of one tree take turns,
+// and ctx bounds only the wait to begin. Then every object gets every phase, and the
+// errors are joined. A hook may call Reset with its own context, which passes over
+// what is being reset already. So may a function of [kin.GoPausable].
 func Reset(ctx context.Context, o kin.Instance) error {
 	top := kin.ObjectOf(o)
-	if !kin.TryRetain(top) {
-		return &kin.Error{Path: kin.Path(top), Err: fmt.Errorf("%w: it is not in service", kin.ErrState)}
-	}
-	defer top.Release()
 	if state := kin.StateOf(top); state != kin.Realized {
 		return &kin.Error{Path: kin.Path(top), Err: fmt.Errorf("%w: it is %v, not in service", kin.ErrState, state)}
 	}
@@ -92,24 +90,46 @@ func resetting(ctx context.Context) map[*kin.Object]bool {
 type scope struct {
 	objects  []*kin.Object // in order, and held
 	known    map[*kin.Object]bool
-	arrivals bool // it includes devices that are being plugged in
+	arrivals bool        // it includes devices that are being plugged in
+	busy     *kin.Object // that a swap or a snapshot keeps it from holding
 }
 
-func (s *scope) add(o *kin.Object) {
+// holdScope holds none of the objects while it waits for one, as that could hold up what it waits for.
+func holdScope(ctx context.Context, top *kin.Object, arrivals bool) (*scope, error) {
+	var wait backoff
+	for {
+		s := &scope{known: map[*kin.Object]bool{}, arrivals: arrivals}
+		maps.Copy(s.known, resetting(ctx))
+		s.add(ctx, top)
+		if s.busy == nil {
+			return s, nil
+		}
+		s.release()
+		if err := wait.sleep(ctx); err != nil {
+			return nil, fmt.Errorf("waiting to reset %s: %w", kin.Path(s.busy), err)
+		}
+	}
+}
+
+func (s *scope) add(ctx context.Context, o *kin.Object) {
 	if s.known[o] || !s.arrivals && isArriving(o) { // that has a reset of its own to come
 		return
 	}
 	s.known[o] = true
 	for _, child := range kin.ChildrenOf(o) {
-		s.add(child)
+		s.add(ctx, child)
 	}
 	if is[*kin.Bus](o) {
 		for _, d := range On(o) {
-			s.add(d)
+			s.add(ctx, d)
 		}
 	}
-	if kin.StateOf(o) == kin.Realized && kin.TryRetain(o) {
+	switch {
+	case kin.StateOf(o) != kin.Realized:
+	case kin.TryAcquire(ctx, o):
 		s.objects = append(s.objects, o)
+	default:
+		s.busy = o
 	}
 }
 
@@ -119,11 +139,22 @@ func (s *scope) release() {
 	}
 }
 
-func reset(ctx context.Context, top *kin.Object, arrivals bool) error {
-	s := scope{known: map[*kin.Object]bool{}, arrivals: arrivals}
-	maps.Copy(s.known, resetting(ctx))
-	s.add(top)
+func reset(ctx context.Context, top *kin.Object, arrivals bool) (err error) {
+	s, err := holdScope(ctx, top, arrivals)
+	if err != nil {
+		return err
+	}
 	defer s.release()
+	for _, o := range slices.Backward(s.objects) {
+		if s.known[kin.Parent(o)] && o != top {
+			continue
+		}
+		resume, failure := kin.Pause(ctx, o)
+		if failure != nil {
+			return failure
+		}
+		defer func() { err = errors.Join(err, resume(ctx)) }()
+	}
 
 	ctx = context.WithValue(context.WithoutCancel(ctx), resettingKey{}, s.known)
 	var failures []error

@@ -3,11 +3,13 @@ package device_test
 import (
 	"context"
 	"errors"
+	"io"
 	"strings"
 	"testing"
 
 	"github.com/kin/kin"
 	"github.com/kin/kin/device"
+	"github.com/kin/kin/kintest"
 )
 
 func inPhases(names ...string) string {
@@ -97,4 +99,82 @@ func TestResetNeedsAnObjectInService(t *testing.T) {
 	c := kin.New[card]()
 	defer c.Release()
 	r.refused(device.Reset(t.Context(), c), kin.ErrState, "not in service")
+}
+
+// A core asks for one reset of its tree, as a guest does.
+type core struct {
+	kin.Object
+	runs  int
+	reset chan error
+}
+
+func (c *core) run(ctx context.Context) error {
+	c.runs++
+	if c.runs == 1 {
+		c.reset <- device.Reset(ctx, kin.Root(c))
+	}
+	<-ctx.Done()
+	return nil
+}
+
+func init() {
+	kin.Define("core", func(c *kin.Def[core]) {
+		c.OnRealize(func(c *core, _ context.Context) error {
+			kin.GoPausable(c, c.run)
+			return nil
+		})
+		c.OnPause(noting[core]("pause"))
+		c.OnResume(noting[core]("resume"))
+		notePhases(c)
+	})
+}
+
+func TestResetPauses(t *testing.T) {
+	r := newRig(t)
+	c := kin.New[core]()
+	c.reset = make(chan error, 1)
+	r.must(kin.Add(t.Context(), r.root, "c", c))
+	r.must(r.await(c.reset))
+	r.wantNotes("c:pause " + inPhases("c") + " c:resume")
+
+	resume, err := kin.Pause(t.Context(), r.root)
+	r.must(err)
+	r.must(device.Reset(t.Context(), c))
+	r.wantNotes("c:pause " + inPhases("c"))
+	r.must(resume(t.Context()))
+	r.wantNotes("c:resume")
+}
+
+// TestResetAndSnapshotsTakeTurns saves while resets run, and so needs the race detector.
+func TestResetAndSnapshotsTakeTurns(t *testing.T) {
+	r := newRig(t)
+	c := kintest.Add[tally](r.tree, "c", nil)
+	const rounds = 50
+	saves := start(func() (err error) {
+		for range rounds {
+			err = errors.Join(err, kin.SaveState(t.Context(), r.root, io.Discard))
+		}
+		return err
+	})
+	for range rounds {
+		r.must(device.Reset(t.Context(), r.root))
+	}
+	r.must(r.await(saves))
+	if c.resets != rounds {
+		t.Errorf("%d of %d resets reached it", c.resets, rounds)
+	}
+}
+
+type tally struct {
+	kin.Object
+	resets int `state:""`
+}
+
+func init() {
+	kin.Define("tally", func(c *kin.Def[tally]) {
+		device.OnReset(c, device.Enter, func(t *tally, _ context.Context) error {
+			t.resets++
+			return nil
+		})
+	})
 }

@@ -9,7 +9,6 @@ import (
 	"sort"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/kin/kin"
 )
@@ -226,9 +225,10 @@ func (s *Space) Use(ctx context.Context, addr, size uint64, f func(d *kin.Object
 
 func (s *Space) acquire(ctx context.Context, addr, size uint64) (*window, error) {
 	answers := func(w *window) bool {
-		return w.isShown(ctx) && kin.StateOf(w.Device) == kin.Realized && kin.TryRetain(w.Device)
+		return w.isShown(ctx) && kin.StateOf(w.Device) == kin.Realized && kin.TryAcquire(ctx, w.Device)
 	}
-	for pause := 50 * time.Microsecond; ; pause = min(2*pause, 5*time.Millisecond) {
+	var wait backoff
+	for {
 		windows := s.load()
 		if w := find(windows, addr, size, answers); w != nil {
 			return w, nil
@@ -241,10 +241,8 @@ func (s *Space) acquire(ctx context.Context, addr, size uint64) (*window, error)
 		if !changing {
 			return nil, fmt.Errorf("%w at %#x", ErrUnmapped, addr)
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return nil, fmt.Errorf("waiting for the device at %#x: %w", addr, ctx.Err())
+		if err := wait.sleep(ctx); err != nil {
+			return nil, fmt.Errorf("waiting for the device at %#x: %w", addr, err)
 		}
 	}
 }
@@ -286,31 +284,4 @@ func (w *window) isSwapping() bool {
 	}
 	returning := w.reserved.Load() || w.returned && kin.StateOf(w.Device) == kin.Realizing
 	return returning && isCommitted(w.Device) && kin.HealthOf(w.Device).Condition != kin.Failed
-}
-
-// isArriving reports whether o is, or is part of, a device whose hot plug has not ended.
-func isArriving(o *kin.Object) bool {
-	plugging := func(o *kin.Object) bool {
-		_, ok := arrival.Get(o)
-		return ok
-	}
-	return plugging(o) || hasAncestor(o, plugging)
-}
-
-// isCommitted reports whether o is what its path leads to.
-func isCommitted(o *kin.Object) bool {
-	for root := kin.Root(o); o != root; {
-		parent := kin.Parent(o)
-		if parent == nil || kin.ChildOf(parent, kin.Name(o)) != o {
-			return false
-		}
-		o = parent
-	}
-	return true
-}
-
-// isRemoved reports whether o has left its tree. It may still be draining.
-func isRemoved(o *kin.Object) bool {
-	root := kin.Root(o)
-	return o != root && !hasAncestor(o, func(above *kin.Object) bool { return above == root })
 }

@@ -57,9 +57,17 @@ func (c Command[In, Out]) Name() string { return c.name }
 // Handle makes s answer the command with fn, and lists it in the schema.
 // One client's commands run in order; those of different clients overlap.
 // The context ends when the server stops or the client's session has ended.
-// Handle may be called while serving. It panics if the name is taken.
+// Handle may be called while serving. It panics if the name is taken, unless by
+// kin's own [SystemReset], [Stop], [Cont] or [QueryStatus].
 func (c Command[In, Out]) Handle(s *Server, fn func(context.Context, In) (Out, error)) {
 	s.add(c.name, c.handler(fn))
+}
+
+// handleByDefault is Handle for a command that the program may take over.
+func (c Command[In, Out]) handleByDefault(s *Server, fn func(context.Context, In) (Out, error)) {
+	h := c.handler(fn)
+	h.yields = true
+	s.add(c.name, h)
 }
 
 // handleQuick is Handle for commands that are not expected to block.

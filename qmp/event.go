@@ -2,6 +2,7 @@ package qmp
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -68,6 +69,9 @@ func (e Event[Data]) encode(data Data) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("event %s: %w", e.name, err)
 	}
+	if _, empty := any(data).(Empty); empty { // as from QEMU
+		n.Members = slices.DeleteFunc(n.Members, func(m visit.Member) bool { return m.Name == "data" })
+	}
 	return appendMessage(nil, n.Members...)
 }
 
@@ -82,6 +86,9 @@ type Notice struct {
 func (e Event[Data]) Decode(n Notice) (data Data, ok bool) {
 	if n.Name != e.name {
 		return data, false
+	}
+	if _, empty := any(data).(Empty); empty {
+		return data, true
 	}
 	data, err := decode[Data](&n.Data)
 	return data, err == nil

@@ -39,6 +39,7 @@ type handler struct {
 	in, out *visit.Type
 	run     func(context.Context, visit.Node) (visit.Node, error)
 	quick   bool // earlier replies may wait for it, to share a write
+	yields  bool // another may take its place
 }
 
 // NewServer returns a server for a whole realized tree, which the caller keeps
@@ -60,7 +61,12 @@ func (s *Server) join(c *session) {
 	s.sessions[c] = true
 	s.mu.Unlock()
 	if s.unwatch == nil && s.root != nil {
-		s.unwatch = tree{s.root}.announceDeletions(s)
+		t := tree{s.root}
+		endDeletions, endMachine := t.announceDeletions(s), t.announceMachine(s)
+		s.unwatch = func() {
+			endDeletions()
+			endMachine()
+		}
 	}
 }
 
@@ -80,7 +86,7 @@ func (s *Server) leave(c *session) {
 func (s *Server) add(name string, h *handler) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.handlers[name] != nil {
+	if old := s.handlers[name]; old != nil && !old.yields {
 		panic("qmp: command " + name + " has a handler already")
 	}
 	s.handlers[name] = h

@@ -43,6 +43,7 @@ func (s *Server) handleTree(t tree) {
 	startWatch.Handle(s, t.watch)
 	endWatch.Handle(s, unwatch)
 	changed.Declare(s)
+	s.handleMachine(t)
 	s.handleMonitoring(t)
 }
 
