@@ -7,22 +7,9 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 
 	"github.com/kin/kin"
-)
-
-// A reset has two phases, so that nothing runs against a device that is still
-// to be reset. Any class can take part by adopting the interface.
-var (
-	hold   = kin.NewMethod[kin.Object, kin.Void, kin.Void]("hold")
-	resume = kin.NewMethod[kin.Object, kin.Void, kin.Void]("resume")
-
-	resettable = kin.DefineInterface("resettable", func(c *kin.Def[kin.Object]) {
-		c.Doc("what a reset of the board reaches")
-		c.Require(hold)
-		c.Optional(resume)
-	})
+	"github.com/kin/kin/device"
 )
 
 var reset = kin.NewMethod[Board, kin.Void, kin.Void]("reset")
@@ -38,7 +25,8 @@ type Board struct {
 	UART  UART      `kin:"uart"`
 	Timer Timer     `kin:"timer"`
 
-	image []byte
+	image     []byte
+	poweredOn bool `state:""` // so that a successor leaves the RAM that it inherits alone
 }
 
 func init() {
@@ -48,18 +36,20 @@ func init() {
 		c.Property(kin.Alias[*kin.Object](`chardev doc:"where the UART prints; standard output by default"`, "uart/chardev"))
 		c.OnInit((*Board).wire)
 		c.OnRealize((*Board).powerOn)
+		device.OnReset(c, device.Hold, (*Board).loadFirmware)
 		kin.Implement(c, reset, (*Board).reset)
-		c.Remote(reset, "reset the whole tree, and run the firmware again")
+		c.Remote(reset, "reset the board and what is plugged into it, and run the firmware again")
 	})
 }
 
 // wire only makes links. From them kin works out the order of realizing.
 func (b *Board) wire() {
-	b.UART.Base, b.Timer.Base = 0x1000_0000, 0x1000_1000
-	for _, d := range []*kin.Device{&b.RAM.Device, &b.UART.Device, &b.Timer.Device, &b.CPU.Device} {
-		if err := d.ParentBus.Set(&b.Bus); err != nil {
-			panic(err)
-		}
+	err := b.CPU.ParentBus.Set(&b.Bus)
+	for base, d := range map[uint32]*MMIO{0: &b.RAM.MMIO, 0x1000_0000: &b.UART.MMIO, 0x1000_1000: &b.Timer.MMIO} {
+		err = errors.Join(err, d.Base.Set(&base), d.ParentBus.Set(&b.Bus))
+	}
+	if err != nil {
+		panic(err)
 	}
 	b.Timer.Expired.Connect(b.CPU.interrupt)
 }
@@ -68,7 +58,10 @@ func (b *Board) powerOn(ctx context.Context) (err error) {
 	if b.image, err = b.readFirmware(); err != nil {
 		return err
 	}
-	b.RAM.load(b.image)
+	if !b.poweredOn {
+		b.poweredOn = true
+		b.RAM.load(b.image)
+	}
 	if b.UART.Chardev.Get() == nil {
 		return kin.Add(ctx, &b.UART, "chardev", kin.New[Stdout]())
 	}
@@ -91,26 +84,12 @@ func (b *Board) readFirmware() ([]byte, error) {
 	return image, err
 }
 
-func (b *Board) reset(ctx context.Context, _ kin.Void) (kin.Void, error) {
-	err := b.broadcast(ctx, hold)
+// loadFirmware runs once the RAM has cleared itself.
+func (b *Board) loadFirmware(context.Context) error {
 	b.RAM.load(b.image)
-	return kin.Void{}, errors.Join(err, b.broadcast(ctx, resume))
+	return nil
 }
 
-// broadcast sends a phase of the reset to the board's whole tree, CPU first, and
-// to the devices that were plugged into its bus from elsewhere.
-func (b *Board) broadcast(ctx context.Context, phase *kin.Method[kin.Object, kin.Void, kin.Void]) (err error) {
-	objects := slices.Collect(kin.Walk(b))
-	for device := range kin.Holders(&b.Bus) {
-		if kin.Parent(device) != &b.Object {
-			objects = slices.AppendSeq(objects, kin.Walk(device))
-		}
-	}
-	for _, o := range objects {
-		if o.Class().Is(resettable) && kin.RespondsTo(o, phase.Name()) {
-			_, failure := phase.Send(ctx, o, kin.Void{})
-			err = errors.Join(err, failure)
-		}
-	}
-	return err
+func (b *Board) reset(ctx context.Context, _ kin.Void) (kin.Void, error) {
+	return kin.Void{}, device.Reset(ctx, b)
 }

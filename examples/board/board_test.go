@@ -50,7 +50,7 @@ func TestModels(t *testing.T) {
 			t.Fatal(err)
 		}
 		cpu, _ := kin.As[*CPU](o)
-		err = errors.Join(ram.ParentBus.Set(bus), cpu.ParentBus.Set(bus),
+		err = errors.Join(ram.Base.Set(new(uint32)), ram.ParentBus.Set(bus), cpu.ParentBus.Set(bus),
 			kin.Add(t.Context(), root, "bus", bus), kin.Add(t.Context(), root, "ram", ram))
 		ram.load(program)
 		if err = errors.Join(err, kin.Add(t.Context(), root, "cpu", cpu)); err != nil {

@@ -3,11 +3,9 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
-	"slices"
-	"sync"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/device"
 	"github.com/kin/kin/visit"
 )
 
@@ -25,23 +23,29 @@ var (
 	write = kin.NewMethod[kin.Object, Access, kin.Void]("write")
 )
 
+// The addresses that the bus hands to devices that ask for none.
+const (
+	firstFree   = 0x2000_0000
+	lastAddress = 0xffff_ffff
+)
+
 // A SystemBus hands each access to the device at its address.
 type SystemBus struct {
 	kin.Bus
-	mu     sync.RWMutex
-	mapped []*MMIO
+	space device.Space
 }
 
-// An MMIO is a device that has a window of addresses while it is realized.
+// An MMIO is a device that has a window of addresses.
 type MMIO struct {
 	kin.Device
-	Base uint32     `kin:"base" doc:"the first address of its window"`
-	Size visit.Size `kin:"size" default:"4K" range:"4..1G" doc:"the length of its window"`
+	Base kin.Var[*uint32] `kin:"base,fixed" doc:"the first address of its window; the bus picks one by default"`
+	Size visit.Size       `kin:"size" default:"4K" range:"4..1G" doc:"the length of its window"`
 }
 
 func init() {
 	kin.Define("system-bus", func(c *kin.Def[SystemBus]) {
 		c.Doc("a 32-bit address space")
+		device.OnPlug(c, (*SystemBus).plug)
 		kin.Implement(c, read, route(read))
 		kin.Implement(c, write, route(write))
 		c.Remote(read, "read from an address")
@@ -51,70 +55,37 @@ func init() {
 		c.Doc("a device with a window of addresses")
 		c.Abstract()
 		c.UserCreatable() // its subclasses can be hot-plugged
-		c.Adopt(resettable)
 		c.Require(read, write)
-		c.OnRealize((*MMIO).plug)
-		c.OnUnrealize((*MMIO).unplug)
+		device.Fits(c, "system-bus")
 	})
 }
 
+func (b *SystemBus) plug(_ context.Context, o *kin.Object) error {
+	d, ok := kin.As[*MMIO](o)
+	if !ok {
+		return nil // a CPU has no address
+	}
+	size := uint64(d.Size)
+	if base := d.Base.Get(); base != nil {
+		if uint64(*base)+size-1 > lastAddress {
+			return errors.New("its window runs past the last address")
+		}
+		return b.space.Claim(d, uint64(*base), size)
+	}
+	base, err := b.space.Assign(d, firstFree, lastAddress, size)
+	if err != nil {
+		return err
+	}
+	return d.Base.Set(new(uint32(base)))
+}
+
 func route[Out any](m *kin.Method[kin.Object, Access, Out]) kin.Func[SystemBus, Access, Out] {
-	return func(b *SystemBus, ctx context.Context, a Access) (none Out, err error) {
-		d := b.deviceAt(a)
-		if d == nil {
-			return none, fmt.Errorf("no device at %#x", a.Addr)
-		}
-		a.Addr -= d.Base
-		return m.Send(ctx, &d.Object, a)
+	return func(b *SystemBus, ctx context.Context, a Access) (out Out, err error) {
+		err = b.space.Use(ctx, uint64(a.Addr), uint64(a.Size), func(d *kin.Object, offset uint64) (err error) {
+			a.Addr = uint32(offset)
+			out, err = m.Send(ctx, d, a)
+			return err
+		})
+		return out, err
 	}
-}
-
-func (b *SystemBus) deviceAt(a Access) *MMIO {
-	b.mu.RLock()
-	defer b.mu.RUnlock()
-	for _, d := range b.mapped {
-		if d.Base <= a.Addr && uint64(a.Addr)+uint64(a.Size) <= d.end() && kin.StateOf(d) == kin.Realized {
-			return d
-		}
-	}
-	return nil
-}
-
-func (d *MMIO) end() uint64 { return uint64(d.Base) + uint64(d.Size) }
-
-// plug claims the window. The device answers there only once it is in service.
-func (d *MMIO) plug(context.Context) error {
-	bus, err := systemBus(&d.Device)
-	if err != nil {
-		return err
-	}
-	bus.mu.Lock()
-	defer bus.mu.Unlock()
-	for _, other := range bus.mapped {
-		if uint64(d.Base) < other.end() && uint64(other.Base) < d.end() {
-			return fmt.Errorf("its window at %#x overlaps that of %s", d.Base, kin.Path(other))
-		}
-	}
-	bus.mapped = append(bus.mapped, d)
-	return nil
-}
-
-func (d *MMIO) unplug(context.Context) error {
-	bus, err := systemBus(&d.Device)
-	if err != nil {
-		return err
-	}
-	bus.mu.Lock()
-	defer bus.mu.Unlock()
-	bus.mapped = slices.DeleteFunc(bus.mapped, func(other *MMIO) bool { return other == d })
-	return nil
-}
-
-func systemBus(d *kin.Device) (*SystemBus, error) {
-	if bus := d.ParentBus.Get(); bus != nil {
-		if system, ok := kin.As[*SystemBus](&bus.Object); ok {
-			return system, nil
-		}
-	}
-	return nil, errors.New("it must be plugged into a system-bus")
 }

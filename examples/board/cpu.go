@@ -3,33 +3,35 @@ package main
 import (
 	"context"
 	"errors"
-	"sync"
+	"sync/atomic"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/device"
 )
 
 // multiplies is class data: whether a model has the M extension.
 var multiplies = kin.NewKey[bool](kin.Assigned)
 
-// A CPU runs a hart on a goroutine, from address 0.
+// A CPU runs a hart on a goroutine, from address 0. That goroutine has ended
+// whenever a reset, save or load touches the registers, so they need no lock.
 type CPU struct {
 	kin.Device
-	Status kin.Var[string] `kin:"status,readonly" default:"running" enum:"running,held,halted,faulted"`
-	PC     kin.Var[uint32] `kin:"pc,readonly" doc:"the program counter, as of the last pause"`
+	Status kin.Var[string] `kin:"status,readonly" state:"" default:"running" enum:"running,halted,faulted"`
+	PC     kin.Var[uint32] `kin:"pc,readonly" state:"" doc:"the program counter, as of the last slice of instructions"`
 
-	mu      sync.Mutex
-	hart    hart
-	pending chan kin.Void // an interrupt that wfi has not taken
-	resumed chan kin.Void
+	x       [32]uint32  `state:""`
+	waiting bool        `state:""` // in wfi
+	pending atomic.Bool `state:""` // an interrupt that wfi has not taken
+	wake    chan kin.Void
 }
 
 func init() {
 	kin.Define("rv32i", func(c *kin.Def[CPU]) {
 		c.Doc("a RISC-V core with the base integer instructions")
-		c.Adopt(resettable)
+		device.Fits(c, "system-bus")
+		c.OnInit(func(c *CPU) { c.wake = make(chan kin.Void, 1) })
 		c.OnRealize((*CPU).start)
-		kin.Implement(c, hold, (*CPU).hold)
-		kin.Implement(c, resume, (*CPU).resume)
+		device.OnReset(c, device.Enter, (*CPU).reset)
 		c.Variant("rv32im", func(c *kin.Def[CPU]) {
 			c.Doc("a RISC-V core that also multiplies and divides")
 			kin.SetData(c, multiplies, true)
@@ -37,68 +39,61 @@ func init() {
 	})
 }
 
-func (c *CPU) start(context.Context) (err error) {
-	c.hart.bus, err = systemBus(&c.Device)
-	c.hart.multiplies, _ = multiplies.Data(c.Class())
-	c.pending, c.resumed = make(chan kin.Void, 1), make(chan kin.Void, 1)
-	kin.Go(c, c.run) // starts once the whole board is realized
-	return err
+func (c *CPU) start(context.Context) error {
+	kin.GoPausable(c, c.run) // starts once the whole board is realized
+	return nil
 }
 
 func (c *CPU) run(ctx context.Context) error {
 	for ctx.Err() == nil {
-		if wake, idle := c.slice(ctx); idle {
+		if c.waiting && c.pending.Swap(false) {
+			c.waiting = false
+		}
+		if c.waiting || c.Status.Get() != "running" {
 			select {
-			case <-wake:
-			case <-c.resumed:
+			case <-c.wake:
 			case <-ctx.Done():
 			}
+			continue
+		}
+		if err := c.ParentBus.Use(ctx, func(bus *kin.Bus) error { return c.slice(ctx, &bus.Object) }); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// slice runs some instructions. If the CPU then idles, it says what besides a
-// reset can wake it.
-func (c *CPU) slice(ctx context.Context) (wake <-chan kin.Void, idle bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.Status.Get() != "running" {
-		return nil, true
+// slice runs some instructions.
+func (c *CPU) slice(ctx context.Context, bus *kin.Object) error {
+	h := hart{pc: c.PC.Get(), x: &c.x, bus: bus}
+	h.multiplies, _ = multiplies.Data(c.Class())
+	var stop error
+	for n := 0; n < 10_000 && stop == nil; n++ {
+		stop = h.step(ctx)
 	}
-	var err error
-	for n := 0; n < 10_000 && err == nil; n++ {
-		err = c.hart.step(ctx)
-	}
-	c.PC.Set(c.hart.pc)
+	err := c.PC.Set(h.pc)
 	switch {
-	case errors.Is(err, errWait):
-		return c.pending, true
-	case errors.Is(err, errHalt):
-		c.Status.Set("halted")
-	case err != nil && ctx.Err() == nil:
-		kin.Logger(c).Error("fault", "pc", c.hart.pc, "err", err)
-		c.Status.Set("faulted")
-	}
-	return nil, false
-}
-
-func (c *CPU) interrupt(kin.Void) { offer(c.pending) }
-
-func (c *CPU) hold(context.Context, kin.Void) (kin.Void, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.hart.pc, c.hart.x = 0, [32]uint32{}
-	return kin.Void{}, errors.Join(c.PC.Set(0), c.Status.Set("held"))
-}
-
-func (c *CPU) resume(context.Context, kin.Void) (kin.Void, error) {
-	select {
-	case <-c.pending: // it is from before the reset
+	case stop == nil || errors.Is(stop, context.Canceled): // an access that was cut short is made again
+	case errors.Is(stop, errWait):
+		c.waiting = true
+	case errors.Is(stop, errHalt):
+		err = errors.Join(err, c.Status.Set("halted"))
 	default:
+		kin.Logger(c).Error("fault", "pc", h.pc, "err", stop)
+		err = errors.Join(err, c.Status.Set("faulted"))
 	}
-	defer offer(c.resumed)
-	return kin.Void{}, c.Status.Set("running")
+	return err
+}
+
+func (c *CPU) interrupt(kin.Void) {
+	c.pending.Store(true)
+	offer(c.wake)
+}
+
+func (c *CPU) reset(context.Context) error {
+	c.x, c.waiting = [32]uint32{}, false
+	c.pending.Store(false)
+	return errors.Join(c.PC.Set(0), c.Status.Set("running"))
 }
 
 func offer(c chan<- kin.Void) {

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -10,82 +11,129 @@ import (
 
 	"github.com/kin/kin/internal/hosttest"
 	"github.com/kin/kin/qmp"
-	"github.com/kin/kin/visit"
 	"github.com/kin/kin/visit/jsonvisit"
 )
 
-// TestHotPlug drives the program, in its own process, over a socket.
+const output = "Hello from RV32IM\n1! = 1\n2! = 2\n3! = 6\n4! = 24\n5! = 120\n"
+
+// A process is the program, driven over a socket. Its board prints to a file.
+type process struct {
+	*testing.T
+	socket, console string
+	client          *qmp.Client
+}
+
+func newProcess(t *testing.T, console string, args ...string) process {
+	socket := hosttest.Kin(t, "board", append(args,
+		"--object", "chardev-file,id=console,path="+console, "--object", "board,id=b,chardev=console")...)
+	return process{t, socket, console, hosttest.Dial(t, socket)}
+}
+
+func (p process) execute(command, args string) (string, error) {
+	node, err := jsonvisit.Parse([]byte(args))
+	if err != nil {
+		p.Fatal(err)
+	}
+	result, err := p.client.Execute(p.Context(), command, node)
+	return result.Text, err
+}
+
+func (p process) must(command, args string) string {
+	p.Helper()
+	result, err := p.execute(command, args)
+	if err != nil {
+		p.Fatalf("%s %s: %v", command, args, err)
+	}
+	return result
+}
+
+func (p process) refused(command, args, cause string) {
+	p.Helper()
+	if _, err := p.execute(command, args); !errors.Is(err, qmp.GenericError) || !strings.Contains(err.Error(), cause) {
+		p.Errorf("%s %s: got %v, want %q", command, args, err, cause)
+	}
+}
+
+func (p process) get(path, property string) string {
+	p.Helper()
+	return p.must("qom-get", `{"path": "`+path+`", "property": "`+property+`"}`)
+}
+
+func (p process) want(path, property, want string) {
+	p.Helper()
+	if got := p.get(path, property); got != want {
+		p.Errorf("%s of %s is %s, want %s", property, path, got, want)
+	}
+}
+
+// command runs the program as a client.
+func (p process) command(args ...string) {
+	p.Helper()
+	if out, err := exec.Command("board", append(args, "--connect", "unix:"+p.socket)...).CombinedOutput(); err != nil {
+		p.Fatalf("%v: %v\n%s", args, err, out)
+	}
+}
+
+func (p process) await(what string, done func() bool) {
+	p.Helper()
+	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(2 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			p.Fatal("still waiting for", what)
+		}
+	}
+}
+
+func (p process) awaitHalt() {
+	p.Helper()
+	p.await("a halt", func() bool { return p.get("cpu", "status") != "running" })
+}
+
+func (p process) read(file string) string {
+	p.Helper()
+	text, err := os.ReadFile(file)
+	if err != nil {
+		p.Fatal(err)
+	}
+	return string(text)
+}
+
+func (p process) wantFile(file, want string) {
+	p.Helper()
+	if got := p.read(file); got != want {
+		p.Errorf("%s holds %q, want %q", filepath.Base(file), got, want)
+	}
+}
+
+// poke returns the arguments of kin-call for a write to the bus.
+func poke(addr, value string) string {
+	return `{"path": "b/bus", "method": "write", "text": "addr=` + addr + `,value=` + value + `"}`
+}
+
 func TestHotPlug(t *testing.T) {
 	dir := t.TempDir()
-	console, second := filepath.Join(dir, "console"), filepath.Join(dir, "second")
-	client := hosttest.Dial(t, hosttest.Kin(t, "board",
-		"--object", "chardev-file,id=console,path="+console,
-		"--object", "chardev-file,id=second,path="+second,
-		"--object", "board,id=b,chardev=console"))
-	execute := func(command, args string) (string, error) {
-		node, err := jsonvisit.Parse([]byte(args))
-		if err != nil {
-			t.Fatal(err)
-		}
-		var result visit.Node
-		result, err = client.Execute(t.Context(), command, node)
-		return result.Text, err
-	}
-	must := func(command, args string) string {
-		t.Helper()
-		result, err := execute(command, args)
-		if err != nil {
-			t.Fatalf("%s %s: %v", command, args, err)
-		}
-		return result
-	}
-	refused := func(command, args, cause string) {
-		t.Helper()
-		if _, err := execute(command, args); !errors.Is(err, qmp.GenericError) || !strings.Contains(err.Error(), cause) {
-			t.Errorf("%s %s: got %v, want %q", command, args, err, cause)
-		}
-	}
-	const output = "Hello from RV32IM\n1! = 1\n2! = 2\n3! = 6\n4! = 24\n5! = 120\n"
-	haltsWith := func(file, want string) {
-		t.Helper()
-		for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
-			if must("qom-get", `{"path": "cpu", "property": "status"}`) != "running" {
-				break
-			}
-		}
-		if got, err := os.ReadFile(file); string(got) != want {
-			t.Fatalf("%s holds %q, %v; want %q", filepath.Base(file), got, err, want)
-		}
-	}
-	haltsWith(console, output)
+	second := filepath.Join(dir, "second")
+	p := newProcess(t, filepath.Join(dir, "console"), "--object", "chardev-file,id=second,path="+second)
+	p.awaitHalt()
+	p.wantFile(p.console, output)
 
-	const (
-		poke = `{"path": "b/bus", "method": "write", "input": {"addr": 536870912, "size": 1, "value": 33}}`
-		sent = `{"path": "/machine/peripheral/u1", "property": "sent"}`
-	)
-	refused("kin-call", poke, "no device at 0x20000000")
-	refused("device_add", `{"driver": "uart", "id": "u1", "bus": "b/bus", "base": 268435460}`, "overlaps that of /objects/b/uart")
-	refused("device_add", `{"driver": "uart", "id": "u1", "base": 536870912}`, "system-bus")
-	must("device_add", `{"driver": "uart", "id": "u1", "bus": "b/bus", "base": 536870912, "chardev": "second"}`)
-	must("kin-call", poke)
-	if got := must("qom-get", sent); got != "1" {
-		t.Errorf("the new UART has sent %s bytes", got)
-	}
-	refused("object-del", `{"id": "b"}`, "/machine/peripheral/u1")
+	p.refused("kin-call", poke("0x20000000", "33"), "no device at 0x20000000")
+	p.refused("device_add", `{"driver": "uart", "id": "u1", "base": 268435460}`, "in use by /objects/b/uart")
+	p.refused("device_add", `{"driver": "uart", "id": "u1", "base": 4294967295}`, "past the last address")
+	p.must("device_add", `{"driver": "uart", "id": "u1", "chardev": "second"}`)
+	p.must("kin-call", poke("0x20000000", "33"))
+	p.want("u1", "sent", "1")
+	p.refused("object-del", `{"id": "b"}`, "/machine/peripheral/u1")
 
 	// A reset reaches the new device, and the first UART follows its link.
-	must("qom-set", `{"path": "b", "property": "chardev", "value": "second"}`)
-	must("kin-call", `{"path": "b", "method": "reset"}`)
-	haltsWith(second, "!"+output)
-	if got := must("qom-get", sent); got != "0" {
-		t.Errorf("after a reset the new UART has sent %s bytes", got)
-	}
+	p.must("qom-set", `{"path": "b", "property": "chardev", "value": "second"}`)
+	p.must("kin-call", `{"path": "b", "method": "reset"}`)
+	p.awaitHalt()
+	p.wantFile(second, "!"+output)
+	p.want("u1", "sent", "0")
 
-	deleted := client.Subscribe(qmp.DeviceDeleted.Name())
-	must("device_del", `{"id": "u1"}`)
-	if _, err := deleted.Next(t.Context()); err != nil {
-		t.Fatal(err)
-	}
-	refused("kin-call", poke, "no device at 0x20000000")
-	must("object-del", `{"id": "b"}`)
+	p.must("device_add", `{"driver": "banner", "id": "banner", "provider": "u1"}`)
+	p.command("del", "u1")
+	p.wantFile(second, "!"+output+"[up]\n[down]\n")
+	p.refused("kin-call", poke("0x20000000", "33"), "no device at 0x20000000")
+	p.must("object-del", `{"id": "b"}`)
 }

@@ -1,5 +1,5 @@
 // Board is a small RISC-V computer built from kin objects: a CPU, RAM, a UART
-// and a timer on a bus.
+// and a timer on a bus. More can be plugged in, among them a bridge to a bus of cards.
 //
 // Without arguments it runs a short program and prints its tree. With
 // arguments it is a kin host, which others can inspect and change as it runs:

@@ -4,14 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+
+	"github.com/kin/kin"
 )
 
 // A hart interprets RV32I, and perhaps M. It has no traps and no control
 // registers: ecall and ebreak halt it, and wfi waits for the timer.
 type hart struct {
 	pc         uint32
-	x          [32]uint32
-	bus        *SystemBus
+	x          *[32]uint32
+	bus        *kin.Object
 	multiplies bool
 }
 
@@ -22,7 +24,7 @@ var (
 
 // step executes one instruction.
 func (h *hart) step(ctx context.Context) error {
-	in, err := read.Send(ctx, &h.bus.Object, Access{Addr: h.pc, Size: 4})
+	in, err := read.Send(ctx, h.bus, Access{Addr: h.pc, Size: 4})
 	if err != nil {
 		return err
 	}
@@ -52,12 +54,12 @@ func (h *hart) step(ctx context.Context) error {
 		}
 	case opcode == 0x03 && funct3 != 3 && funct3 < 6: // lb, lh, lw, lbu, lhu
 		size := uint32(1) << (funct3 & 3)
-		result, err = read.Send(ctx, &h.bus.Object, Access{Addr: a + imm, Size: size})
+		result, err = read.Send(ctx, h.bus, Access{Addr: a + imm, Size: size})
 		if unused := 32 - 8*size; funct3 < 4 {
 			result = uint32(int32(result<<unused) >> unused)
 		}
 	case opcode == 0x23 && funct3 < 3: // sb, sh, sw
-		_, err = write.Send(ctx, &h.bus.Object, Access{Addr: a + (imm&^31 | rd), Size: 1 << funct3, Value: b})
+		_, err = write.Send(ctx, h.bus, Access{Addr: a + (imm&^31 | rd), Size: 1 << funct3, Value: b})
 		rd = 0
 	case opcode == 0x13 && (funct3&3 != 1 || funct7 == 0 || alternate && funct3 == 5): // addi and its kin
 		result = arithmetic(funct3, alternate && funct3 == 5, a, imm)

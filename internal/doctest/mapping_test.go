@@ -26,7 +26,7 @@ func TestMappingPage(t *testing.T) {
 		}
 	}
 
-	declared := declaredNames(t, ".", "inspect", "objctype", "visit")
+	declared := declaredNames(t, ".", "device", "inspect", "objctype", "visit")
 	rows := regexp.MustCompile(`(?m)^\| .+ \| (.+) \| \[.+ \|`).FindAllStringSubmatch(page, -1)
 	for _, row := range rows {
 		for _, name := range regexp.MustCompile("`((?:[a-z]+\\.)?[A-Z][\\w.]*)`").FindAllStringSubmatch(row[1], -1) {
@@ -40,7 +40,7 @@ func TestMappingPage(t *testing.T) {
 	}
 }
 
-// declaredNames returns the functions, methods, types and fields of packages.
+// declaredNames returns the functions, methods, types, constants and fields of packages.
 // Those outside the root have their package's name before them.
 func declaredNames(t *testing.T, dirs ...string) map[string]bool {
 	names := make(map[string]bool)
@@ -56,6 +56,10 @@ func declaredNames(t *testing.T, dirs ...string) map[string]bool {
 				switch node := node.(type) {
 				case *ast.TypeSpec:
 					names[prefix+node.Name.Name] = true
+				case *ast.ValueSpec:
+					for _, value := range node.Names {
+						names[prefix+value.Name] = true
+					}
 				case *ast.Field:
 					for _, field := range node.Names {
 						names[prefix+field.Name] = true
