@@ -83,7 +83,7 @@ func Prepare(h Hook) Option { return func(p *program) { p.prepare = append(p.pre
 func Ready(h Hook) Option { return func(p *program) { p.ready = append(p.ready, h) } }
 
 // AfterApply makes the run command call f after each apply, the first included,
-// as [config.Options] describes. The root is borrowed.
+// as [config.Manager.AfterApply] describes. The root is borrowed.
 func AfterApply(f func(ctx context.Context, root *kin.Object, plan *config.Plan, err error)) Option {
 	return func(p *program) { p.afterApply = append(p.afterApply, f) }
 }

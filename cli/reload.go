@@ -22,11 +22,11 @@ const maxPlanLines = 50
 // startManager makes the manager, which becomes a service of the root.
 func (p *program) startManager(_ context.Context, h *host) error {
 	loader, _ := kin.Service[config.ModuleLoader](h.root)
-	qmp.ServeConfig(h.server, config.New(h.root, config.Options{Modules: loader, AfterApply: func(ctx context.Context, plan *config.Plan, err error) {
-		for _, hook := range p.afterApply {
-			hook(ctx, h.root, plan, err)
-		}
-	}}))
+	m := config.New(h.root, config.Options{Modules: loader})
+	for _, hook := range p.afterApply {
+		m.AfterApply(func(ctx context.Context, plan *config.Plan, err error) { hook(ctx, h.root, plan, err) })
+	}
+	qmp.ServeConfig(h.server, m)
 	return nil
 }
 

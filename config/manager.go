@@ -29,10 +29,6 @@ type Options struct {
 	// Modules loads the modules that documents name. If it is nil, a document
 	// that names one is refused.
 	Modules ModuleLoader
-	// AfterApply, if not nil, is called with the results of each apply, rollback and
-	// upgrade, whether or not it took effect. It runs before Apply returns but after
-	// its turn, so it may use the manager, and calls for different applies may overlap.
-	AfterApply func(ctx context.Context, plan *Plan, err error)
 }
 
 // A Manager applies documents to one tree, and remembers what they created.
@@ -53,6 +49,7 @@ type Manager struct {
 
 	mu          sync.Mutex
 	status      Status
+	hooks       []func(context.Context, *Plan, error) // see AfterApply
 	trial       *openTrial
 	lastVerdict string // on the last trial, if it was rolled back
 }
