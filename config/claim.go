@@ -11,7 +11,7 @@ import (
 )
 
 // Restarts run beside each other and beside an apply. Each claims the paths that
-// it changes and those that it links to, so that only related ones wait. A restart
+// it changes and those that it uses, so that only related ones wait. A restart
 // takes all its claims or none. An apply, of which there is one at a time, may add
 // to its own while it waits. So there is no deadlock.
 
@@ -40,6 +40,7 @@ type claimTable struct {
 type lease struct {
 	table  *claimTable
 	claims map[claim]bool
+	added  []string      // claimed too; they are many, so they enter claims only once a restart asks
 	yield  func()        // if not nil, asks its holder to give up
 	ended  chan struct{} // closed at its release
 }
@@ -66,6 +67,10 @@ func (t *claimTable) try(wanted []claim, yield func()) (*lease, []*lease) {
 	defer t.mu.Unlock()
 	rivals := t.rivals(wanted)
 	for _, l := range t.applies {
+		for _, path := range l.added {
+			l.claims[claim{path, true}] = true
+		}
+		l.added = nil
 		if slices.ContainsFunc(wanted, l.conflicts) {
 			rivals = append(rivals, l)
 		}
@@ -76,7 +81,7 @@ func (t *claimTable) try(wanted []claim, yield func()) (*lease, []*lease) {
 	if t.holders == nil {
 		t.holders, t.leases = map[claim]map[*lease]bool{}, map[*lease]bool{}
 	}
-	l := &lease{t, map[claim]bool{}, yield, make(chan struct{})}
+	l := &lease{table: t, claims: map[claim]bool{}, yield: yield, ended: make(chan struct{})}
 	for _, c := range wanted {
 		if t.holders[c] == nil {
 			t.holders[c] = map[*lease]bool{}
@@ -92,7 +97,7 @@ func (t *claimTable) try(wanted []claim, yield func()) (*lease, []*lease) {
 func (t *claimTable) open() *lease {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	l := &lease{t, map[claim]bool{}, nil, make(chan struct{})}
+	l := &lease{table: t, claims: map[claim]bool{}, ended: make(chan struct{})}
 	t.applies = append(t.applies, l)
 	return l
 }
@@ -108,6 +113,20 @@ func (l *lease) extend(ctx context.Context, wanted []claim) (grew bool, err erro
 	grew, rivals := len(l.claims) > before, l.table.rivals(wanted)
 	l.table.mu.Unlock()
 	return grew, awaitLeases(ctx, rivals, true)
+}
+
+// reserve claims the paths that a plan adds. Their objects are in the tree a
+// moment before they are in the record, and a restart would take them for foreign.
+func (l *lease) reserve(specs []*spec) {
+	var added []string
+	for _, s := range specs {
+		if s.fate == Add {
+			added = append(added, s.path)
+		}
+	}
+	l.table.mu.Lock()
+	defer l.table.mu.Unlock()
+	l.added = added
 }
 
 // awaitLeases waits for the release of others' leases. If it is urgent, it asks them to yield.
@@ -166,9 +185,13 @@ func (t *claimTable) quiet() func() bool {
 
 // claims lists the running objects that the plan changes, or links to.
 func (t *transaction) claims() (wanted []claim) {
+	var leaving []*kin.Object
 	for _, s := range t.specs {
 		if !s.changes() {
 			continue
+		}
+		if s.fate == Replace {
+			leaving = append(leaving, s.obj)
 		}
 		if s.old != nil {
 			wanted = append(wanted, claim{s.path, true})
@@ -193,12 +216,15 @@ func (t *transaction) claims() (wanted []claim) {
 		}
 	}
 	for _, old := range t.removed {
-		wanted = append(wanted, claim{old.path, true})
+		wanted, leaving = append(wanted, claim{old.path, true}), append(leaving, old.obj)
+	}
+	if slices.ContainsFunc(leaving, func(o *kin.Object) bool { return o.Class().Exclusive() || isFailed(o) }) {
+		wanted = append(wanted, t.classes.claimsToStop(leaving)...)
 	}
 	return append(wanted, t.classes.claimsToRebuild(t.stale)...)
 }
 
-// claimsToRebuild lists the objects at and below the tops, their parents, and what they link to.
+// claimsToRebuild lists the objects at and below the tops, their parents, and what they use.
 func (cs classes) claimsToRebuild(tops []*kin.Object) (wanted []claim) {
 	for _, top := range tops {
 		if parent := kin.Parent(top); parent != nil {
@@ -206,12 +232,31 @@ func (cs classes) claimsToRebuild(tops []*kin.Object) (wanted []claim) {
 		}
 		for o := range kin.Walk(top) {
 			wanted = append(wanted, claim{kin.Path(o), true})
-			for _, p := range cs.describe(o.Class()).keys {
-				if p.Kind != kin.LinkProperty {
-					continue
-				}
-				for _, target := range targetsOf(o, p) {
+		}
+	}
+	return append(wanted, cs.claimsToStop(tops)...)
+}
+
+// claimsToStop lists all that the objects use, near or far, since a last flush
+// may pass through any of it.
+func (cs classes) claimsToStop(objects []*kin.Object) (wanted []claim) {
+	queue, seen := slices.Clone(objects), map[*kin.Object]bool{}
+	for i := 0; i < len(queue); i++ {
+		o := queue[i]
+		if seen[o] {
+			continue
+		}
+		seen[o], queue = true, append(queue, kin.ChildrenOf(o)...)
+		wanted = append(wanted, claim{kin.Path(o), false})
+		for _, p := range cs.describe(o.Class()).byName {
+			if p.Kind != kin.LinkProperty {
+				continue
+			}
+			for _, target := range targetsOf(o, p) {
+				if p.Weak || p.Parent { // it leads no further
 					wanted = append(wanted, claim{kin.Path(target), false})
+				} else {
+					queue = append(queue, target)
 				}
 			}
 		}

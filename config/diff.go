@@ -138,8 +138,8 @@ func (c *compiler) replaceWhatIsDown(removed []*spec) {
 	for again := true; again; {
 		again = false
 		for _, s := range c.specs {
-			if (s.fate != Keep || s.updates()) && raise(s) {
-				again = true // it may have holders that are down too
+			if s.fate != Keep || s.updates() {
+				again = raise(s) || again // it may have holders that are down too
 			}
 		}
 	}

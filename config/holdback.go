@@ -131,6 +131,21 @@ func (r *record) retries() bool {
 	return false
 }
 
+// planRetry is planDocument, but fails if an object has been deleted by hand,
+// as only an apply may bring it back.
+func (t *transaction) planRetry() error {
+	err := t.planDocument()
+	if err != nil {
+		return err
+	}
+	for _, s := range t.specs {
+		if s.fate == Add && t.before.index[s.path] != nil {
+			return &kin.Error{Path: s.path, Err: kin.ErrNoObject}
+		}
+	}
+	return nil
+}
+
 // retry tries the replacements that are held back. It loads no module, makes
 // no revision, and gives way to any apply.
 func (m *Manager) retry(ctx context.Context) error {
@@ -153,8 +168,11 @@ func (m *Manager) retry(ctx context.Context) error {
 			t.heldBack[path] = held
 		}
 	}
-	change, r, err := t.execute(t.planDocument, t.stageDocument)
+	change, r, err := t.execute(t.planRetry, t.stageDocument)
 	if change == nil {
+		if ctx.Err() == nil {
+			kin.Logger(m.root).Warn("cannot retry the replacements that are held back; apply the document", "err", err)
+		}
 		return errs.Join(err, context.Cause(ctx))
 	}
 	r.revision = before.revision

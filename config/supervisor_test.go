@@ -332,6 +332,19 @@ func TestOptionalReplacementIsHeldBack(t *testing.T) {
 	}
 }
 
+func TestRetryBringsBackNothingThatWasDeleted(t *testing.T) {
+	bubble(t, func(w *world) {
+		w.apply("a: {type: part, $optional: true}", "b: {type: part}")
+		w.refuseToStart("a")
+		w.push("a: {type: part, $optional: true, label: x}", "b: {type: part}")
+		w.must(kin.Remove(w.Context(), w.part("b")))
+		w.refuseToStart()
+		pass(time.Minute)
+		w.expect(kin.NumChildren(kin.ChildOf(w.root, "objects")), 1)
+		w.expect(w.health(), "a failed")
+	})
+}
+
 func TestDisabledObjects(t *testing.T) {
 	w := newWorld(t, config.Options{})
 	with := func(disabled bool) []string {
@@ -454,7 +467,7 @@ func TestRestartsRaceAppliesAndClose(t *testing.T) {
 		m := config.New(root, config.Options{})
 		version := func(i int) *config.Document {
 			return document(t, fmt.Sprintf("a: {type: part, label: l%d, peer: b, parts: [{id: x%d}]}", i/3, i/5),
-				fmt.Sprintf("b: {type: part, level: %d}", i%9), "c: {type: part, base: b}", "d: {type: part, $optional: true}")
+				fmt.Sprintf("b: {type: part, level: %d}", i%9), "c: {type: part, base: b}", fmt.Sprintf("d: {type: lone-part, $optional: true, label: l%d, peer: c}", i/2))
 		}
 		var troublemakers sync.WaitGroup
 		ctx, stop := context.WithCancel(t.Context())
@@ -476,6 +489,7 @@ func TestRestartsRaceAppliesAndClose(t *testing.T) {
 		for i := range 30 {
 			if _, err := m.Apply(t.Context(), version(i)); err != nil {
 				t.Errorf("seed %d, apply %d: %v", seed, i, err)
+				break
 			}
 			if left := m.Overrides(); len(left) > 0 {
 				t.Errorf("after apply %d: %v", i, left)

@@ -121,6 +121,7 @@ func (t *transaction) claimPlan(plan func() error) error {
 		if err := plan(); err != nil {
 			return err
 		}
+		t.objectClaims.reserve(t.specs)
 		grew, err := t.objectClaims.extend(t.ctx, t.claims())
 		if err != nil || !grew || undisturbed() {
 			return err
