@@ -92,11 +92,19 @@ func readLines(port *Port[lineHandler], conn net.Conn) {
 		if len(line) == 0 {
 			return
 		}
-		unheld := port.Use(func(h lineHandler) error {
+		unheld := port.use(func(h lineHandler, holder *claim) error {
 			if fault == nil || fault == io.EOF {
 				h.deliver(line, from)
 			} else {
 				h.drop(from, fault)
+			}
+			// One hold serves the lines that have arrived already, unless a successor is due.
+			for port.receiver.holder.Load() == holder {
+				next := bufferedLine(lines)
+				if next == nil {
+					break
+				}
+				h.deliver(next, from)
 			}
 			return nil
 		})
@@ -107,4 +115,15 @@ func readLines(port *Port[lineHandler], conn net.Conn) {
 			return
 		}
 	}
+}
+
+// bufferedLine returns the next line if it can be had without waiting, or else nil.
+func bufferedLine(r *bufio.Reader) []byte {
+	buffered, _ := r.Peek(r.Buffered())
+	length := bytes.IndexByte(buffered, '\n') + 1
+	if length == 0 {
+		return nil
+	}
+	r.Discard(length)
+	return buffered[:length]
 }
