@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"reflect"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -235,7 +236,7 @@ func (o *Object) deadlines() Deadlines {
 func Logger(obj Instance) *slog.Logger {
 	o := handle(obj)
 	l, _ := Service[*slog.Logger](o)
-	return slog.New(objectHandler{cmp.Or(l, slog.Default()).Handler(), o}).With("path", o.label())
+	return slog.New(&objectHandler{base: cmp.Or(l, slog.Default()).Handler(), o: o, path: o.label()})
 }
 
 // An ownLevel is the service that holds what SetLogLevel was given.
@@ -262,24 +263,42 @@ func LogLevel(o Instance) slog.Leveler {
 
 // An objectHandler asks its object for the level each time, as that may change.
 type objectHandler struct {
-	slog.Handler
-	o *Object
+	base slog.Handler
+	o    *Object
+
+	// Most loggers make one call, often at a level that is off. So base gets the
+	// path only once a record or an attribute follows it.
+	path     string // empty if base has it already
+	once     sync.Once
+	withPath slog.Handler
 }
 
-func (h objectHandler) Enabled(ctx context.Context, level slog.Level) bool {
+func (h *objectHandler) next() slog.Handler {
+	if h.path == "" {
+		return h.base
+	}
+	h.once.Do(func() { h.withPath = h.base.WithAttrs([]slog.Attr{slog.String("path", h.path)}) })
+	return h.withPath
+}
+
+func (h *objectHandler) Handle(ctx context.Context, r slog.Record) error {
+	return h.next().Handle(ctx, r)
+}
+
+func (h *objectHandler) Enabled(ctx context.Context, level slog.Level) bool {
 	if h.o.peer() != nil { // the real object decides, as each record reaches it
 		return true
 	}
 	if lowest, ok := Service[ownLevel](h.o); ok {
 		return level >= lowest.Level()
 	}
-	return h.Handler.Enabled(ctx, level)
+	return h.base.Enabled(ctx, level)
 }
 
-func (h objectHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return objectHandler{h.Handler.WithAttrs(attrs), h.o}
+func (h *objectHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return &objectHandler{base: h.next().WithAttrs(attrs), o: h.o}
 }
 
-func (h objectHandler) WithGroup(name string) slog.Handler {
-	return objectHandler{h.Handler.WithGroup(name), h.o}
+func (h *objectHandler) WithGroup(name string) slog.Handler {
+	return &objectHandler{base: h.next().WithGroup(name), o: h.o}
 }
