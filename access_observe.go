@@ -115,9 +115,7 @@ func (t *tracker) track() {
 	var found any
 	err := protect(func() error { // getters and resolve hooks are user code
 		if o, name := follow(t.from, t.path); o != nil {
-			if v, err := o.get(name, reflect.TypeFor[any]()); err == nil {
-				found = v.Interface()
-			}
+			found = o.observedValue(name)
 		}
 		return nil
 	})
@@ -126,6 +124,23 @@ func (t *tracker) track() {
 	}
 	_ = t.value.Set(found) // it has no checks
 	t.relisten(seen, false)
+}
+
+// observedValue is what Get[any] returns, or nil. But a list's items are not
+// copied, or else each append to it would cost its observers the whole list.
+func (o *Object) observedValue(name string) any {
+	if o.peerFor(name) == nil {
+		if holder, p, last, err := o.property(name); err == nil && p.list {
+			if items := holder.targets(p, last); len(items) > 0 {
+				return items
+			}
+		}
+	}
+	v, err := o.get(name, reflect.TypeFor[any]())
+	if err != nil {
+		return nil
+	}
+	return v.Interface()
 }
 
 // listenTo listens to m, unless t does already or has been cancelled.

@@ -452,3 +452,43 @@ func TestSignalsAndAliasesKeepTheirRules(t *testing.T) {
 	p.Pulse.Emit(2)
 	is(t, fmt.Sprint(heard), "[5 2]")
 }
+
+func TestObserversOfAListKeepWhatTheyWereTold(t *testing.T) {
+	root, _ := newTree(t)
+	top, a, b := addPart(t, root, "top"), addPart(t, root, "a"), addPart(t, root, "b")
+	var told [][]*Object
+	defer Watch(top, ValueChanged, func(e Event) {
+		if e.Object == &top.Object {
+			told = append(told, e.Old.([]*Object), e.Now.([]*Object))
+		}
+	})()
+	first := addPart(t, top, "kids[0]")
+	addPart(t, top, "kids[1]")
+	ok(t, Remove(bg, first))
+	addPart(t, top, "kids[2]")
+	ok(t, top.Peers.Set(a, b))
+	ok(t, top.Peers.Set(a, b))
+	ok(t, top.Peers.Set(b, a))
+	j := new(journal)
+	for _, items := range told {
+		j.note("%s", strings.ReplaceAll(strings.Join(pathsOf(items), ""), "/top/kids", ""))
+	}
+	is(t, j.take(), ", [0], [0], [0][1], [0][1], [1], [1], [1][2], , /a/b, /a/b, /b/a")
+}
+
+func TestAppendingToAWatchedListCopiesNothing(t *testing.T) {
+	root, _ := newTree(t)
+	top, changes, copies := addPart(t, root, "top"), 0, 0
+	defer Watch(top, ValueChanged, func(e Event) {
+		changes++
+		if old, now := e.Old.([]*Object), e.Now.([]*Object); len(old) > 0 && &old[0] != &now[0] {
+			copies++
+		}
+	})()
+	for i := range 500 {
+		addPart(t, top, fmt.Sprintf("kids[%d]", i))
+	}
+	if changes != 500 || copies > 20 { // it is copied only when it outgrows its array
+		t.Errorf("%d changes made %d copies", changes, copies)
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"iter"
 	"reflect"
+	"slices"
 	"sync/atomic"
 	"unsafe"
 
@@ -237,7 +238,15 @@ func equalValues[T any](a, b T) bool {
 }
 
 // equalDeeply compares as the codec does, or as Go does where there is none.
+// Objects are equal only to themselves.
 func equalDeeply(a, b any) bool {
+	switch a := a.(type) {
+	case *Object:
+		return a == b
+	case []*Object:
+		b, ok := b.([]*Object)
+		return ok && slices.Equal(a, b)
+	}
 	x, y := reflect.ValueOf(a), reflect.ValueOf(b)
 	if a == nil || b == nil || x.Type() != y.Type() {
 		return a == nil && b == nil

@@ -79,23 +79,23 @@ func (s *slot) published() *itemList {
 	return d.many.Load()
 }
 
-// snapshot returns the items as access by name sees them, absent ones too.
+// snapshot returns the items as access by name sees them, absent ones too. The
+// caller must not change them. After an append it takes constant time, as it
+// publishes nothing.
 func (s *slot) snapshot() []*Object {
-	if s.prop.list {
-		s.published()
+	d := s.more.Load()
+	if d == nil {
+		return nil
 	}
-	if d := s.more.Load(); d != nil && d.hides.Load() {
-		treeMu.Lock()
-		defer treeMu.Unlock()
-		return s.current()
-	}
-	if s.prop.list {
-		return s.published().objects
+	if l := d.many.Load(); s.prop.list && l != nil && !d.hides.Load() {
+		return l.objects
 	}
 	if t := s.one.Load(); t != nil {
 		return []*Object{t}
 	}
-	return nil
+	treeMu.Lock()
+	defer treeMu.Unlock()
+	return slices.Clip(s.current())
 }
 
 // current returns the items, which the caller must not change.

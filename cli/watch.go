@@ -94,6 +94,9 @@ type timedChange struct {
 func (p *page) change(c qmp.Change) error {
 	spans := []span{{faint, c.Time.Local().Format("15:04:05.000")}, {plain, " "}, {bold, c.Path}, {plain, " "}}
 	value := (&property{value: c.Value}).show()
+	if c.Length > 0 {
+		value = span{faint, fmt.Sprintf("<%d objects>", c.Length)}
+	}
 	switch c.Kind {
 	case qmp.ChangeValue:
 		spans = append(spans, span{plain, c.Name}, span{faint, " = "}, value)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -328,4 +329,32 @@ func FuzzCommands(f *testing.F) {
 		}
 		h.expect("qom-get", `{'path':'/','property':'type'}`, "container")
 	})
+}
+
+type shelf struct {
+	kin.Object
+	Items kin.Links[*kin.Object] `kin:"items"`
+}
+
+var _ = kin.Define[shelf]("shelf", nil)
+
+func TestSubtreeWatchCountsALongList(t *testing.T) {
+	h, s := newHost(t, "lamp,id=a"), kin.New[shelf]()
+	if err := kin.Add(t.Context(), h.root, "shelf", s); err != nil {
+		t.Fatal(err)
+	}
+	subtree := must(h.client.Watch(t.Context(), WatchArgs{Path: "/", Subtree: true}))
+	property := must(h.client.Watch(t.Context(), WatchArgs{Path: "/shelf", Property: "items"}))
+	item := []kin.Instance{must(kin.Resolve(h.root, "a"))}
+	for n, length := range map[int]int{maxWatchedItems: 0, maxWatchedItems + 1: maxWatchedItems + 1} {
+		if err := s.Items.Set(slices.Repeat(item, n)...); err != nil {
+			t.Fatal(err)
+		}
+		if c := must(subtree.Next(t.Context())); c.Length != length || (c.Value == nil) != (length > 0) {
+			t.Errorf("of %d items, the subtree's watch said %.100s", n, h.show(c))
+		}
+		if c := must(property.Next(t.Context())); c.Value == nil || len(c.Value.Items) != n {
+			t.Errorf("of %d items, the property's watch said %.100s", n, h.show(c))
+		}
+	}
 }

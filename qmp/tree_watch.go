@@ -10,6 +10,10 @@ import (
 	"github.com/kin/kin/visit"
 )
 
+// maxWatchedItems is the longest list of objects that a watch of a subtree spells
+// out. Without a limit, filling a list would send the square of its length.
+const maxWatchedItems = 1000
+
 // A sender queues the changes of one watch. It never blocks.
 type sender struct {
 	id     string
@@ -166,7 +170,9 @@ func (send sender) event(e kin.Event) {
 	case kin.HealthChanged:
 		send.change(Change{Kind: ChangeHealth, Path: e.Path, Health: healthInEvent(e)}, nil)
 	case kin.ValueChanged:
-		if !send.events.dropIfFull() { // before the old value is encoded
+		if items, _ := e.Now.([]*kin.Object); len(items) > maxWatchedItems {
+			send.change(Change{Kind: ChangeValue, Path: e.Path, Name: e.Property, Length: len(items)}, nil)
+		} else if !send.events.dropIfFull() { // before the old value is encoded
 			send.value(e.Object, e.Property, oldValue(e), e.Now)
 		}
 	}

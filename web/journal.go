@@ -50,6 +50,7 @@ func (j *journal) add(c qmp.Change) {
 	r := record{Change: c, At: c.Time.UnixMilli(), Count: 1}
 	r.Value, r.TooLong = unlessLong(c.Value)
 	r.Old, r.OldTooLong = unlessLong(c.Old)
+	r.TooLong, r.OldTooLong = r.TooLong || c.Length > 0, r.OldTooLong || c.Length > 0
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.seq++
