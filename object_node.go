@@ -1,6 +1,7 @@
 package kin
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -109,6 +110,7 @@ func Path(o Instance) string {
 	for at := handle(o).where(); at.parent != nil; at = at.parent.where() {
 		names = append(names, at.name)
 	}
+	names = append(names, "") // for the leading slash
 	slices.Reverse(names)
-	return "/" + strings.Join(names, "/")
+	return cmp.Or(strings.Join(names, "/"), "/")
 }
