@@ -11,7 +11,6 @@ import (
 	"net"
 	"runtime"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -69,14 +68,14 @@ func startAgent(h host) pipeline {
 	return pipeline{in.Bound.Get(), find[*finishLine](h, "end").samples, in.Lines.Get}
 }
 
-// startPlain is the agent without kin: the same reading, parsing, counting and summing.
+// startPlain is the agent's pipeline with none of kin on a count's way: its own
+// reader calls an aggregator, whose sums are plain Go, through an interface value.
 func startPlain(b *testing.B) pipeline {
-	type series struct{ name, kind string }
+	h := newHost(b)
+	samples := startAgent(h).samples
 	var (
-		lines   atomic.Uint64
-		mu      sync.Mutex
-		totals  = map[series]classes.Metric{}
-		samples = make(chan struct{}, 1000)
+		out   classes.Sink = find[*classes.Aggregator](h, "totals")
+		lines atomic.Uint64
 	)
 	read := func(conn net.Conn) {
 		defer conn.Close()
@@ -86,16 +85,7 @@ func startPlain(b *testing.B) pipeline {
 				return
 			}
 			lines.Add(1)
-			m := must(classes.Parse(string(line[:len(line)-1])))
-			if m.Type == "ms" {
-				samples <- struct{}{}
-				continue
-			}
-			mu.Lock()
-			key := series{m.Name, m.Type}
-			m.Value += totals[key].Value
-			totals[key] = m
-			mu.Unlock()
+			check(out.Push(ctx, must(classes.Parse(string(line[:len(line)-1])))))
 		}
 	}
 	l := must(net.Listen("tcp", "127.0.0.1:0"))
@@ -138,7 +128,7 @@ func (p pipeline) send(b *testing.B, conns []net.Conn, text []byte) {
 // BenchmarkAgent sends counts of 1,000 series over one TCP connection a thread, to
 // the agent and to plain Go in turn. It reports the median rates, in metrics a second.
 func BenchmarkAgent(b *testing.B) {
-	const burst = 50_000
+	const burst = 20_000
 	var text bytes.Buffer
 	for i := range burst {
 		fmt.Fprintf(&text, "web.requests.route%d:1|c\n", i%1000)
