@@ -65,7 +65,13 @@ objects:
 			t.Log(a.log.String())
 		}
 	})
-	contract.Eventually(t, "the agent listens", func() bool { _, err := os.Stat(socket); return err == nil })
+	contract.Eventually(t, "the agent listens", func() bool {
+		conn, err := net.Dial("unix", socket)
+		if err == nil {
+			conn.Close()
+		}
+		return err == nil
+	})
 	a.client = hosttest.Dial(t, socket)
 	a.input, err = net.Dial("unix", input)
 	must(t, err)
@@ -104,7 +110,7 @@ func (a *agent) count(name string) int {
 	return a.arrived[name]
 }
 
-// plugin returns the number of the plugin's process, or 0 while it has failed.
+// plugin returns the number of the plugin's process, which must be running.
 func (a *agent) plugin() (pid int) {
 	modules, err := wasm.ListModules.Call(a.Context(), a.client, qmp.Empty{})
 	must(a.T, err)
@@ -112,6 +118,9 @@ func (a *agent) plugin() (pid int) {
 		if m.State == "loaded" {
 			pid = m.PID
 		}
+	}
+	if pid == 0 { // to signal 0 would be to signal this test's own group
+		a.Fatalf("the plugin does not run: %+v", modules)
 	}
 	return pid
 }

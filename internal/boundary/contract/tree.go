@@ -42,7 +42,7 @@ func services(f *Fixture) {
 	kin.Provide(f.Root, kin.Deadlines{Hook: time.Minute})
 	kin.Provide(f.Root, base.Region("north"))
 	kin.Provide(f.Root, io.Discard)
-	f.Gives(tool, "deadlines", "", "{1m0s 0s} true")
+	f.Gives(tool, "deadlines", "", "1m0s true")
 	f.Gives(tool, "region", "", "north true", Sandboxed)
 	f.Gives(tool, "writer", "", "true", Sandboxed, Process)
 }

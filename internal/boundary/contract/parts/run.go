@@ -102,7 +102,8 @@ func (d *Drill) explore(ctx context.Context, c base.Command) (string, error) {
 	case "know":
 		return fmt.Sprint(kin.Is(c.With, c.Text), kin.RespondsTo(d, "echo"), kin.RespondsTo(c.With, "shout"), kin.RetainCount(c.With), kin.Leaving(d)), nil
 	case "deadlines":
-		return fmt.Sprint(kin.Service[kin.Deadlines](d)), nil
+		deadlines, ok := kin.Service[kin.Deadlines](d)
+		return fmt.Sprint(deadlines.Hook, ok), nil
 	case "region":
 		region, ok := kin.Service[base.Region](d)
 		return fmt.Sprint(region, " ", ok), nil
