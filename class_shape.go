@@ -75,7 +75,7 @@ type hooks struct {
 	pause, resume            []hook
 	beforeSave, afterLoad    []hook
 	conversions              []*conversion
-	readOnly                 []*stateField // the read-only properties that a module keeps
+	counters                 []*stateField // the Counters that a module keeps, and that are no state
 	attach, detach           []func(o *Object, name string, child *Object) error
 	subclass                 []*subclassHook
 	resolve                  []func(*Class, string)
@@ -102,7 +102,7 @@ func (h *hooks) add(more *hooks) bool {
 		extend(&h.beforeSave, more.beforeSave),
 		extend(&h.afterLoad, more.afterLoad),
 		extend(&h.conversions, more.conversions),
-		extend(&h.readOnly, more.readOnly),
+		extend(&h.counters, more.counters),
 		extend(&h.attach, more.attach),
 		extend(&h.detach, more.detach),
 		extend(&h.subclass, more.subclass),

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -33,6 +34,7 @@ type world struct {
 	pushed   int
 	written  map[int]int // how often each item reached the end of its way
 	owners   map[string]*station
+	keepers  []*station // that have had their state saved
 }
 
 func (w *world) pick(n int) int {
@@ -55,10 +57,15 @@ type station struct {
 	users, goroutines           int
 	ups, downs, flushes, finals int
 	items                       []int
+	received                    int // by it and, if it keeps state, its predecessors
 }
 
 type (
-	soleStation   struct{ station }
+	soleStation struct{ station }
+	keptStation struct {
+		station
+		memory struct{ Owner, Received int } `state:""` // Owner is a position in world.keepers, from 1
+	}
 	driverStation struct {
 		station
 		Provider Link[*Object] `kin:"provider,parent"`
@@ -73,12 +80,20 @@ var (
 		c.OnFinalize(func(c *station) { c.check(func() bool { c.finals++; return !c.open }, "finalized while open") })
 	})
 	_ = Define("t-sole-station", func(c *Def[soleStation]) { c.Exclusive() })
+	_ = Define("t-kept-station", func(c *Def[keptStation]) {
+		c.OnRealize(func(c *keptStation, _ context.Context) error { c.memory.Received = -1; return nil })
+		c.OnPause(func(*keptStation, context.Context) error { return nil })
+		c.OnBeforeSave((*keptStation).save)
+		c.OnAfterLoad((*keptStation).load)
+	})
 	_ = Define[driverStation]("t-driver-station", nil)
 )
 
 func (w *world) newStation() *station {
 	var c *station
-	switch w.pick(6) {
+	switch w.pick(8) {
+	case 3, 4, 5:
+		c = &New[keptStation]().station
 	case 0, 1:
 		c = &New[soleStation]().station
 	case 2:
@@ -173,9 +188,30 @@ func (c *station) down(ctx context.Context) error {
 	return c.misbehave(ctx)
 }
 
+func (c *keptStation) save(context.Context) error {
+	c.check(func() bool {
+		c.w.keepers = append(c.w.keepers, &c.station)
+		c.memory.Owner, c.memory.Received = len(c.w.keepers), c.received
+		return c.users == 0
+	}, "saved while in use")
+	return nil
+}
+
+func (c *keptStation) load(context.Context) error {
+	c.check(func() bool {
+		if c.memory.Owner == 0 { // a goroutine overstayed, so it was never saved
+			return !c.w.tame
+		}
+		exact := c.memory.Received == c.w.keepers[c.memory.Owner-1].received
+		c.received = c.memory.Received
+		return exact || !c.w.tame
+	}, "it did not get the state that its predecessor ended with")
+	return nil
+}
+
 // receive is a call of a user, which takes a while.
 func (c *station) receive(items ...int) error {
-	c.check(func() bool { c.users++; return c.open && !c.flushed }, "used after its last flush")
+	c.check(func() bool { c.users++; c.received++; return c.open && !c.flushed }, "used after its last flush")
 	time.Sleep(time.Duration(c.w.pick(3)) * time.Millisecond)
 	c.check(func() bool { c.users--; c.items = append(c.items, items...); return c.open && !c.flushed }, "flushed while in use")
 	return nil
@@ -280,6 +316,9 @@ func (w *world) change() {
 }
 
 func (w *world) traffic() {
+	if w.pick(4) == 0 {
+		_ = SaveState(bg, w.root, io.Discard)
+	}
 	for range 5 {
 		if c, ok := As[*station](w.anyObject()); ok && c.acquire() {
 			c.collided()

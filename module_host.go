@@ -125,13 +125,18 @@ func (seam) Go(o *Object, c bridge.Callback, f func(context.Context) error) {
 // RetainInFlush is TryRetain, but also works during the object's last flush.
 func (seam) RetainInFlush(o *Object) bool { return o.tryRetain() }
 
-// Acquire serves that of a peer, and waits as Link.Use does.
-func (seam) Acquire(ctx context.Context, o *Object, name string, item *Object) (held []*Object, err error) {
+// Acquire serves that of a peer, and waits as Link.Use does, or else as Link.Acquire.
+func (seam) Acquire(ctx context.Context, o *Object, name string, item *Object, wait bool) (held []*Object, err error) {
 	p := o.declared(name)
 	if p == nil || !p.slotted() {
 		return nil, o.noProperty(name)
 	}
 	s := fieldAt[slot](p.at(o))
+	for _, t := range s.snapshot() {
+		if !wait && t.has(flagQuiet) {
+			s.outlastQuiet(t)
+		}
+	}
 	switch {
 	case item != nil:
 		for slices.Contains(s.snapshot(), item) && err == nil {

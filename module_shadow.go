@@ -112,9 +112,11 @@ func (seam) RunHooks(ctx context.Context, c *Class, o *Object, phase bridge.Phas
 				plain(prop.onRelease)
 			}
 			plain(p.finalize...)
+		case bridge.Pause, bridge.Resume, bridge.BeforeSave, bridge.AfterLoad:
+			fallible(*p.stateHooks(phase))
 		}
 	}
-	goingDown := phase >= bridge.Unrealize
+	goingDown := bridge.Unrealize <= phase && phase <= bridge.Pause
 	if goingDown {
 		slices.Reverse(hooks)
 	}

@@ -42,11 +42,12 @@ func (c *Class) State() (fields []StateField) {
 	return fields
 }
 
-// AcceptsState reports whether c's objects can take over state of another
-// version's: they have the same field, or [ConvertState] says what becomes of it.
-func (c *Class) AcceptsState(old StateField) bool {
-	_, _, err := c.fitState(old.Name, old.Type)
-	return err == nil
+// StateConversions returns the state of earlier versions that [ConvertState] lets c take over.
+func (c *Class) StateConversions() (fields []StateField) {
+	for _, conv := range c.shape.Load().conversions {
+		fields = append(fields, StateField{Name: conv.name, Type: conv.from})
+	}
+	return fields
 }
 
 // ConvertState says what becomes of the state of that name if an earlier version
@@ -99,6 +100,7 @@ type stateField struct {
 	atomic *atomicField
 
 	remote bridge.RemoteState[*Object] // instead of all those
+	bare   bool                        // what isBare says of it in its module
 }
 
 // parseState gives p, whose other tags are parsed, the state that its tag declares.
@@ -235,7 +237,7 @@ var plainStateMu sync.Mutex
 
 // isBare reports whether nothing but the object's quiet makes f safe to read.
 func (f *stateField) isBare() bool {
-	return f.remote == nil && f.atomic == nil && f.prop.kind == PlainProperty
+	return f.bare || f.remote == nil && f.atomic == nil && f.prop.kind == PlainProperty
 }
 
 // peek returns the value of a field that is not remote, and copies nothing.
@@ -332,7 +334,7 @@ func (s stateValue) encoded() ([]byte, error) {
 
 // assign gives f a copy of s, which is spelled as f is.
 func (f *stateField) assign(ctx context.Context, o *Object, s stateValue) error {
-	if s.value.IsValid() && s.codec == f.codec {
+	if s.value.IsValid() && s.codec == f.codec && f.remote == nil {
 		return f.store(o, f.codec.Clone(s.value))
 	}
 	data, err := s.encoded()

@@ -3,6 +3,7 @@ package kin
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/kin/kin/internal/bridge"
@@ -282,14 +283,14 @@ func (c *Change) tryAddedChildren(ctx context.Context) error {
 
 // carryReadOnly gives o the read-only properties of old, an object of an earlier
 // version of its class. They are not state, so o's init and realize hooks have the
-// last word. A gauge is left out, as it counts what only old has.
+// last word. A Gauge is left out, as it counts what only old has.
 func (o *Object) carryReadOnly(ctx context.Context, old *Object) {
 	for _, p := range o.shape().props.order {
 		was := old.shape().props.names.Get(p.Name)
-		if was == nil || !p.readOnly || !was.readOnly || !p.holdsValue() || !was.holdsValue() || p.state != nil || p.gauge {
+		if was == nil || !p.readOnly || !was.readOnly || !p.holdsValue() || !was.holdsValue() || p.state != nil || p.fieldType == reflect.TypeFor[Gauge]() {
 			continue
 		}
-		f := &stateField{codec: p.Type, prop: p, atomic: atomicFields[p.fieldType], remote: o.shape().carried(p.Name)}
+		f := &stateField{codec: p.Type, prop: p, atomic: atomicFields[p.fieldType], remote: o.shape().remoteCounter(p.Name)}
 		if p.computed != nil && f.atomic == nil && f.remote == nil {
 			continue // it has no value of its own
 		}
@@ -309,16 +310,12 @@ func (f *stateField) carry(ctx context.Context, o, old *Object, was *property) e
 	if err != nil || !f.codec.Equal(now, f.prop.initial()) {
 		return err
 	}
-	value := stateValue{value: v, codec: was.Type}
-	if f.remote != nil {
-		return (&stateField{remote: f.remote}).assign(ctx, o, value)
-	}
-	return f.assign(ctx, o, value)
+	return f.assign(ctx, o, stateValue{value: v, codec: was.Type})
 }
 
-// carried returns the way to set a read-only property that a module keeps, or nil.
-func (s *shape) carried(name string) bridge.RemoteState[*Object] {
-	for _, f := range s.readOnly {
+// remoteCounter returns the way to set a Counter that a module keeps, or nil.
+func (s *shape) remoteCounter(name string) bridge.RemoteState[*Object] {
+	for _, f := range s.counters {
 		if f.Name == name {
 			return f.remote
 		}

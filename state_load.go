@@ -250,10 +250,6 @@ func (l *loader) put(at string, o *Object) error {
 			return err
 		}
 	}
-	if !isWithin(at, l.file.Top) && parent.Class() != classOfDummies() {
-		o.Release()
-		return differentTree("%.256q is outside it", at)
-	}
 	l.created[at] = o
 	return l.Add(parent, name, o)
 }

@@ -139,6 +139,43 @@ func (o *Object) acquireFor(ctx context.Context) bool {
 	return o.ensureNode().swapped == q.over && o.tryRetain()
 }
 
+// AcquirePath is [Resolve] for a caller that is to use the object, and must release
+// it. As [Link.Use] does, it waits while the object is being swapped, saved or loaded.
+// It also yields an object that is down.
+func AcquirePath(ctx context.Context, from Instance, path string) (*Object, error) {
+	handle(from).mustBeReal("use AcquirePath")
+	for {
+		o, err := Resolve(from, path)
+		if err != nil {
+			return nil, err
+		}
+		if o.acquireFor(ctx) {
+			return o, nil
+		}
+		treeMu.Lock()
+		swapped, down := o.ensureNode().swapped, o.has(flagStopped) && !o.retired()
+		held := swapped == nil && down && o.tryRetain()
+		treeMu.Unlock()
+		if held {
+			return o, nil
+		}
+		if swapped == nil && o.retired() {
+			if now, _ := Resolve(from, path); now == o {
+				return nil, errorf(ErrNoObject, "the object at %.256q has just gone", path)
+			}
+		}
+		if swapped != nil {
+			select {
+			case <-swapped:
+			case <-ctx.Done():
+			}
+		}
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
+	}
+}
+
 // outlastQuiet reports whether it is worth trying again to acquire from s, which
 // failed for t. It waits while t is stopped for the sake of state.
 func (s *slot) outlastQuiet(t *Object) bool {

@@ -239,8 +239,7 @@ func TestStateCrossesVersionsByName(t *testing.T) {
 		}
 		c.OnRealize(func(l *laterTally, _ context.Context) error { l.hits = ""; l.fresh++; return nil })
 	})
-	is(t, converting.AcceptsState(StateField{Name: "hits", Type: "uint64"}), true)
-	is(t, converting.AcceptsState(StateField{Name: "hits", Type: "int8"}), false)
+	is(t, converting.StateConversions()[0], StateField{Name: "hits", Type: "uint64"})
 	next, _ := As[*laterTally](value(converting.New()))
 	ok(t, replace(bg, old, next))
 	is(t, fmt.Sprint(next.hits, " ", next.fresh), "12 8")

@@ -58,6 +58,7 @@ func (p *program) commands() []group {
 			newRestartCommand(),
 			newRollbackCommand(),
 			newSetCommand(),
+			newStateCommand(),
 			newUnsetCommand(),
 		}},
 		{"Work offline:", []*cobra.Command{

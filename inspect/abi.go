@@ -40,6 +40,8 @@ type abiClass struct {
 	Properties   map[string]abiProperty `json:"properties,omitempty"` // signals too
 	Methods      map[string]abiMethod   `json:"methods,omitempty"`
 	ClassMethods map[string]abiMethod   `json:"class-methods,omitempty"`
+	State        map[string]string      `json:"state,omitempty"`    // the types by name
+	Converts     map[string][]string    `json:"converts,omitempty"` // the earlier types of each state that it takes
 }
 
 type abiProperty struct {
@@ -75,6 +77,13 @@ func SnapshotABI(classes []*kin.Class) *ABI {
 		slices.Sort(class.Interfaces)
 		for _, p := range slices.Concat(c.Properties(), c.Signals()) {
 			class.Properties[p.Name] = abiPropertyOf(p)
+		}
+		class.State, class.Converts = make(map[string]string), make(map[string][]string)
+		for _, f := range c.State() {
+			class.State[f.Name] = f.Type
+		}
+		for _, f := range c.StateConversions() {
+			class.Converts[f.Name] = append(class.Converts[f.Name], f.Type)
 		}
 		file.Classes[c.Name()] = class
 	}

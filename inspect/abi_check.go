@@ -77,6 +77,12 @@ func memberChanges(old, now abiClass) (l changeList) {
 			l.property(name, was, p)
 		}
 	}
+	for _, name := range slices.Sorted(maps.Keys(old.State)) {
+		was, is := old.State[name], now.State[name]
+		converted := slices.Contains(now.Converts[name], was) || slices.Contains(now.Converts[name], "any")
+		l.add(is == "" && !converted, "state %q was removed, with no conversion", name)
+		l.add(is != "" && is != was && !converted, "state %q changed from %s to %s, with no conversion", name, was, is)
+	}
 	l.methods("method", old.Methods, now.Methods)
 	l.methods("class method", old.ClassMethods, now.ClassMethods)
 	return l

@@ -134,3 +134,24 @@ func TestReadABI(t *testing.T) {
 		}
 	}
 }
+
+func TestABICheckReportsState(t *testing.T) {
+	parent, _ := kin.Lookup("container")
+	old := snapshot(t, parent, property[kin.Var[int32]](`n state:"count"`))
+	converting := func(c *kin.Def[kin.Object]) {
+		property[kin.Var[int32]](`n state:"total"`)(c)
+		kin.ConvertState(c, "count", func(*kin.Object, int32) error { return nil })
+	}
+	retyped := func(c *kin.Def[kin.Object]) {
+		c.Property(kin.Stored[kin.Var[int32]]("n"), kin.Stored[kin.Var[string]](`m state:"count"`))
+	}
+	for want, now := range map[string]release{
+		`[]`: converting,
+		`[widget: state "count" was removed, with no conversion]`:                  property[kin.Var[int32]]("n"),
+		`[widget: state "count" changed from int32 to string, with no conversion]`: retyped,
+	} {
+		if got := fmt.Sprint(old.Check(snapshot(t, parent, now))); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}

@@ -25,6 +25,7 @@ type session struct {
 	negotiated bool
 	replies    []byte
 	watches    map[string][]func() // what cancels each
+	transfer   *transfer           // of a snapshot, or nil
 
 	writing sync.Mutex
 	events  *backlog[[]byte]
@@ -46,6 +47,7 @@ func (s *Server) ServeConn(ctx context.Context, conn net.Conn) {
 			c.unwatch(id)
 		}
 		cancel()
+		c.endTransfer()
 		conn.Close()
 		sender.Wait()
 	}()

@@ -45,6 +45,7 @@ func (s *Server) handleTree(t tree) {
 	changed.Declare(s)
 	s.handleMachine(t)
 	s.handleMonitoring(t)
+	s.handleState(t)
 }
 
 // acquire returns the object at a path, for the caller to release. Commands

@@ -77,8 +77,8 @@ func (t tree) get(_ context.Context, a PropertyArgs) (visit.Node, error) {
 }
 
 // update sets a property to the value that choose picks for it.
-func (t tree) update(path, name string, choose func(kin.Property) (any, error)) (Empty, error) {
-	o, err := t.acquire(path, DeviceNotFound)
+func (t tree) update(ctx context.Context, path, name string, choose func(kin.Property) (any, error)) (Empty, error) {
+	o, err := t.use(ctx, path)
 	if err != nil {
 		return Empty{}, err
 	}
@@ -94,19 +94,19 @@ func (t tree) update(path, name string, choose func(kin.Property) (any, error)) 
 	return Empty{}, setProperty(o, name, value)
 }
 
-func (t tree) set(_ context.Context, a SetArgs) (Empty, error) {
-	return t.update(a.Path, a.Property, func(kin.Property) (any, error) { return a.Value, nil })
+func (t tree) set(ctx context.Context, a SetArgs) (Empty, error) {
+	return t.update(ctx, a.Path, a.Property, func(kin.Property) (any, error) { return a.Value, nil })
 }
 
-func (t tree) setText(_ context.Context, a SetTextArgs) (Empty, error) {
-	return t.update(a.Path, a.Property, func(p kin.Property) (any, error) { return parseText(a.Text, p.Type) })
+func (t tree) setText(ctx context.Context, a SetTextArgs) (Empty, error) {
+	return t.update(ctx, a.Path, a.Property, func(p kin.Property) (any, error) { return parseText(a.Text, p.Type) })
 }
 
-func (t tree) unset(_ context.Context, a PropertyArgs) (Empty, error) {
+func (t tree) unset(ctx context.Context, a PropertyArgs) (Empty, error) {
 	if managed, err := t.unsetToDocument(a); managed {
 		return Empty{}, err
 	}
-	return t.update(a.Path, a.Property, func(p kin.Property) (any, error) {
+	return t.update(ctx, a.Path, a.Property, func(p kin.Property) (any, error) {
 		stored := p.Kind != kin.ComputedProperty && p.Kind != kin.AliasProperty
 		if p.Live && !p.HasDefault && (p.Required || !stored && p.Type != nil) {
 			return nil, errors.New("it has no default to return to")
@@ -123,7 +123,7 @@ func (t tree) call(ctx context.Context, a CallArgs) (visit.Node, error) {
 		}
 		return t.send(ctx, kin.ObjectOf(c), c.Name(), a)
 	}
-	o, err := t.acquire(a.Path, DeviceNotFound)
+	o, err := t.use(ctx, a.Path)
 	if err != nil {
 		return visit.Node{}, err
 	}

@@ -25,6 +25,10 @@ const (
 	CleanUp
 	Finalize
 	Drained
+	Pause
+	Resume
+	BeforeSave
+	AfterLoad
 )
 
 // Details is what a class says itself, as opposed to what it inherits.
@@ -100,6 +104,29 @@ type Attempt interface {
 	// Propose sets the value; if conditional, only if nothing has since the attempt began.
 	Propose(value reflect.Value, conditional bool) (stored bool, err error)
 	End()
+}
+
+// StateDetails is what a class itself declares about state.
+type StateDetails struct {
+	Fields      []StateField
+	Counters    []string     // the properties that are Counters and no state
+	Conversions []StateField // the names and types that they take
+	Phases      []Phase      // those from Pause on for which it has hooks
+}
+
+// A StateField describes one field that is state.
+type StateField struct {
+	Name, Type string
+	Secret     bool
+	Bare       bool   // it is an ordinary field, which nothing guards
+	Var        string // the property, if it is a Var; the host then has the value
+}
+
+// A StateKeeper reaches what StateDetails describes, for objects of type O.
+type StateKeeper[O any] interface {
+	Field(name string, counter bool) RemoteState[O]
+	Convert(ctx context.Context, o O, index int, data []byte) error
+	RunHooks(ctx context.Context, o O, phase Phase) error
 }
 
 // A RemoteState is a state field that a module keeps for objects of type O. Its

@@ -95,6 +95,7 @@ func (c *class) details(described wire.Class) (d wire.ClassDetails) {
 		return d
 	}
 	d.Drains = root.Details(c.Class).Drains
+	d.State, d.PrivateField = root.DescribeState(c.Class), root.PrivateField(c.Class)
 	d.Layout = bridge.Layout{Size: int32(c.Type().Size()), Align: int32(c.Type().Align()), Methods: map[string]string{}, Properties: map[string]string{}}
 	for _, f := range inspect.Fields(c.Class) {
 		if f.Class == c.Class {

@@ -64,6 +64,8 @@ func (f *frame) dispatchAbout(s *shadow) error {
 			return err
 		}
 		return s.pushPlain()
+	case wire.OpGetState, wire.OpSetState, wire.OpConvertState:
+		return f.serveState(s)
 	case wire.OpRun:
 		return s.callback(f.Member)(f.newContext())
 	case wire.OpCompute:

@@ -197,7 +197,7 @@ func failedRealize(f *Fixture) {
 }
 
 func handOver(f *Fixture) {
-	old, successor := f.Add("drill", nil), f.New("drill", nil)
+	old, successor := f.Add("hammer-drill", nil), f.New("hammer-drill", nil)
 	f.Do(old, "drill")
 	var c kin.Change
 	f.Must(c.Replace(old, successor))

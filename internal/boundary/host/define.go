@@ -122,6 +122,9 @@ func (b *builder) class(index int) (definition, error) {
 		for _, part := range parts {
 			part(d)
 		}
+		if b.details != nil && !described.Interface {
+			root.DeclareState(d, b.details[index].State, keeper{c})
+		}
 	}, nil
 }
 

@@ -30,9 +30,7 @@ func (c class) addHooks(d *kin.Def[kin.Object]) {
 	})
 	d.OnPostInit(func(o *kin.Object) { c.initialize(o, bridge.PostInit) })
 	if c.manifest.Classes[c.index].HandsOver {
-		d.OnHandOver(func(o *kin.Object, ctx context.Context, old *kin.Object) error {
-			return c.goUp(ctx, o, bridge.HandOver, old)
-		})
+		d.OnHandOver(c.handOver)
 	}
 	d.OnRealize(func(o *kin.Object, ctx context.Context) error { return c.goUp(ctx, o, bridge.Realize, nil) })
 	d.OnUnrealize(func(o *kin.Object, ctx context.Context) error { return c.goDown(ctx, o, bridge.Unrealize) })

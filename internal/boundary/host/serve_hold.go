@@ -49,7 +49,7 @@ func (r *request) acquire() error {
 		if task, ok := ctx.Value(taskKey{}).(context.Context); ok && wait && (r.Lifetime == wire.Cancellable || r.Lifetime == wire.Over) {
 			ctx = task
 		}
-		held, err = root.Acquire(ctx, r.shadow.object, m.Name, item)
+		held, err = root.Acquire(ctx, r.shadow.object, m.Name, item, wait)
 		if item != nil && held == nil { // so that it chooses again from the present items
 			_ = r.inTurn(context.WithoutCancel(ctx), func(t turn) error { t.deliver(change{mirror: m}); return nil })
 		}

@@ -30,6 +30,9 @@ const (
 	// Since version 2.
 	OpNotify
 	OpRun
+	OpGetState
+	OpSetState
+	OpConvertState
 )
 
 // What a guest asks of the host.
@@ -76,8 +79,10 @@ type Manifest struct {
 // ClassDetails is what version 2 adds to a Class. A list of them, in the order
 // of the classes, follows the manifest.
 type ClassDetails struct {
-	Drains bool
-	Layout bridge.Layout // of an exported class
+	Drains       bool
+	Layout       bridge.Layout // of an exported class
+	State        bridge.StateDetails
+	PrivateField string // one that the class adds to its struct and that no mirror fills, or ""
 }
 
 // A Class is one that the guest exports, or one of the host's as the guest knows it.

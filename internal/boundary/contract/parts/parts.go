@@ -66,7 +66,6 @@ func init() {
 		c.Adopt(boxed)
 		c.Default("label", "power tool")
 		c.OnInit(func(d *Drill) { d.Serial = "S-" + d.Label })
-		c.OnHandOver(func(d *Drill, ctx context.Context, old *Drill) error { return d.Holes.Set(old.Holes.Get()) })
 		c.OnRealize((*Drill).start)
 		c.OnUnrealize(func(d *Drill, ctx context.Context) error { return d.note(ctx, "unrealize drill") })
 		c.OnFinalize(func(d *Drill) { _ = d.note(context.Background(), "finalize drill") })
@@ -100,6 +99,7 @@ func init() {
 	kin.Define("hammer-drill", func(c *kin.Def[Hammer]) {
 		c.Final()
 		c.Reserve("chisel")
+		c.OnHandOver(func(h *Hammer, _ context.Context, old *Hammer) error { return h.Holes.Set(old.Holes.Get()) })
 		kin.Implement(c, base.Run, func(h *Hammer, ctx context.Context, command base.Command) (string, error) {
 			if command.Do != "peer" {
 				return kin.Super(ctx, base.Run, h, command)
