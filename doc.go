@@ -55,6 +55,8 @@
 // so ordinary code never counts. Lookups return borrowed handles, which are safe
 // to keep but may be finalized at any time; [TryRetain] and [Weak] give owned ones.
 // [Share] keeps a value across replacements, and [HealthOf] tells how an object fares.
+// Fields that are tagged state ([StateField]) pass to a successor, and [SaveState]
+// and [LoadState] write and restore them.
 //
 // # Concurrency and errors
 //
