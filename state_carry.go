@@ -145,6 +145,8 @@ func (c *Change) makeWay(ctx context.Context, arriving []*Object) error {
 
 // legacyFor returns the state that o is to start with, or nil.
 func (c *Change) legacyFor(o *Object) *legacy {
+	treeMu.Lock()
+	defer treeMu.Unlock()
 	if c.legacies == nil {
 		return nil
 	}

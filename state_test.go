@@ -337,6 +337,8 @@ func TestSaveAndLoad(t *testing.T) {
 	is(t, fmt.Sprint(kept.words, resized.words, resized.Size, missing.ram, missing.Limit.Get()), "map[k:[0]] map[r:[0]] 2 [0 0 9] 5")
 	is(t, missing.Next.Get(), kept)
 	is(t, Plugged(missing) && !Paused(missing), true)
+	ok(t, replace(bg, missing, New[tally]()))
+	is(t, Plugged(tallyAt(to, "/slots/missing")), true)
 }
 
 func TestBadSnapshotChangesNothing(t *testing.T) {
