@@ -232,6 +232,9 @@ func (c *Change) retire(ctx context.Context, realized []*Object, attended bool) 
 	}
 	c.drain = newDrain(ctx, c.tree, c.leaving[0])
 	c.drain.attended = attended
+	if c.stopping != nil {
+		c.drain.adoptErrors(c.stopping)
+	}
 	for _, o := range c.leaving {
 		c.drain.depart(o, removal)
 	}
@@ -379,8 +382,11 @@ func (c *Change) rollBack(ctx context.Context) error {
 	c.joinable = false
 	dr := c.unbuild(ctx, w, c.takeRealized(), nil)
 	w.unlock()
-	err := c.restartStopped(ctx, dr)
-	return join(err, dr.settle(ctx))
+	err := join(c.restartStopped(ctx, dr), dr.settle(ctx))
+	if c.stopping != nil {
+		err = join(err, c.stopping.takeFailures())
+	}
+	return err
 }
 
 // Drain waits until the objects that the change removed are finalized, and

@@ -218,6 +218,13 @@ func (dr *drain) takeFailures() error {
 	return err
 }
 
+// adoptErrors starts a new drain with the errors of one that has finished.
+func (dr *drain) adoptErrors(earlier *drain) {
+	earlier.mu.Lock()
+	defer earlier.mu.Unlock()
+	dr.failures, dr.reported = earlier.failures, earlier.reported
+}
+
 // errors returns what has gone wrong and no caller has taken.
 func (dr *drain) errors() error {
 	dr.mu.Lock()

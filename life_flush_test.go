@@ -257,6 +257,30 @@ func TestHeldExclusiveObjectGoesOn(t *testing.T) {
 	}
 }
 
+func TestFailedFlushOfAnExclusiveObjectIsReturned(t *testing.T) {
+	for name, run := range map[string]func(*Change, *queue) error{
+		"commit": func(c *Change, _ *queue) error { return c.Commit(bg) },
+		"switch": func(c *Change, _ *queue) error { ok(t, c.Switch(bg)); return c.Drain(bg) },
+		"rollback": func(c *Change, next *queue) error {
+			next.up = failing
+			return c.Commit(bg)
+		},
+	} {
+		bubble(t, func(t *testing.T, root *Object) {
+			out := addQueue(t, root, "out", nil)
+			sole, next := addQueue(t, root, "sole", out, 1), newQueue(true)
+			out.closed = true
+			var c Change
+			ok(t, c.Replace(sole, next))
+			if err := run(&c, next); !strings.Contains(fmt.Sprint(err), "/sole: last flush: pushed to a closed queue") {
+				t.Errorf("%s: got %v", name, err)
+			}
+			is(t, c.Committed(), name != "rollback")
+			out.closed = false
+		})
+	}
+}
+
 func TestRollbackFlushesToAWorkingTarget(t *testing.T) {
 	bubble(t, func(t *testing.T, root *Object) {
 		out := addQueue(t, root, "sole", nil)
