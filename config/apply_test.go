@@ -326,3 +326,18 @@ func TestLinksOutsideTheDocument(t *testing.T) {
 	w.expect(fmt.Sprint(paths), "[/machine /machine/peer /machine]")
 	w.refuse(kin.ErrNoObject, "a: {type: part, peer: /objects/b}") // it runs, but would go
 }
+
+func TestFailureOfASmallEditHasItsPosition(t *testing.T) {
+	w, refusal := newWorld(t, config.Options{}), errors.New("refused")
+	w.apply("a: {type: part, parts: [{id: p, label: x}]}")
+	w.journal.inject(func(entry string) error {
+		if entry == "up a/parts[p]" {
+			return refusal
+		}
+		return nil
+	})
+	err := w.refuse(refusal, "# this moves the object", "a: {type: part, parts: [{id: p, label: y}]}")
+	if want := "t.yaml:4:27: /objects/a/parts[p]: "; !strings.HasPrefix(err.Error(), want) {
+		t.Errorf("got %q, want it to start with %q", err, want)
+	}
+}

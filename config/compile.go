@@ -36,6 +36,15 @@ type compiler struct {
 	partial  bool                // specs has only those that the shortcut touched
 }
 
+// fresh returns a compiler of the same document that has compiled nothing.
+func (c *compiler) fresh() compiler {
+	return compiler{
+		report: c.doc.report(),
+		ctx:    c.ctx, doc: c.doc, root: c.root, before: c.before, dropped: c.dropped, heldBack: c.heldBack, kept: c.kept,
+		classes: classes{}, named: map[string]*kin.Class{},
+	}
+}
+
 func (r *report) expectMap(n *visit.Node, path, key, want string) bool {
 	if n.Kind != visit.NodeMap {
 		r.mismatch(n, path, key, want)

@@ -129,7 +129,12 @@ func (c *compiler) blame(s *spec, err error) error {
 	} else if s != nil {
 		path = s.path
 	}
-	if s == nil || c.partial { // the positions of a shortcut are the last document's
+	if s != nil && c.partial { // the positions of a shortcut are the last document's
+		whole := c.fresh()
+		whole.compile(c.doc.objects.Members)
+		s = whole.index[s.path]
+	}
+	if s == nil {
 		return err
 	}
 	return c.files.problem(s.pos, path, "", err)

@@ -34,11 +34,7 @@ func (m *Manager) begin(ctx context.Context, doc *Document) *transaction {
 
 // reset forgets the plan, and keeps the modules and what is held back.
 func (t *transaction) reset() {
-	t.compiler = compiler{
-		report: t.doc.report(),
-		ctx:    t.ctx, doc: t.doc, root: t.root, before: t.before, dropped: t.dropped, heldBack: t.heldBack, kept: t.kept,
-		classes: classes{}, named: map[string]*kin.Class{},
-	}
+	t.compiler = t.fresh()
 	t.order, t.removed, t.stale, t.plan = nil, nil, nil, nil
 	if t.root != nil {
 		t.objects = kin.ChildOf(t.root, objectsPath[1:])
