@@ -36,7 +36,7 @@ func Lines(o kin.Instance, network, address string, handle func(ctx context.Cont
 	if err != nil {
 		return nil, err
 	}
-	kin.Go(o, func(context.Context) error {
+	spawn(c.owner, func(context.Context) error {
 		for {
 			datagram, err := c.receiver.read()
 			if err != nil {

@@ -6,11 +6,15 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"reflect"
+	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/internal/bridge"
 )
 
 // A table is the sockets of one tree.
@@ -68,8 +72,19 @@ func stake(owner kin.Instance, req request) (*claim, error) {
 	if err != nil {
 		return nil, err
 	}
-	kin.Go(o, c.run)
+	spawn(o, c.run)
 	return c, nil
+}
+
+// spawn is kin.Go, but reports name the line that called into this package, or one below it.
+func spawn(o *kin.Object, f func(context.Context) error) {
+	var pcs [16]uintptr
+	frames, here := runtime.CallersFrames(pcs[:runtime.Callers(2, pcs[:])]), reflect.TypeFor[table]().PkgPath()
+	frame, more := frames.Next()
+	for more && (strings.HasPrefix(frame.Function, here+".") || strings.HasPrefix(frame.Function, here+"/")) {
+		frame, more = frames.Next()
+	}
+	kin.Seam(bridge.Key{}).Go(o, bridge.Callback{Kind: bridge.Go, Site: fmt.Sprintf("%s:%d", frame.File, frame.Line)}, f)
 }
 
 // place adds c to the socket at its address, which it opens if there is none.
