@@ -28,6 +28,7 @@ const (
 // Its Next follows them, and the $files and modules that they name. It reads a
 // change once the files have settled and, where the system can tell, their
 // writers have closed them. It calls noticef if that takes long.
+// The first Read waits for writers too, unless they rest for some seconds.
 func Files(paths []string, noticef func(format string, args ...any)) Source {
 	return &files{paths: slices.Clone(paths), noticef: noticef}
 }
@@ -92,12 +93,45 @@ func (f *files) load() Revision {
 	return Revision{Document: doc}
 }
 
-func (f *files) Read(context.Context) (Revision, error) {
+func (f *files) Read(ctx context.Context) (Revision, error) {
+	first := f.lastView == nil
+	f.read()
+	for first && f.awaitWriters(ctx) {
+		f.read()
+	}
+	return f.last, ctx.Err()
+}
+
+// awaitWriters waits while a file that was read is being written, and reports
+// whether any has changed since. It gives up on a writer that rests, since that
+// may be the program that started the host and waits for it.
+func (f *files) awaitWriters(ctx context.Context) (changed bool) {
+	paths := slices.Sorted(maps.Keys(f.lastView))
+	for began := time.Now(); ; {
+		i := slices.IndexFunc(paths, f.writers.has)
+		if changed = !f.look().equal(f.lastView); i < 0 && !changed {
+			return false
+		}
+		if !changed && time.Since(began) > writerNotice {
+			f.noticef("%s is still open for writing; starting with what it holds", paths[i])
+			return false
+		}
+		select {
+		case <-ctx.Done():
+			return false
+		case <-time.After(lookInterval):
+		}
+		if changed {
+			return true
+		}
+	}
+}
+
+func (f *files) read() {
 	f.lastView, f.last = f.look(), f.load()
 	if now := f.look(); !now.equal(f.lastView) { // it names other files, which must be seen before they are read
 		f.lastView, f.last = now, f.load()
 	}
-	return f.last, nil
 }
 
 func (f *files) Next(ctx context.Context) (Revision, error) {

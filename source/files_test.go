@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 )
 
@@ -177,6 +178,40 @@ func TestHalfWritten(t *testing.T) {
 			fmt.Fprint(f, "2")
 			check(t, f.Close())
 			expect(test.want)
+		})
+	}
+}
+
+func TestHalfWrittenAtTheStart(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux tells of writers")
+	}
+	for _, test := range []struct {
+		file, want string
+		finishes   bool
+	}{
+		{"app.yaml", "x-half: 12", true},
+		{"value", "x-half: 12", true},
+		{"app.yaml", "x-half: 1", false},
+	} {
+		dir := t.TempDir()
+		write(t, dir+"/app.yaml", "x-v: {$file: value}")
+		synctest.Test(t, func(t *testing.T) {
+			f, err := os.Create(dir + "/" + test.file)
+			check(t, err)
+			defer f.Close()
+			fmt.Fprint(f, "x-half: 1")
+			if test.finishes {
+				time.AfterFunc(time.Second, func() { fmt.Fprint(f, "2"); f.Close() })
+			}
+			noticed := false
+			s := Files([]string{dir}, func(string, ...any) { noticed = true })
+			defer s.Close()
+			r, err := s.Read(t.Context())
+			check(t, err)
+			if got := describe(r); !strings.HasSuffix(got, test.want) || noticed == test.finishes {
+				t.Errorf("%+v: got %q, noticed %v", test, got, noticed)
+			}
 		})
 	}
 }
