@@ -39,13 +39,15 @@ func init() {
 
 type fixture struct {
 	*testing.T
+	tree      *kintest.Tree
 	root      *kin.Object
 	exclusive bool
 	lines     chan string // "TAG LINE"
 }
 
 func newFixture(t *testing.T) *fixture {
-	return &fixture{T: t, root: kintest.NewTree(t).Root, lines: make(chan string, 10000)}
+	tree := kintest.NewTree(t)
+	return &fixture{T: t, tree: tree, root: tree.Root, lines: make(chan string, 10000)}
 }
 
 func (f *fixture) must(err error) {
@@ -498,6 +500,7 @@ func TestBadLinesCostOnlyThemselves(t *testing.T) {
 
 func TestProtocolThatFails(t *testing.T) {
 	f := newFixture(t)
+	f.tree.ExpectFailure("/s")
 	expectLog := f.captureLog()
 	broken := Protocol[int]{Serve: func(context.Context, *Port[int]) error { panic("on purpose") }}
 	s := f.add("s", f.server(func(s *server) (err error) {
