@@ -39,9 +39,10 @@ type Change struct {
 	deferred []*Object // added by hooks, and waiting for the parents that they use
 	joinable bool      // hooks may add children
 
-	stopped  []*Object     // that make way for the new objects
-	stopping *drain        // that takes them down
-	swapped  chan struct{} // closed when their users may go on
+	occupants []*departure  // of earlier changes, that have the paths of new objects
+	stopped   []*Object     // that make way for the new objects
+	stopping  *drain        // that takes them down
+	swapped   chan struct{} // closed when their users may go on
 
 	legacies map[string]*legacy          // the state that new objects start with, by path; set before each build
 	loads    bool                        // it loads a snapshot, and stops all that leaves

@@ -49,6 +49,9 @@ func (c *Change) run(ctx context.Context, attended bool) error {
 	if err == nil {
 		err = c.validate(ctx, order)
 	}
+	if err == nil {
+		err = c.awaitOccupants(ctx)
+	}
 	if err != nil {
 		return err
 	}
@@ -114,6 +117,7 @@ func (c *Change) prepare(cancel context.CancelCauseFunc) ([]*Object, error) {
 			o.node.Load().health.Store(&h)
 		}
 	}
+	c.findOccupants()
 	c.joinable = true
 	return inOrder(c.arriving, c.isArriving), nil
 }

@@ -51,6 +51,37 @@ func (c *Change) stopExclusive(ctx context.Context, arriving []*Object) error {
 	return nil
 }
 
+// findOccupants notes the exclusive objects that earlier changes removed and that
+// are still draining at the paths of new objects. It needs treeMu.
+func (c *Change) findOccupants() {
+	if len(c.tree.occupied) == 0 {
+		return
+	}
+	for _, o := range c.arriving {
+		if d := c.tree.occupied[Path(o)]; d != nil {
+			c.occupants = append(c.occupants, d)
+		}
+	}
+}
+
+// awaitOccupants waits until those have gone, since the new objects are their successors too.
+func (c *Change) awaitOccupants(ctx context.Context) error {
+	if c.occupants == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, c.top.deadlines().Drain)
+	defer cancel()
+	for _, d := range c.occupants {
+		if !c.tree.await(ctx, func() bool { return d.phase == ended }) {
+			treeMu.Lock()
+			reason, _ := d.reason()
+			treeMu.Unlock()
+			return d.o.errorf(ErrInUse, "the exclusive object that had this path is still draining (%s): %w", reason, context.Cause(ctx))
+		}
+	}
+	return nil
+}
+
 // unquiet names the ways in which the objects with state of a stop are still held.
 func (dr *drain) unquiet() (err error) {
 	treeMu.Lock()

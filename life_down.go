@@ -64,7 +64,8 @@ type departure struct {
 	realized bool // its realize hooks have at least begun
 	flushes  bool // it has a last flush, for which its targets stay in service
 	handOver *handOver
-	excused  int // references that belong to the change or the creator, not to users
+	occupies string // its key in tree.occupied, if it has one
+	excused  int    // references that belong to the change or the creator, not to users
 
 	// Dependents count themselves here, and list this departure in their keeps and feeds.
 	keptBy, fedBy int
@@ -173,6 +174,10 @@ func (dr *drain) depart(o *Object, course course) *departure {
 	if course != stop {
 		o.flags.Or(flagRetired)
 		delete(dr.tree.unhealthy, o)
+	}
+	if course == removal && d.realized && o.shape().exclusive && !o.has(flagStopped) && !n.inHooks && d.occupies == "" {
+		d.occupies = Path(o)
+		dr.tree.occupied[d.occupies] = d
 	}
 	d.drain, d.course, d.excused = dr, course, 0
 	dr.enter(d)
@@ -338,8 +343,11 @@ func (w *walk) end(d *departure) {
 		w.wake(t)
 	}
 	d.drain.leave()
-	if d.course == rollback {
-		d.drain.tree.signal() // what it replaced may be waiting to come back
+	if t := d.drain.tree; t.occupied[d.occupies] == d {
+		delete(t.occupied, d.occupies)
+	}
+	if d.course == rollback || d.occupies != "" {
+		d.drain.tree.signal() // another object may be waiting for its place
 	}
 	if n.departure != d {
 		return

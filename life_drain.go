@@ -21,6 +21,7 @@ type tree struct {
 	// Guarded by treeMu.
 	changes   map[*Change]context.CancelCauseFunc // that are being committed
 	drains    map[*drain]struct{}                 // that have objects left
+	occupied  map[string]*departure               // of exclusive objects that were removed in service, by path
 	unhealthy map[*Object]struct{}
 	running   int           // steps, but for those that have overrun
 	progress  chan struct{} // closed, if not nil, when a wait may be over
@@ -42,6 +43,7 @@ func (o *Object) tree() *tree {
 		p.CompareAndSwap(nil, &tree{
 			changes:   map[*Change]context.CancelCauseFunc{},
 			drains:    map[*drain]struct{}{},
+			occupied:  map[string]*departure{},
 			unhealthy: map[*Object]struct{}{},
 			shares:    map[shareKey]*share{},
 		})

@@ -281,6 +281,25 @@ func TestFailedFlushOfAnExclusiveObjectIsReturned(t *testing.T) {
 	}
 }
 
+func TestExclusiveObjectIsRemovedAndAddedAgain(t *testing.T) {
+	bubble(t, func(t *testing.T, root *Object) {
+		old := addQueue(t, root, "sole", nil, 1)
+		old.slow = 5 * time.Second
+		old.Retain()
+		ok(t, Remove(bg, old))
+		began := time.Now()
+		addQueue(t, root, "sole-elsewhere", nil)
+		is(t, time.Since(began), 0)
+		refused(t, Add(bg, root, "sole", newQueue(true)), ErrInUse, "still draining (held by 1 user)")
+
+		old.Release()
+		next := newQueue(true)
+		next.up = func(context.Context) error { is(t, old.closed, true); return nil }
+		ok(t, Add(bg, root, "sole", next))
+		holds(t, old.sent, 1)
+	})
+}
+
 func TestRollbackFlushesToAWorkingTarget(t *testing.T) {
 	bubble(t, func(t *testing.T, root *Object) {
 		out := addQueue(t, root, "sole", nil)
