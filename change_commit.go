@@ -3,6 +3,7 @@ package kin
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -57,6 +58,9 @@ func (c *Change) run(ctx context.Context, attended bool) error {
 	}
 	var setters setterLog
 	err = c.makeWay(ctx, order)
+	if !errors.Is(err, ErrBusy) { // to give way to another change is no attempt
+		c.countRestarts()
+	}
 	if err == nil {
 		err = c.build(ctx, order, true)
 	}
@@ -110,6 +114,18 @@ func (c *Change) prepare(cancel context.CancelCauseFunc) ([]*Object, error) {
 			e.replace(s, r.items[s])
 		}
 	}
+	c.findOccupants()
+	c.joinable = true
+	return inOrder(c.arriving, c.isArriving), nil
+}
+
+// countRestarts counts an attempt for each object that c restarts, or replaces after its failure.
+func (c *Change) countRestarts() {
+	if len(c.leaving) == 0 {
+		return
+	}
+	treeMu.Lock()
+	defer treeMu.Unlock()
 	for _, o := range c.leaving {
 		if (c.restarts[o] || o.failed()) && c.successor(o) != nil {
 			h := HealthOf(o)
@@ -117,9 +133,6 @@ func (c *Change) prepare(cancel context.CancelCauseFunc) ([]*Object, error) {
 			o.node.Load().health.Store(&h)
 		}
 	}
-	c.findOccupants()
-	c.joinable = true
-	return inOrder(c.arriving, c.isArriving), nil
 }
 
 // validate runs the checks that are user code.
