@@ -9,10 +9,13 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/device"
+	"github.com/kin/kin/kintest"
 )
 
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"board": main}) }
@@ -79,5 +82,33 @@ func TestFirmwareTooLarge(t *testing.T) {
 	}
 	if err := kin.Add(t.Context(), root, "b", board); err == nil || !strings.Contains(err.Error(), "does not fit in 64K") {
 		t.Errorf("got %v", err)
+	}
+}
+
+// TestReplacement swaps the board in mid-program, under a device that was plugged in.
+func TestReplacement(t *testing.T) {
+	tree := kintest.NewTree(t)
+	path := filepath.Join(t.TempDir(), "console")
+	kintest.Add[File](tree, "console", kintest.Props{"path": path})
+	board := kintest.Add[Board](tree, "b", kintest.Props{"chardev": "/console"})
+	uart := kin.New[UART]()
+	if err := device.Plug(t.Context(), tree.Root, "extra", uart); err != nil {
+		t.Fatal(err)
+	}
+	for deadline := time.Now().Add(time.Minute); board.CPU.Status.Get() == "running" && time.Now().Before(deadline); {
+		time.Sleep(20 * time.Millisecond)
+		next := kin.New[Board]()
+		var change kin.Change
+		err := errors.Join(change.Replace(board, next), kin.Set(next, "chardev", "/console"), change.Commit(t.Context()))
+		if err != nil {
+			t.Fatal(err)
+		}
+		board = next
+	}
+	if got, err := os.ReadFile(path); string(got) != output {
+		t.Errorf("it printed %q, %v", got, err)
+	}
+	if _, err := write.Send(t.Context(), &board.Bus.Object, Access{Addr: firstFree, Size: 1}); err != nil || uart.Sent.Get() != 1 {
+		t.Errorf("the extra UART has sent %d bytes: %v", uart.Sent.Get(), err)
 	}
 }

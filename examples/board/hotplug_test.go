@@ -104,9 +104,13 @@ func (p process) wantFile(file, want string) {
 	}
 }
 
-// poke returns the arguments of kin-call for a write to the bus.
+// poke and peek return the arguments of kin-call for an access to the bus.
 func poke(addr, value string) string {
 	return `{"path": "b/bus", "method": "write", "text": "addr=` + addr + `,value=` + value + `"}`
+}
+
+func peek(addr string) string {
+	return `{"path": "b/bus", "method": "read", "text": "addr=` + addr + `"}`
 }
 
 func TestHotPlug(t *testing.T) {
@@ -136,4 +140,59 @@ func TestHotPlug(t *testing.T) {
 	p.wantFile(second, "!"+output+"[up]\n[down]\n")
 	p.refused("kin-call", poke("0x20000000", "33"), "no device at 0x20000000")
 	p.must("object-del", `{"id": "b"}`)
+}
+
+// TestSaveAndLoad moves a board in mid-program to another process, with what has been plugged in.
+func TestSaveAndLoad(t *testing.T) {
+	t.Run("the tree", func(t *testing.T) { saveAndLoad(t) })
+	t.Run("the board", func(t *testing.T) { saveAndLoad(t, "/objects/b") })
+}
+
+func saveAndLoad(t *testing.T, path ...string) {
+	dir := t.TempDir()
+	console, file := filepath.Join(dir, "console"), filepath.Join(dir, "board.state")
+	first := newProcess(t, console)
+	for _, device := range []string{`"uart", "id": "gap"`, `"expander", "id": "x"`, `"card", "id": "gone"`, `"card", "id": "c"`} {
+		first.must("device_add", `{"driver": `+device+`}`)
+	}
+	first.must("device_add", `{"driver": "uart", "id": "mute"}`)
+	first.must("device_add", `{"driver": "banner", "id": "banner", "provider": "mute"}`)
+	var before string
+	for !strings.Contains(before, "2! = ") || strings.Contains(before, "5! = ") { // a busy machine may miss the moment
+		first.awaitHalt()
+		if err := os.Truncate(console, 0); err != nil {
+			t.Fatal(err)
+		}
+		first.must("system_reset", `{}`)
+		first.await("output", func() bool { return strings.Contains(first.read(console), "2! = ") })
+		first.must("stop", `{}`)
+		before = first.read(console)
+		if strings.Contains(before, "5! = ") {
+			first.must("cont", `{}`)
+		}
+	}
+	// These leave the expander and the card where a new process would not put them.
+	first.must("device_del", `{"id": "gap"}`)
+	first.must("device_del", `{"id": "gone"}`)
+	first.must("kin-call", poke("0x20001000", "1"))
+	first.must("kin-call", poke("0x20001008", "77"))
+	first.must("device_del", `{"id": "c"}`) // which the guest has yet to answer
+	first.command(append([]string{"state", "save", file}, path...)...)
+	first.want("cpu", "status", "running")
+	first.wantFile(console, before)
+
+	second := newProcess(t, console)
+	second.awaitHalt()
+	if err := os.Truncate(console, 0); err != nil {
+		t.Fatal(err)
+	}
+	second.must("device_add", `{"driver": "uart", "id": "stray", "base": 536875008}`) // where the expander belongs
+	second.command("state", "load", file)
+	second.awaitHalt()
+	second.wantFile(console, strings.TrimPrefix(output, before))
+	second.want("b/uart", "sent", "56")
+	second.want("mute/banner", "provider", "/machine/peripheral/mute")
+	if word, wanted := second.must("kin-call", peek("0x20001008")), second.must("kin-call", peek("0x20001000")); word != "77" || wanted != "2" {
+		t.Errorf("the card holds %s, and the slot that is wanted is %s", word, wanted)
+	}
 }
