@@ -208,8 +208,9 @@ func (c *compiler) compareKey(s *spec, k, old *key) {
 	switch {
 	case err == nil && same(k.current, k.base):
 	case p.Live:
-		k.update = true
+		k.update, k.differs = true, true
 	default:
+		k.differs = true
 		s.replace(p.Name + " changed, and is not live")
 	}
 }

@@ -48,6 +48,7 @@ type Step struct {
 	Old      string `kin:"old,optional" doc:"the running value, abridged"`
 	New      string `kin:"new,optional" doc:"the document's value, abridged"`
 	Reason   string `kin:"reason,optional"`
+	Values   string `kin:"values,optional" doc:"of a replacement: a line for each value that the document changes, with the old and the new"`
 }
 
 // Empty reports whether the plan changes nothing.
@@ -82,7 +83,11 @@ func (p *Plan) String() string {
 
 // String describes the step on one line, with control characters escaped.
 func (s Step) String() string {
-	line := fmt.Sprintf("%-7s %s", s.Action, cmp.Or(s.Path, "module "+s.Module))
+	return printable(fmt.Sprintf("%-7s %s%s", s.Action, cmp.Or(s.Path, "module "+s.Module), s.detail()))
+}
+
+// detail is what follows the step's subject.
+func (s Step) detail() (line string) {
 	switch {
 	case s.Action == Keep:
 		line += fmt.Sprintf(" %s: %s, set by hand (otherwise %s)", s.Property, s.Old, s.New)
@@ -96,7 +101,7 @@ func (s Step) String() string {
 	if s.Reason != "" {
 		line += ": " + s.Reason
 	}
-	return printable(line)
+	return line
 }
 
 // appendSteps describes the fates that diff decided.
@@ -107,7 +112,7 @@ func (c *compiler) appendSteps(steps []Step, removed []*spec) []Step {
 	steps = slices.Grow(steps, max(len(removed), len(c.specs)-len(c.before.specs)))
 	for _, s := range c.specs {
 		if s.fate != Keep && !s.embedded() || s.fate == Replace {
-			steps = append(steps, Step{Action: s.fate, Path: s.path, Type: s.class.Name(), Reason: s.reason})
+			steps = append(steps, Step{Action: s.fate, Path: s.path, Type: s.class.Name(), Reason: s.reason, Values: c.changedValues(s)})
 		}
 		steps = appendPolicySteps(steps, s)
 		for i := range s.keys {
@@ -128,12 +133,25 @@ func (c *compiler) appendSteps(steps []Step, removed []*spec) []Step {
 	return steps
 }
 
+// changedValues says how the successor of s will differ from it.
+func (c *compiler) changedValues(s *spec) string {
+	var lines []string
+	for i := range s.keys {
+		if k := &s.keys[i]; k.differs && s.obj.Class().Name() == s.class.Name() {
+			lines = append(lines, printable(strings.TrimPrefix(c.keyStep(s, k).detail(), " ")))
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
 func (c *compiler) keyStep(s *spec, k *key) Step {
 	step := Step{Action: Update, Path: s.path, Type: s.class.Name(), Property: k.prop.Name}
 	if k.byHand {
 		step.Action = Keep
 	} else if isSlot(k.prop) && k.prop.List {
-		step.Reason = describeEdit(k.current.([]string), k.base.([]string))
+		current, _ := k.current.([]string) // nil for a list that was never given
+		base, _ := k.base.([]string)
+		step.Reason = describeEdit(current, base)
 		return step
 	}
 	old := s.old.key(k.prop.Name)

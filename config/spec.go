@@ -58,6 +58,7 @@ type key struct {
 	current any
 	byHand  bool // current differs from base, and stays
 	update  bool // it is to be set in place
+	differs bool // the document changes it to other than current
 }
 
 // An item is an inline child, or a link and what it leads to.

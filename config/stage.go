@@ -180,7 +180,7 @@ func (r *record) settle(s *spec) {
 				k.base = value
 			}
 		}
-		k.current, k.byHand, k.update = nil, false, false
+		k.current, k.byHand, k.update, k.differs = nil, false, false, false
 	}
 	s.old, s.rebuilt, s.fate, s.reason = nil, nil, Keep, ""
 }

@@ -12,9 +12,11 @@ import (
 
 func TestHistoryWithoutRollback(t *testing.T) {
 	h := newPlant(t)
-	must(t, h.apply("speed: 1", "speed: 5", "hunter2", "hunter3"))
+	must(t, h.apply("speed: 1", "speed: 5, model: mk2", "hunter2", "hunter3"))
 	p := h.inspect(web.Options{Write: true}, "#history")
-	p.see(".apply .change", "/objects/well speed 1 → 5")
+	for _, text := range []string{"replace/objects/well", "speed: 1 -> 5", `model: "" -> "mk2"`, "key: (secret) -> (secret)"} {
+		p.see(".apply .change", text)
+	}
 	p.see(".note", "--web-rollback")
 	p.click(`[data-revision="3"] summary`)
 	p.click(`[data-revision="2"] summary`)

@@ -17,6 +17,7 @@ import (
 // A pump is an object of a document, with metrics and a secret.
 type pump struct {
 	kin.Object
+	Model    string          `kin:"model"`
 	Speed    kin.Var[int]    `kin:"speed"`
 	Key      kin.Var[string] `kin:"key,secret"`
 	Feeds    kin.Link[*pump] `kin:"feeds"`

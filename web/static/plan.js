@@ -12,7 +12,8 @@ function step(s, applied) {
   const subject = !s.path ? h('span.value', `module ${s.module}`) : exists ? objectLink(s.path) : h('span.value', s.path);
   const values = s.action === 'keep' ? [side(s.old), ', set by hand; otherwise ', side(s.new)] : [side(s.old), ' → ', side(s.new)];
   return h('div.change', badge(s.action, tones[s.action]), h('div',
-    subject, h('span.type', ` ${s.property ?? s.type ?? ''} `), (s.old || s.new) && values, s.reason && h('p.about', s.reason)));
+    subject, h('span.type', ` ${s.property ?? s.type ?? ''} `), (s.old || s.new) && values, s.reason && h('p.about', s.reason),
+    s.values && h('p.value', s.values)));
 }
 
 export const totalBadges = totals => Object.entries(totals).map(([action, n]) => badge(`${count(n)} ${action}`, tones[action]));
