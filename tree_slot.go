@@ -279,7 +279,10 @@ func (s *slot) retainTargets(targets []*Object) (held []*Object, err error) {
 }
 
 // set makes targets the items, at once. It keeps the slice.
-func (s *slot) set(targets []*Object) error {
+func (s *slot) set(targets []*Object) error { return s.setUnless(nil, targets) }
+
+// setUnless is set, but fails if overtaken, which may be nil and runs under treeMu, says so.
+func (s *slot) setUnless(overtaken func(current []*Object) bool, targets []*Object) error {
 	s.check()
 	if p := s.owner.peer(); p != nil {
 		return p.SetLink(s.owner, s.prop.Name, targets)
@@ -299,6 +302,8 @@ func (s *slot) set(targets []*Object) error {
 		return s.error(errorf(ErrState, "the object has been taken out of service"))
 	case s.prop.fixed && s.owner.has(flagFrozen):
 		return s.error(errFixed)
+	case overtaken != nil && overtaken(s.current()):
+		return errOvertaken
 	}
 	if left := s.ownedOutside(targets); len(left) > 0 {
 		return s.error(errorf(ErrInUse, "it owns %s, which must be removed first", left[0].label()))

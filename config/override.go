@@ -36,27 +36,37 @@ func (m *Manager) Overrides() (found []Override) {
 	return found
 }
 
-// Unset undoes a set by hand: it gives a live property the value that the last
-// document gave it or, failing that, the one that the object started with.
-// If no document created the object, the error is [ErrUnmanaged].
+// Unset undoes a set by hand: it gives a live property its [Manager.DocumentValue].
 func (m *Manager) Unset(o *kin.Object, name string) error {
+	value, err := m.DocumentValue(o, name)
+	if err != nil {
+		return err
+	}
+	return kin.Set(o, name, value)
+}
+
+// DocumentValue returns, for [kin.Set], the value that the last document gave a
+// live property or, failing that, the one that the object started with. Do not
+// change it. If no document created the object, the error is [ErrUnmanaged].
+func (m *Manager) DocumentValue(o *kin.Object, name string) (any, error) {
 	r := m.record.Load()
 	k := r.created(o, kin.Path(o)).key(name)
 	if k == nil {
 		if _, err := kin.PropertyOf(o, name); err != nil {
-			return err
+			return nil, err
 		}
-		return &kin.Error{Path: kin.Path(o), Property: name, Err: ErrUnmanaged}
+		return nil, &kin.Error{Path: kin.Path(o), Property: name, Err: ErrUnmanaged}
 	}
-	value := k.base
-	if paths, ok := value.([]string); ok && isSlot(k.prop) {
-		c := compiler{root: m.root, before: r}
-		var err error
-		if value, err = c.targets(&spec{obj: o, fate: Keep}, &key{prop: k.prop}, paths); err != nil {
-			return &kin.Error{Path: kin.Path(o), Property: name, Err: err}
-		}
+	paths, ok := k.base.([]string)
+	if !ok || !isSlot(k.prop) {
+		return k.base, nil
 	}
-	return kin.Set(o, name, value)
+	c := compiler{root: m.root, before: r}
+	targets, err := c.targets(&spec{obj: o, fate: Keep}, &key{prop: k.prop}, paths)
+	if err != nil {
+		return nil, &kin.Error{Path: kin.Path(o), Property: name, Err: err}
+	}
+	return targets, nil
 }
 
 // A set by hand makes no revision. So the manager remembers which such values

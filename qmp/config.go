@@ -2,10 +2,8 @@ package qmp
 
 import (
 	"context"
-	"errors"
 	"time"
 
-	"github.com/kin/kin"
 	"github.com/kin/kin/config"
 )
 
@@ -88,19 +86,4 @@ func applyResult(plan *config.Plan, err error) (ApplyResult, error) {
 		result.Warning = printable(err.Error())
 	}
 	return result, nil
-}
-
-// unsetToDocument returns a property to what a document gave it, if one did.
-func (t tree) unsetToDocument(a PropertyArgs) (managed bool, err error) {
-	m, ok := kin.Service[*config.Manager](t.root)
-	if !ok {
-		return false, nil
-	}
-	o, err := t.acquire(a.Path, DeviceNotFound)
-	if err != nil {
-		return true, err
-	}
-	defer o.Release()
-	err = m.Unset(o, a.Property)
-	return !errors.Is(err, config.ErrUnmanaged), err
 }

@@ -26,6 +26,9 @@ var (
 	SetText = NewCommand[SetTextArgs, Empty]("kin-set-text")
 	// Unset returns a property to what a document gave it, else to its default.
 	Unset = NewCommand[PropertyArgs, Empty]("kin-unset")
+	// SetIf is SetText or Unset for a property that still has a given value, and
+	// reports whether it had. The two are one step, as in [kin.SetIf].
+	SetIf = NewCommand[SetIfArgs, bool]("kin-set-if")
 	// AddText creates an object or device from QEMU's key=value syntax or JSON.
 	AddText = NewCommand[AddTextArgs, PathArgs]("kin-add-text")
 	// CallMethod sends a message that is marked remote, to an object or a class.
@@ -213,6 +216,14 @@ type SetTextArgs struct {
 	Path     string `kin:",required"`
 	Property string `kin:",required"`
 	Text     string `kin:",required"`
+}
+
+// SetIfArgs is the arguments of [SetIf].
+type SetIfArgs struct {
+	Path     string     `kin:",required"`
+	Property string     `kin:",required"`
+	Was      visit.Node `kin:",required"` // exactly as [QOMGet] gave it
+	Text     *string    // nil unsets
 }
 
 // AddTextArgs is the arguments of [AddText].

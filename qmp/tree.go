@@ -38,6 +38,7 @@ func (s *Server) handleTree(t tree) {
 	ListUnhealthy.Handle(s, t.health)
 	SetText.Handle(s, t.setText)
 	Unset.Handle(s, t.unset)
+	SetIf.Handle(s, t.setIf)
 	AddText.Handle(s, t.addText)
 	CallMethod.Handle(s, t.call)
 	startWatch.Handle(s, t.watch)
@@ -108,13 +109,18 @@ func sendable(n visit.Node, err error) (*visit.Node, error) {
 	return &n, nil
 }
 
-// setProperty gives QEMU's class to a link whose target does not exist.
 func setProperty(o *kin.Object, name string, value any) error {
+	return asClient(o, name, func() error { return kin.Set(o, name, value) })
+}
+
+// asClient calls set if a client may set the property, and gives QEMU's class
+// to a link whose target does not exist.
+func asClient(o *kin.Object, name string, set func() error) error {
 	if p, err := kin.PropertyOf(o, name); err == nil && p.Kind == kin.ChildProperty {
 		// Setting it would remove objects that no client may have created.
 		return &kin.Error{Path: kin.Path(o), Property: name, Err: kin.ErrReadOnly}
 	}
-	err := kin.Set(o, name, value)
+	err := set()
 	if errors.Is(err, kin.ErrNoObject) {
 		return &Error{DeviceNotFound, err.Error()}
 	}

@@ -1,6 +1,7 @@
 package qmp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/config"
 	"github.com/kin/kin/internal/spell"
 	"github.com/kin/kin/visit"
 )
@@ -76,43 +78,85 @@ func (t tree) get(_ context.Context, a PropertyArgs) (visit.Node, error) {
 	return readProperty(o, a.Property)
 }
 
-// update sets a property to the value that choose picks for it.
-func (t tree) update(ctx context.Context, path, name string, choose func(kin.Property) (any, error)) (Empty, error) {
+// A choice picks the value to give a property of o.
+type choice func(o *kin.Object, p kin.Property) (any, error)
+
+// update sets a property to a choice. Unless was is nil, it does so only if that is the present value.
+func (t tree) update(ctx context.Context, path, name string, was *visit.Node, choose choice) (stored bool, err error) {
 	o, err := t.use(ctx, path)
 	if err != nil {
-		return Empty{}, err
+		return false, err
 	}
 	defer o.Release()
 	p, err := kin.PropertyOf(o, name)
 	if err != nil {
-		return Empty{}, err
+		return false, err
 	}
-	value, err := choose(p)
+	value, err := choose(o, p)
 	if err != nil {
-		return Empty{}, &kin.Error{Path: kin.Path(o), Property: name, Err: err}
+		return false, err
 	}
-	return Empty{}, setProperty(o, name, value)
+	if was == nil {
+		return true, setProperty(o, name, value)
+	}
+	var unread error
+	err = asClient(o, name, func() (err error) {
+		stored, err = kin.SetIf(o, name, value, func() bool {
+			var now visit.Node
+			now, unread = readProperty(o, name)
+			return unread == nil && now.Equal(*was)
+		})
+		return err
+	})
+	return stored, cmp.Or(err, unread)
+}
+
+func fromText(text string) choice {
+	return func(o *kin.Object, p kin.Property) (any, error) {
+		value, err := parseText(text, p.Type)
+		if err != nil {
+			return nil, &kin.Error{Path: kin.Path(o), Property: p.Name, Err: err}
+		}
+		return value, nil
+	}
+}
+
+// original is the choice of what a document gave the property, else of its default.
+func (t tree) original(o *kin.Object, p kin.Property) (any, error) {
+	if m, ok := kin.Service[*config.Manager](t.root); ok {
+		value, err := m.DocumentValue(o, p.Name)
+		if !errors.Is(err, config.ErrUnmanaged) {
+			return value, err
+		}
+	}
+	stored := p.Kind != kin.ComputedProperty && p.Kind != kin.AliasProperty
+	if p.Live && !p.HasDefault && (p.Required || !stored && p.Type != nil) {
+		return nil, &kin.Error{Path: kin.Path(o), Property: p.Name, Err: errors.New("it has no default to return to")}
+	}
+	return p.DefaultValue(), nil
 }
 
 func (t tree) set(ctx context.Context, a SetArgs) (Empty, error) {
-	return t.update(ctx, a.Path, a.Property, func(kin.Property) (any, error) { return a.Value, nil })
+	_, err := t.update(ctx, a.Path, a.Property, nil, func(*kin.Object, kin.Property) (any, error) { return a.Value, nil })
+	return Empty{}, err
 }
 
 func (t tree) setText(ctx context.Context, a SetTextArgs) (Empty, error) {
-	return t.update(ctx, a.Path, a.Property, func(p kin.Property) (any, error) { return parseText(a.Text, p.Type) })
+	_, err := t.update(ctx, a.Path, a.Property, nil, fromText(a.Text))
+	return Empty{}, err
 }
 
 func (t tree) unset(ctx context.Context, a PropertyArgs) (Empty, error) {
-	if managed, err := t.unsetToDocument(a); managed {
-		return Empty{}, err
+	_, err := t.update(ctx, a.Path, a.Property, nil, t.original)
+	return Empty{}, err
+}
+
+func (t tree) setIf(ctx context.Context, a SetIfArgs) (stored bool, err error) {
+	choose := t.original
+	if a.Text != nil {
+		choose = fromText(*a.Text)
 	}
-	return t.update(ctx, a.Path, a.Property, func(p kin.Property) (any, error) {
-		stored := p.Kind != kin.ComputedProperty && p.Kind != kin.AliasProperty
-		if p.Live && !p.HasDefault && (p.Required || !stored && p.Type != nil) {
-			return nil, errors.New("it has no default to return to")
-		}
-		return p.DefaultValue(), nil
-	})
+	return t.update(ctx, a.Path, a.Property, &a.Was, choose)
 }
 
 func (t tree) call(ctx context.Context, a CallArgs) (visit.Node, error) {

@@ -40,38 +40,51 @@ func (s session) set(ctx context.Context, a editArgs) (qmp.Empty, error) {
 	if s.withheld(a.Property) {
 		return qmp.Empty{}, fmt.Errorf("the inspector does not set %q, as that can abort %s", a.Property, s.name)
 	}
-	if err := s.checkUnchanged(ctx, a); err != nil {
-		return qmp.Empty{}, err
-	}
-	return s.Set(ctx, qmp.SetTextArgs{Path: a.Path, Property: a.Property, Text: a.Text})
+	return qmp.Empty{}, s.write(ctx, a, &a.Text)
 }
 
 func (s session) unset(ctx context.Context, a editArgs) (qmp.Empty, error) {
-	if err := s.checkUnchanged(ctx, a); err != nil {
-		return qmp.Empty{}, err
-	}
-	return qmp.Unset.Call(ctx, s.client, a.PropertyArgs)
+	return qmp.Empty{}, s.write(ctx, a, nil)
 }
 
-// checkUnchanged catches the changes that the page has not heard of yet. QMP has
-// no conditional set, so one between this read and the write goes unseen.
-func (s session) checkUnchanged(ctx context.Context, a editArgs) error {
-	if a.Was == nil {
-		return nil
+// write sets a property to text, or unsets it if that is nil. With a.Was it
+// catches the changes that the page has not heard of yet.
+func (s session) write(ctx context.Context, a editArgs, text *string) (err error) {
+	if a.Was != nil {
+		value, err := s.readUnchanged(ctx, a)
+		if err != nil {
+			return err
+		}
+		stored, err := qmp.SetIf.Call(ctx, s.client, qmp.SetIfArgs{Path: a.Path, Property: a.Property, Was: value, Text: text})
+		if err == nil && !stored {
+			return errChanged
+		}
+		if !errors.Is(err, qmp.CommandNotFound) { // else, as on QEMU, a change since the read goes unseen
+			return err
+		}
 	}
+	if text == nil {
+		_, err = qmp.Unset.Call(ctx, s.client, a.PropertyArgs)
+	} else {
+		_, err = s.Set(ctx, qmp.SetTextArgs{Path: a.Path, Property: a.Property, Text: *text})
+	}
+	return err
+}
+
+// readUnchanged returns the value as the program spells it, if it is still a.Was.
+func (s session) readUnchanged(ctx context.Context, a editArgs) (value visit.Node, err error) {
 	var was, now any // not nodes, as the page may reorder the keys of a map
 	if err := jsonvisit.Unmarshal([]byte(*a.Was), &was); err != nil {
-		return fmt.Errorf("%w: %w", errBadRequest, err)
+		return value, fmt.Errorf("%w: %w", errBadRequest, err)
 	}
-	value, err := qmp.QOMGet.Call(ctx, s.client, a.PropertyArgs)
-	if err != nil {
-		return err
+	if value, err = qmp.QOMGet.Call(ctx, s.client, a.PropertyArgs); err != nil {
+		return value, err
 	}
 	if err := visit.Value(visit.NewReader(&value), &now); err != nil {
-		return err
+		return value, err
 	}
 	if !reflect.DeepEqual(was, now) {
-		return errChanged
+		return value, errChanged
 	}
-	return nil
+	return value, nil
 }

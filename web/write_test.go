@@ -2,7 +2,10 @@ package web
 
 import (
 	"net/http"
+	"sync/atomic"
 	"testing"
+
+	"github.com/kin/kin"
 )
 
 func TestWritesCheckTheOldValue(t *testing.T) {
@@ -24,4 +27,36 @@ func TestWritesCheckTheOldValue(t *testing.T) {
 			t.Errorf("%s %s: %d %s, and the level is %d", c.operation, c.rest, w.Code, w.Body, got)
 		}
 	}
+}
+
+func TestAWriteSeesAChangeJustAfterItsRead(t *testing.T) {
+	// This lamp's validator runs after the value has been compared, and before it is stored.
+	f := newFixture(t, Options{Write: true})
+	racing := kin.New[racingLamp]()
+	must(t, kin.Add(t.Context(), f.root, "racing", racing))
+	racer.Store(racing)
+	w := f.post("set", `{"path": "/racing", "property": "level", "text": "5", "was": "0"}`)
+	if got := racing.Level.Get(); w.Code != http.StatusConflict || got != 7 {
+		t.Errorf("%d %s, and the level is %d", w.Code, w.Body, got)
+	}
+}
+
+type racingLamp struct {
+	kin.Object
+	Level kin.Var[int] `kin:"level"`
+}
+
+// racer is set to 7 by the next check of a level.
+var racer atomic.Pointer[racingLamp]
+
+func init() {
+	kin.Define("racing-lamp", func(c *kin.Def[racingLamp]) {
+		kin.Validate(c, "level", func(int) error {
+			l := racer.Swap(nil)
+			if l == nil {
+				return nil
+			}
+			return l.Level.Set(7)
+		})
+	})
 }

@@ -30,8 +30,9 @@ func TestQEMU(t *testing.T) {
 
 	p.press("/", "q35-pcihost")
 	p.see("#tally", "1 match")
-	p.press(kb.Enter, kb.Escape)
+	p.press(kb.Enter)
 	p.see("h1", "q35")
+	p.press(kb.Escape)
 	p.click(`#tree [title="/machine/q35/mch"]`)
 	p.see("h1", "mch") // the page before has a parent_bus too
 	p.click(row("parent_bus") + " .beside a")
