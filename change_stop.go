@@ -76,7 +76,8 @@ func (c *Change) awaitOccupants(ctx context.Context) error {
 			treeMu.Lock()
 			reason, _ := d.reason()
 			treeMu.Unlock()
-			return d.o.errorf(ErrInUse, "the exclusive object that had this path is still draining (%s): %w", reason, context.Cause(ctx))
+			held := d.o.errorf(ErrInUse, "the exclusive object that had this path is still draining (%s)", reason)
+			return fmt.Errorf("%w: %w", held, context.Cause(ctx))
 		}
 	}
 	return nil
