@@ -229,13 +229,16 @@ func (c *Change) startHealth(realized []*Object) {
 		}
 	}
 	for _, old := range c.leaving {
-		restarts := HealthOf(old).Restarts
-		if restarts == 0 {
+		was := HealthOf(old)
+		if was.Restarts == 0 {
 			continue
 		}
 		if next := c.successor(old); next != nil {
 			h := HealthOf(next)
-			h.Restarts = restarts
+			h.Restarts = was.Restarts
+			if h.Condition == Failed && was.Condition == Failed { // it is still the same outage
+				h.Since = was.Since
+			}
 			next.node.Load().health.Store(&h)
 		}
 	}

@@ -543,6 +543,7 @@ func TestOptionalObjectIsLeftDown(t *testing.T) {
 
 	second, third := optional(failing), optional(nil)
 	ok(t, join(replace(bg, first, second), replace(bg, second, third)))
+	is(t, HealthOf(second).Since, HealthOf(first).Since)
 	is(t, user.To.Get() == third && user.All.Get().Len() == 1 && HealthOf(third).Restarts == 2, true)
 	refused(t, replace(bg, third, optional(failing)), errBoom)
 	is(t, user.To.Get() == third && StateOf(first) == Finalized, true)

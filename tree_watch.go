@@ -52,7 +52,10 @@ func Watch(obj Instance, kinds EventKind, f func(Event), opts ...ObserveOption) 
 	n := o.ensureNode()
 	e := lockTree()
 	n.watchers = append(n.watchers, w)
-	watchers.Add(1)
+	counted := w.countedIn()
+	for _, c := range counted {
+		c.Add(1)
+	}
 	if kinds&ValueChanged != 0 {
 		for _, d := range o.subtree(nil) {
 			e.tell(w, Event{Kind: watchBegan, Object: d})
@@ -66,13 +69,30 @@ func Watch(obj Instance, kinds EventKind, f func(Event), opts ...ObserveOption) 
 		treeMu.Lock()
 		n.watchers = without(n.watchers, w)
 		treeMu.Unlock()
-		watchers.Add(-1)
+		for _, c := range counted {
+			c.Add(-1)
+		}
 		w.Kick()
 	})
 }
 
-// watchers counts the watches in the process. While there are none, events cost nothing.
-var watchers atomic.Int32
+// These count the watches in the process, so that events cost only what is needed.
+var (
+	watchers      atomic.Int32 // all; while there are none, no event is made
+	stateWatchers atomic.Int32 // those that hear of states
+	innerWatchers atomic.Int32 // those below a root; while there are none, events go straight to it
+)
+
+func (w *watcher) countedIn() []*atomic.Int32 {
+	counts := []*atomic.Int32{&watchers}
+	if w.kinds&StateChanged != 0 {
+		counts = append(counts, &stateWatchers)
+	}
+	if w.top.node.Load().home.Load() != w.top {
+		counts = append(counts, &innerWatchers)
+	}
+	return counts
+}
 
 type watcher struct {
 	ordered.Turnstile
@@ -97,6 +117,9 @@ func (e *edit) post(o *Object, ev Event) {
 		n := at.node.Load()
 		if n == nil {
 			return
+		}
+		if home := n.home.Load(); home != nil && innerWatchers.Load() == 0 {
+			at, n = home, home.node.Load()
 		}
 		for _, w := range n.watchers {
 			if w.kinds&(ev.Kind|ValueChanged) == 0 {
@@ -124,7 +147,7 @@ func (e *edit) tell(w *watcher, ev Event) {
 
 // announce reports a new state.
 func (o *Object) announce(s State) {
-	if watchers.Load() > 0 {
+	if stateWatchers.Load() > 0 {
 		e := lockTree()
 		defer e.unlock()
 		e.post(o, Event{Kind: StateChanged, State: s})
@@ -193,5 +216,5 @@ func (w *watcher) observeValues(o *Object) {
 
 // involvesObservers reports whether a change of o's state could run an observer, or end one.
 func (o *Object) involvesObservers() bool {
-	return watchers.Load() > 0 || o.node.Load().observations.Load() != nil
+	return stateWatchers.Load() > 0 || o.node.Load().observations.Load() != nil
 }

@@ -25,7 +25,7 @@ func DescribeFields(o kin.Instance) string {
 	d := fieldDescriber{obj: obj, properties: append(kin.Properties(obj), obj.Class().Signals()...)}
 	d.secretive = slices.ContainsFunc(d.properties, func(p kin.Property) bool {
 		return p.Secret || p.Type != nil && p.Type.HasSecret()
-	})
+	}) || slices.ContainsFunc(obj.Class().State(), func(f kin.StateField) bool { return f.Secret })
 	d.line(0, "%s:", objectLabel(obj))
 	if slices.ContainsFunc(d.properties, func(p kin.Property) bool { return isStoredBy(p, nil) }) {
 		d.line(0, "in this object:")

@@ -279,3 +279,20 @@ func TestReservedSlotHasNoEncoding(t *testing.T) {
 		t.Errorf("got %v", e)
 	}
 }
+
+type session struct {
+	kin.Object
+	token string `state:",secret"`
+	copy  string
+}
+
+var _ = kin.Define[session]("session", nil)
+
+func TestSecretStateIsHidden(t *testing.T) {
+	s := kin.New[session]()
+	defer s.Release()
+	s.token, s.copy = "hunter2", "hunter2"
+	if text := inspect.DescribeFields(s); strings.Contains(text, s.token) || !strings.Contains(text, "token") {
+		t.Errorf("with the copy %q, got:\n%s", s.copy, text)
+	}
+}

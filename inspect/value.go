@@ -55,7 +55,9 @@ func (w *valueWriter) field(v reflect.Value, f reflect.StructField, depth int) {
 }
 
 func isSecret(f reflect.StructField) bool {
-	return slices.Contains(strings.Split(f.Tag.Get("kin"), ",")[1:], "secret")
+	return slices.ContainsFunc([]string{"kin", "state"}, func(tag string) bool {
+		return slices.Contains(strings.Split(f.Tag.Get(tag), ",")[1:], "secret")
+	})
 }
 
 // holdsSecret reports whether a value of type t can have a secret member.

@@ -13,6 +13,8 @@ import (
 	"github.com/kin/kin/inspect"
 	"github.com/kin/kin/kintest"
 	"github.com/kin/kin/leak"
+	"github.com/kin/kin/socket"
+	"github.com/kin/kin/socket/sockethttp"
 )
 
 // A Probe is a class, so its type is reachable by reflection.
@@ -34,6 +36,7 @@ func main() {
 	})
 	// What package cli does not reach is kept alive by being printed.
 	fmt.Println([]any{config.Adapt[struct{}, *bytes.Buffer], inspect.DescribeFields, inspect.DescribeMethods,
-		kintest.NewTree, kintest.FailEachStep, leak.Track, leak.Profile})
+		kintest.NewTree, kintest.FailEachStep, leak.Track, leak.Profile,
+		socket.Listen, socket.ListenPacket, sockethttp.Listen})
 	cli.Main()
 }
