@@ -1,0 +1,38 @@
+package socket
+
+import (
+	"context"
+	"sync"
+	"testing"
+
+	"github.com/kin/kin"
+)
+
+func TestLinesThatHaveArrivedPassToTheSuccessor(t *testing.T) {
+	f, stalled := newFixture(t), make(chan struct{})
+	resume := sync.OnceFunc(func() { close(stalled) })
+	defer resume()
+	old := f.add("s", f.server(func(s *server) (err error) {
+		s.addr, err = Lines(s, "tcp", "127.0.0.1:0", func(_ context.Context, line []byte) error {
+			f.lines <- "old " + string(line)
+			if string(line) == "slow" {
+				<-stalled
+			}
+			return nil
+		})
+		return err
+	}))
+	f.send(f.dial(old.addr), "slow\nbuffered\n")
+	f.expect("old slow")
+
+	probe := f.dial(old.addr)
+	var c kin.Change
+	f.must(c.Replace(old, f.liner("new", "tcp", "127.0.0.1:0")))
+	f.must(c.Switch(t.Context()))
+	f.eventually("the successor", func() bool {
+		f.send(probe, "probe\n")
+		return <-f.lines == "new probe"
+	})
+	resume()
+	f.expect("new buffered")
+}
