@@ -89,7 +89,7 @@ func BenchmarkApply(b *testing.B) {
 // BenchmarkTeardown applies an empty document.
 func BenchmarkTeardown(b *testing.B) {
 	eachSize(b, func(b *testing.B, n int) {
-		full, empty := parse(b, "yaml", document("yaml", n, "hello")), parse(b, "yaml", nil)
+		full, empty := parse(b, "yaml", document("yaml", n, "hello")), parse(b, "yaml", []byte("kin: 1\nobjects: {}"))
 		root := kin.NewRoot()
 		defer kin.Close(context.Background(), root)
 		manager := config.New(root, config.Options{})
