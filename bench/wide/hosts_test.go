@@ -114,7 +114,7 @@ func BenchmarkHostLink(b *testing.B) {
 	target := addBackend(root, "backend")
 	check(r.Backend.Set(target))
 	check(kin.Add(ctx, root, "route", r))
-	plain := &plainRoute{backend: target}
+	plain := &plainRoute{backend: target, fallback: target}
 
 	onThreads(b, "lock", func(_, n int) (x int) {
 		for range n {
