@@ -42,7 +42,11 @@ func (c *Change) restartStopped(ctx context.Context, unbuilt *drain) error {
 	w.unlock()
 	c.tree.await(ctx, c.stopping.settled)
 	inTheWay := func(d *departure) bool {
-		return d.phase != ended && d.o.shape().exclusive && !d.o.node.Load().inHooks
+		if d.phase == ended || d.o.node.Load().inHooks {
+			return false
+		}
+		old := d.o.heir()
+		return d.o.shape().exclusive || old != nil && old.ensureNode().swapped == c.swapped
 	}
 	// A successor that hangs in its own realize hook may have nothing, so the old one is tried anyway.
 	vacated := c.tree.awaitFor(ctx, unbuilt.limit, func() bool { return !slices.ContainsFunc(unbuilt.departures, inTheWay) })

@@ -573,3 +573,15 @@ func TestHungWatcherDoesNotStopClose(t *testing.T) {
 		holds(t, q.sent, 1)
 	})
 }
+
+func TestComebackWaitsForTheSuccessorToGo(t *testing.T) {
+	bubble(t, func(t *testing.T, root *Object) {
+		old, next, broken := addQueue(t, root, "q", nil), New[queue](), New[part]()
+		old.up = func(context.Context) error { is(t, next.closed, true); return nil }
+		next.slow, broken.up = time.Second, failing
+		var c Change
+		ok(t, join(c.Restart(old, next), c.Add(root, "broken", broken)))
+		refused(t, c.Commit(bg), errBoom)
+		is(t, StateOf(old), Realized)
+	})
+}

@@ -188,6 +188,8 @@ func (o *Object) checkPausable() error {
 // values are those that a load needs: to create o again, or to see that its state fits.
 func (o *Object) settingKind(p *property) (kind snapshot.Kind, saved bool) {
 	switch {
+	case p.state != nil && p.state.Secret && !p.readOnly:
+		return snapshot.Withheld, o.has(flagPlugged)
 	case p.readOnly || p.state != nil || !p.holdsValue() && (p.kind != LinkProperty || !p.slotted()):
 		return 0, false
 	case p.Secret:

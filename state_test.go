@@ -341,6 +341,24 @@ func TestSaveAndLoad(t *testing.T) {
 	is(t, Plugged(tallyAt(to, "/slots/missing")), true)
 }
 
+type strongbox struct {
+	Object
+	Key Var[string] `kin:"key,secret" state:",secret"`
+}
+
+var _ = Define("t-strongbox", func(c *Def[strongbox]) { c.UserCreatable() })
+
+func TestLoadCannotInventASecret(t *testing.T) {
+	root, _ := newTree(t)
+	v := New[strongbox]()
+	SetPlugged(v, true)
+	ok(t, join(v.Key.Set("hunter2"), Add(bg, root, "v", v)))
+	file := saved(t, root)
+	ok(t, Remove(bg, v))
+	refused(t, LoadState(bg, root, file), nil, "secret")
+	is(t, outline(root), "/")
+}
+
 func TestBadSnapshotChangesNothing(t *testing.T) {
 	from, a, _ := machine(t)
 	ok(t, a.add("x"))

@@ -30,7 +30,7 @@ func (p *Problem) Error() string {
 	if p.Line > 0 {
 		where += fmt.Sprintf(":%d:%d", p.Line, p.Column)
 	}
-	parts := slices.DeleteFunc([]string{where, p.Path, p.Key, p.Err.Error()}, func(s string) bool { return s == "" })
+	parts := slices.DeleteFunc([]string{where, p.Path, p.Key, strings.ReplaceAll(p.Err.Error(), "\n", "; ")}, func(s string) bool { return s == "" })
 	return printable(strings.Join(parts, ": "))
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/kin/kin"
@@ -21,6 +22,13 @@ const (
 	Hold               // all have done that: drive outputs, lower interrupts, load memory
 	Exit               // leave the reset: start timers, and do what others will react to
 )
+
+func (p Phase) String() string {
+	if p > Exit {
+		return "Phase(" + strconv.Itoa(int(p)) + ")"
+	}
+	return [...]string{"enter", "hold", "exit"}[p]
+}
 
 var phases = [...]*hookMethod[kin.Void]{
 	Enter: kin.NewMethod[kin.Object, kin.Void, kin.Void]("reset-enter"),

@@ -88,7 +88,11 @@ func (s *Space) Assign(d kin.Instance, first, last, size uint64) (addr uint64, e
 	return s.place(d, size, func(w Window) (uint64, error) {
 		path := kin.Path(w.Device)
 		bars := func(other *window) bool { return other.bars(w.Device) }
-		for _, old := range s.load() {
+		var former []*window // its predecessor's, which may be on a bus that is being replaced too
+		if predecessor, err := kin.Resolve(kin.Root(w.Device), path); err == nil {
+			former, _ = windowsOf.Get(predecessor)
+		}
+		for _, old := range slices.Concat(s.load(), former) {
 			if old.Addr >= first && old.last() <= last && old.Size == size && !bars(old) && !isRemoved(old.Device) && kin.Path(old.Device) == path {
 				if addr, ok := s.lowestFree(old.Addr, old.last(), size, bars); ok {
 					return addr, nil

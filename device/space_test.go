@@ -74,6 +74,18 @@ func TestSuccessorKeepsItsAddress(t *testing.T) {
 	}
 }
 
+func TestAddressSurvivesANewBus(t *testing.T) {
+	r := newRig(t)
+	bus := r.rack("bus")
+	first := r.plug("first", bus)
+	r.plug("c", bus)
+	r.must(device.Unplug(t.Context(), first))
+	next := kin.New[rack]()
+	_, err := r.replace("c", bus, func(c *kin.Change) error { return c.Replace(bus, next) })
+	r.must(err)
+	r.wantSlots(next, "2=c")
+}
+
 func TestAccessWaitsForASwap(t *testing.T) {
 	r := newRig(t)
 	bus := r.rack("bus")
