@@ -97,12 +97,19 @@ func (p *Process) spawn(socket *os.File) (err error) {
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		err := p.cmd.Start()
-		started <- err
-		if err == nil {
-			_ = p.cmd.Wait() // ProcessState tells how it ended
-			killGroup(p.cmd.Process.Pid)
-			close(p.exited)
+		if err != nil {
+			started <- err
+			return
 		}
+		untie, err := tetherGroup(p.cmd.Process.Pid)
+		if err != nil {
+			p.cfg.Log.Warn("programs that the module starts may outlive a killed host", "err", err)
+		}
+		started <- nil
+		_ = p.cmd.Wait() // ProcessState tells how it ended
+		killGroup(p.cmd.Process.Pid)
+		untie()
+		close(p.exited)
 	}()
 	return <-started
 }

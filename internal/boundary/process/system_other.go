@@ -8,3 +8,5 @@ import "syscall"
 
 func attributes() *syscall.SysProcAttr { return nil }
 func killGroup(int)                    {}
+
+func tetherGroup(int) (untie func(), err error) { return func() {}, nil }
