@@ -274,6 +274,16 @@ func TestRestartFindsTheClassByName(t *testing.T) {
 	w.apply()
 }
 
+func TestApplyReportsAFailedObjectOnce(t *testing.T) {
+	bubble(t, func(w *world) {
+		w.refuseToStart("a")
+		for range 50 { // what a restart leaves is gone in a moment
+			plan := w.push("a: {type: part, $optional: true}")
+			w.expect(fmt.Sprint(plan.Failed, plan.Draining), "[/objects/a: realize: port taken] []")
+		}
+	})
+}
+
 func TestOptionalObject(t *testing.T) {
 	bubble(t, func(w *world) {
 		w.refuseToStart("a")

@@ -3,6 +3,7 @@ package config
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/kin/kin"
@@ -222,18 +223,25 @@ func (m *Manager) transact(ctx context.Context, op operation) (plan *Plan, err e
 func (m *Manager) waitBriefly(ctx context.Context, change *kin.Change, restarted <-chan struct{}, plan *Plan) error {
 	ctx, cancel := context.WithTimeout(ctx, drainWait)
 	defer cancel()
-	_ = change.Drain(ctx) // being late is no error of an apply
+	_ = change.Drain(ctx)      // being late is no error of an apply
+	spent := map[string]bool{} // a restart that has ended has stopped the failed object, which only waits to be freed
 	select {
 	case <-restarted:
+		for _, step := range plan.Steps {
+			if step.Action == Restart {
+				spent[step.Path] = true
+			}
+		}
 	case <-ctx.Done():
 	}
-	stragglers := kin.Draining(m.root)
+	stragglers := slices.DeleteFunc(kin.Draining(m.root), func(s kin.Straggler) bool { return spent[s.Path] && isFailed(s.Object) })
 	for _, s := range stragglers[:min(len(stragglers), maxStatusSteps)] {
 		plan.Draining = append(plan.Draining, s.Path+": "+s.Reason)
 	}
 	for _, o := range m.Unhealthy(m.root) {
 		if h := m.HealthOf(o); h.Condition == kin.Failed && len(plan.Failed) < maxStatusSteps {
-			plan.Failed = append(plan.Failed, kin.Path(o)+": "+printable(h.Cause.Error()))
+			heading := kin.Path(o) + ": " // the error of a hook has it already
+			plan.Failed = append(plan.Failed, heading+strings.TrimPrefix(printable(h.Cause.Error()), heading))
 		}
 	}
 	return change.Err()
