@@ -106,7 +106,7 @@ func (o *Object) fail(cause error) bool {
 
 func (o *Object) log(message string, err error) {
 	attrs := []any{"err", err}
-	if p, ok := errors.AsType[*PanicError](err); ok {
+	if p, ok := errors.AsType[*PanicError](err); ok && len(p.Stack) > 0 { // a module logs its own
 		attrs = append(attrs, "stack", string(p.Stack))
 	}
 	Logger(o).Error(message, attrs...)

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strconv"
 	"strings"
@@ -23,7 +24,7 @@ import (
 )
 
 func TestRefusalsLeaveTheModuleServing(t *testing.T) {
-	l, _ := loadParts(t, config.Module{})
+	loadParts(t, config.Module{})
 	f := contract.NewFixture(t)
 	tool := f.Add("drill", nil)
 	file := filepath.Join(t.TempDir(), "file")
@@ -50,7 +51,17 @@ func TestRefusalsLeaveTheModuleServing(t *testing.T) {
 	wantError(t, err, "longer than the 32 MiB")
 
 	f.Equal(f.Do(tool, "token"), "")
-	f.Equal(strings.Contains(l.logged(), "parts/run.go"), true) // the stack of the panic
+	wantPanicRecord(f, tool)
+}
+
+// wantPanicRecord looks for a panic of tool's in the log, with its stack in the same record.
+func wantPanicRecord(f *contract.Fixture, tool kin.Instance) {
+	f.Helper()
+	f.MayLogErrors = true
+	record := `level=ERROR msg="module panicked" path=` + regexp.QuoteMeta(kin.Path(tool)) + ` panic=.* stack=.*parts/run\.go`
+	if !regexp.MustCompile(record).MatchString(f.Logged.String()) {
+		f.Errorf("no record matches %s in:\n%s", record, &f.Logged)
+	}
 }
 
 func TestUnfitModuleIsRefused(t *testing.T) {

@@ -74,6 +74,7 @@ func TestProcessSurroundings(t *testing.T) {
 	contract.Eventually(t, "its printing is logged", func() bool { return strings.Contains(l.logged(), "no frame") })
 	_, err := f.Try(tool, "panic", "oops")
 	wantError(t, err, "panic: oops")
+	wantPanicRecord(f, tool)
 
 	pid := l.parts().PID
 	group, err := syscall.Getpgid(pid)

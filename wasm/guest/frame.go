@@ -5,9 +5,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"reflect"
 
+	"github.com/kin/kin"
 	"github.com/kin/kin/internal/boundary/wire"
 	"github.com/kin/kin/internal/errs"
 )
@@ -64,8 +66,22 @@ func (f *frame) panicked(value any) {
 		value = "the call ended its goroutine"
 	}
 	p := errs.Recovered(value)
-	fmt.Fprintf(os.Stderr, "recovered from a %v\n%s", p, p.Stack)
+	f.logPanic(p)
 	f.err, f.partial = &errs.PanicError{Value: value}, false
+}
+
+// logPanic gives the host one record, under the object concerned if there is one.
+func (f *frame) logPanic(p *errs.PanicError) {
+	log := slog.New(logHandler{})
+	switch s := shadowAt(f.Handle); {
+	case f.Op == wire.OpBind, f.Op == wire.OpPlace, f.Op == wire.OpUpdate:
+		// A process takes these on the goroutine that would have to read the host's reply.
+		fmt.Fprintf(os.Stderr, "recovered from a %v\n%s", p, p.Stack)
+		return
+	case s != nil:
+		log = kin.Logger(s.object)
+	}
+	log.Error("module panicked", "panic", p.Value, "stack", string(p.Stack))
 }
 
 func (f *frame) writeError() {

@@ -164,5 +164,7 @@ func (f *Fixture) Gives(tool *base.Tool, do, text, want string, refusedIn ...Way
 		f.Equal([]any{got, err}, []any{want, nil})
 	} else if !errors.Is(err, errors.ErrUnsupported) && !errors.Is(err, fs.ErrPermission) {
 		f.Errorf("%s: got %q, %v; want a refusal", do, got, err)
+	} else if strings.HasPrefix(err.Error(), "panic: ") { // as a function with no error refuses, which is logged
+		f.MayLogErrors = true
 	}
 }
