@@ -42,7 +42,8 @@ type Document struct {
 	silent           []string // the files without such a mapping
 	flaws            Problems // left for Check, which reports them with the rest
 
-	kept map[keyAt]any // in a rollback, the values that $keep stood for
+	restored bool          // by a rollback
+	kept     map[keyAt]any // in a rollback, the values that $keep stood for
 }
 
 // A Source is a document and everything that it refers to, as a client sends

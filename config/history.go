@@ -93,6 +93,7 @@ func (s *snapshot) size() (n int) {
 func (s *snapshot) document() (*Document, error) {
 	doc, err := (&Parser{Remote: s.remote}).parse(s.source, false)
 	if err == nil {
+		doc.restored = true
 		// What was blank then was accepted then.
 		doc.kept, doc.silent, doc.objects.Kind = s.kept, nil, visit.NodeMap
 	}

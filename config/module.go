@@ -34,6 +34,10 @@ type Module struct {
 	// Remote reports that a remote caller sent the document. The loader must
 	// then read only from the directories set aside for modules.
 	Remote bool
+
+	// Restored reports that a rollback brings the entry back, so the loader has
+	// accepted it before.
+	Restored bool
 }
 
 // Path returns the path of the file or program.
@@ -214,7 +218,8 @@ func (c *compiler) module(m *visit.Member) (Module, bool) {
 	}
 	module := Module{
 		ID: m.Name, File: entry.File, Exec: entry.Exec, Dir: dir, SHA256: strings.ToLower(entry.SHA256),
-		Memory: uint64(entry.Memory), Timeout: entry.Timeout, Args: entry.Args, Env: entry.Env, Remote: c.doc.remote,
+		Memory: uint64(entry.Memory), Timeout: entry.Timeout, Args: entry.Args, Env: entry.Env,
+		Remote: c.doc.remote, Restored: c.doc.restored,
 	}
 	if err == nil {
 		err = module.Validate()

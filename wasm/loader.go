@@ -51,6 +51,8 @@ type Loader struct {
 	modules []*module // oldest first
 	servers []*qmp.Server
 	indexed map[string]fileIndex
+	// ownPrograms has the paths that the host itself has named, for rollbacks.
+	ownPrograms map[programKey]string
 }
 
 var _ config.ModuleLoader = (*Loader)(nil)
@@ -64,7 +66,7 @@ func NewLoader(opts Options) *Loader {
 	} else if dir, err := os.UserCacheDir(); opts.CacheDir == "" && err == nil {
 		opts.CacheDir = filepath.Join(dir, "kin", "modules")
 	}
-	return &Loader{opts: opts, indexed: map[string]fileIndex{}}
+	return &Loader{opts: opts, indexed: map[string]fileIndex{}, ownPrograms: map[programKey]string{}}
 }
 
 func (l *Loader) logger() *slog.Logger { return cmp.Or(l.opts.Logger, slog.Default()) }

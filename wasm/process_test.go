@@ -286,3 +286,28 @@ func TestModuleMovesBetweenKindsWhileOldObjectsDrain(t *testing.T) {
 	}
 	contract.Eventually(t, "all versions have gone", func() bool { return l.parts().ID == "" })
 }
+
+func TestRollbackRestoresWhatARemoteDocumentLeftRunning(t *testing.T) {
+	for _, where := range []string{"in an exec-dir", "elsewhere"} {
+		t.Run(where, func(t *testing.T) {
+			var options wasm.Options
+			if where == "in an exec-dir" {
+				options.ExecDirs = []string{filepath.Dir(partsProgram(t))}
+			}
+			l, f := newLoader(t, options), contract.NewFixture(t)
+			manager := config.New(f.Root, config.Options{Modules: l})
+			document := func(env string, depth int) string {
+				return fmt.Sprintf("modules: {parts: {exec: %s, env: %s}}\nobjects: {d: {type: drill, bit: steel, depth: %d}}", partsProgram(t), env, depth)
+			}
+			f.Must(apply(t, manager, document("{OWN: x}", 1), false))
+			f.Must(apply(t, manager, document("{$keep: true}", 2), true))
+			f.Must(apply(t, manager, "objects: {}", true))
+			contract.Eventually(t, "it is unloaded", func() bool { return l.parts().ID == "" })
+			f.Equal(errors.Is(apply(t, manager, document("{OWN: x}", 2), true), fs.ErrPermission), true)
+
+			_, err := manager.Rollback(t.Context(), 3, 0)
+			f.Must(err)
+			f.Equal(strings.Contains(f.Do(toolAt(f, "/objects/d"), "surroundings"), "OWN=x"), true)
+		})
+	}
+}

@@ -94,23 +94,30 @@ func (p *program) locate() (string, error) {
 	return "/proc/" + strconv.Itoa(os.Getpid()) + "/fd/" + strconv.Itoa(int(p.Fd())), nil
 }
 
+// A programKey is a module's id and the cleaned path of its program.
+type programKey struct{ id, path string }
+
 // openProgram opens the program that spec names, if the caller may start it. A
 // caller who may not can still leave the running version, which may be nil, as
 // it is: then there is neither program nor error.
 func (l *Loader) openProgram(ctx context.Context, spec config.Module, running *module) (*program, error) {
-	if !spec.Remote && trial.Of(ctx) == nil {
+	path, err := absolute(spec.Path())
+	if err != nil {
+		return nil, err
+	}
+	key, checking := programKey{spec.ID, filepath.Clean(path)}, trial.Of(ctx) != nil
+	if !spec.Remote && !checking {
+		l.mu.Lock()
+		l.ownPrograms[key] = path
+		l.mu.Unlock()
 		return newProgram(openAnywhere(spec.Path()))
 	}
 	var given config.Module
 	if running != nil {
 		given = running.spec
 	}
-	if spec.Remote && !sameInvocation(spec, given) {
+	if spec.Remote && !spec.Restored && !sameInvocation(spec, given) {
 		return nil, fmt.Errorf("%w: remote callers cannot set or change a module's args or env", fs.ErrPermission)
-	}
-	path, err := absolute(spec.Path())
-	if err != nil {
-		return nil, err
 	}
 	name, who := "", "check and plan start"
 	if spec.Remote {
@@ -121,6 +128,12 @@ func (l *Loader) openProgram(ctx context.Context, spec config.Module, running *m
 			return nil, fmt.Errorf("%w: %s has changed, and %s programs only from an --exec-dir", fs.ErrPermission, path, who)
 		}
 		return nil, nil
+	}
+	l.mu.Lock()
+	own := l.ownPrograms[key]
+	l.mu.Unlock()
+	if spec.Restored && own != "" && !checking { // the revision had left the host's program running
+		return newProgram(openAnywhere(own))
 	}
 	if len(l.opts.ExecDirs) == 0 {
 		return nil, fmt.Errorf("%w: %s programs only from an --exec-dir, and there is none, so %.256q was not started", fs.ErrPermission, who, spec.Exec)
