@@ -82,7 +82,7 @@ func TestFailedModuleIsReloaded(t *testing.T) {
 			l, _ := loadParts(t, spec)
 			f := contract.NewFixture(t)
 			f.MayLogErrors = true
-			manager, server := config.New(f.Root, config.Options{Modules: l}), qmp.NewServer(f.Root)
+			server := qmp.NewServer(f.Root)
 			l.Serve(server, f.Root)
 			client, err := server.Connect(t.Context())
 			f.Must(err)
@@ -101,7 +101,8 @@ func TestFailedModuleIsReloaded(t *testing.T) {
 			wantEvents(t, events, wasm.ModuleFailed, wasm.ModuleLoaded)
 			f.Do(f.Add("drill", nil), "fields")
 
-			path := kin.Path(tool)
+			// A manager that had seen the failure would rebuild the object, and leave nothing to upgrade.
+			manager, path := config.New(f.Root, config.Options{Modules: l}), kin.Path(tool)
 			_, err = manager.Upgrade(t.Context(), config.Module{File: spec.File})
 			f.Must(err)
 			o, err := kin.Resolve(f.Root, path)
