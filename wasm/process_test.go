@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -20,6 +21,7 @@ import (
 	"github.com/kin/kin/internal/boundary/contract"
 	"github.com/kin/kin/internal/boundary/contract/base"
 	"github.com/kin/kin/internal/wasmtest"
+	"github.com/kin/kin/logs"
 	"github.com/kin/kin/wasm"
 )
 
@@ -309,5 +311,17 @@ func TestRollbackRestoresWhatARemoteDocumentLeftRunning(t *testing.T) {
 			f.Must(err)
 			f.Equal(strings.Contains(f.Do(toolAt(f, "/objects/d"), "surroundings"), "OWN=x"), true)
 		})
+	}
+}
+
+func TestRecordsOfAModulesObjectAreFiledUnderItsPath(t *testing.T) {
+	loadParts(t, config.Module{Exec: partsProgram(t)})
+	f, log := contract.NewFixture(t), logs.New(io.Discard, logs.Options{})
+	log.Attach(f.Root)
+	tool := f.Add("drill", nil)
+	f.Do(tool, "log")
+	records := log.Read(logs.Query{Path: kin.Path(tool)}).Records
+	if len(records) != 1 || records[0].Message != "deep" || len(records[0].Attrs) != 2 {
+		t.Errorf("got %+v; want the record with its two attributes", records)
 	}
 }

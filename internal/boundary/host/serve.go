@@ -1,7 +1,6 @@
 package host
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -234,12 +233,14 @@ func (r *request) writeLog() error {
 		return err
 	}
 	return r.out(func(ctx context.Context) error {
-		log, filter := r.cfg.Log, r.cfg.Log
-		if r.shadow != nil { // the record has the path already
-			own, _ := kin.Service[*slog.Logger](r.shadow.object)
-			log, filter = cmp.Or(own, slog.Default()), kin.Logger(r.shadow.object)
+		log := r.cfg.Log
+		if r.shadow != nil {
+			log = kin.Logger(r.shadow.object)
+			if len(attrs) > 0 && attrs[0].Key == "path" { // the host's logger has it, and files the record under it
+				attrs = attrs[1:]
+			}
 		}
-		if !filter.Enabled(ctx, slog.Level(level)) {
+		if !log.Enabled(ctx, slog.Level(level)) {
 			return nil
 		}
 		record := slog.NewRecord(time.Now(), slog.Level(level), text, 0)
