@@ -346,7 +346,7 @@ type strongbox struct {
 	Key Var[string] `kin:"key,secret" state:",secret"`
 }
 
-var _ = Define[strongbox]("t-strongbox", nil)
+func init() { Define("t-strongbox", func(c *Def[strongbox]) { c.UserCreatable() }) }
 
 func TestLoadCannotInventASecret(t *testing.T) {
 	root, _ := newTree(t)
