@@ -11,7 +11,7 @@ import (
 )
 
 // A class is its parent plus a list of patches. Its methods are kept as layers
-// (see method_dispatch.go); everything else is derived from the patches, in one
+// (see class_dispatch.go); everything else is derived from the patches, in one
 // place, into an immutable shape that objects read without a lock.
 
 // A patch is what one [Def] recorded.

@@ -14,7 +14,7 @@ import (
 )
 
 // This file has what a class says about its life cycle, and the clean-ups that
-// an object registers. life_realize.go brings an object up, life_go.go runs its
+// an object registers, and brings it up. life_go.go runs its
 // goroutines, and life_down.go takes it down.
 
 func (d *Def[T]) stage() *stage {

@@ -11,7 +11,7 @@ import (
 
 // The core asks a peer for what a module cannot do itself (object_peer.go). In the
 // other direction, the boundary's packages reach what users must not through the
-// methods of seam, which are in this file and those that end in guest, shadow and cell.
+// methods of seam, which are in this file, module_guest.go and module_shadow.go.
 
 // Seam is for the packages that implement modules. Programs cannot call it.
 func Seam(bridge.Key) seam { return seam{} }

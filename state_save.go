@@ -69,16 +69,6 @@ func (top *Object) scope() (members []*Object) {
 	return slices.DeleteFunc(members, func(o *Object) bool { return !o.node.Load().mark.Visit(mark) })
 }
 
-// descend follows a canonical path from a root, and returns nil if it leads nowhere.
-func (o *Object) descend(path string) *Object {
-	for _, name := range graph.Split(path) {
-		if o != nil {
-			o = o.ensureNode().children[name]
-		}
-	}
-	return o
-}
-
 // isScaffold reports whether o only gives others a place, so that snapshots pass over it.
 func (o *Object) isScaffold() bool {
 	return o.Class() == classOfDummies() && !o.has(flagPlugged) && len(o.allProperties()) == len(o.shape().props.order)

@@ -219,3 +219,13 @@ func (root *Object) hintName(name string) string {
 	treeMu.Unlock()
 	return spell.Hint(name, slices.Values(names))
 }
+
+// descend follows a canonical path from a root, and returns nil if it leads nowhere.
+func (o *Object) descend(path string) *Object {
+	for _, name := range graph.Split(path) {
+		if o != nil {
+			o = o.ensureNode().children[name]
+		}
+	}
+	return o
+}

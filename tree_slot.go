@@ -2,6 +2,7 @@ package kin
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"sync/atomic"
 
@@ -393,3 +394,5 @@ func (s *slot) checkTarget(t *Object, c *Change) error {
 	}
 	return nil
 }
+
+var errOvertaken = errors.New("another set came between")

@@ -18,7 +18,7 @@ import (
 	"github.com/kin/kin/visit"
 )
 
-// State is what an object passes to its successor (state_carry.go) and what a
+// State is what an object passes to its successor (change_carry.go) and what a
 // snapshot holds of it (state_save.go, state_load.go). Both touch it only while
 // the object is quiet. This file has its declaration, and reaches its fields.
 
@@ -50,46 +50,10 @@ func (c *Class) StateConversions() (fields []StateField) {
 	return fields
 }
 
-// ConvertState says what becomes of the state of that name if an earlier version
-// has it with the type V, and this one has not. It runs after the other fields have
-// their values, and before the hooks. If V is any, it takes state of every type,
-// which is the way to drop a field.
-func ConvertState[T, V any](d *Def[T], name string, convert func(t *T, old V) error) {
-	p, c := d.open(), &conversion{name: name}
-	codec, err := visit.TypeOf(reflect.TypeFor[V]())
-	if err == nil {
-		c.from, err = snapshot.Spell(codec)
-	}
-	if err != nil {
-		p.fail(fmt.Errorf("conversion of the state %q: %w", name, err))
-		return
-	}
-	c.run = func(_ context.Context, o *Object, data []byte) error {
-		v, err := snapshot.Decode(data, codec, nil)
-		if err != nil {
-			return err
-		}
-		old, _ := reflect.TypeAssert[V](v) // fails only for a nil interface
-		return convert(instance[T](o), old)
-	}
-	p.conversions = append(p.conversions, c)
-}
-
 type conversion struct {
 	name, from string
 	run        func(ctx context.Context, o *Object, data []byte) error
 }
-
-// OnBeforeSave adds a hook that brings the object's state up to date before it is
-// copied, for a snapshot or a successor. The object is quiet, and its clean-ups have
-// not run. An error fails the save or the change.
-func (d *Def[T]) OnBeforeSave(f func(*T, context.Context) error) { addHook(&d.open().beforeSave, f) }
-
-// OnAfterLoad adds a hook that runs when the object has been given state, from a
-// snapshot or a predecessor. It checks that, and rebuilds what follows from it. The
-// object is realized and quiet, and its targets have had their turn; [Link.Use]
-// reaches them if it is given the hook's context. An error fails the load or the change.
-func (d *Def[T]) OnAfterLoad(f func(*T, context.Context) error) { addHook(&d.open().afterLoad, f) }
 
 // A stateField is in the object, or with the module that has the object's code.
 type stateField struct {
