@@ -114,7 +114,7 @@ func start(t *testing.T) *host {
 	for h.web == "" {
 		line, err := log.ReadString('\n')
 		must(t, err)
-		_, h.web, _ = strings.Cut(strings.TrimSpace(line), "http://")
+		_, h.web, _ = strings.Cut(strings.TrimSpace(strings.Replace(line, "$KIN_WEB_TOKEN", token, 1)), "http://")
 	}
 	h.client = connect(t)
 	return h
