@@ -292,7 +292,7 @@ func (h host) reject(class string) {
 	}
 	h.refuse("check", h.write("bad.yaml", all))
 	h.refuse("apply", "bad.yaml")
-	h.expect(true, h.page("applies", "{}"))
+	h.expect(true, h.page("history", "{}"))
 }
 
 func (h host) call() {
@@ -333,7 +333,7 @@ func (h host) look() {
 	h.refuse("get", "secrets-literal", "alias")
 	h.expect(true, h.qmp("query-qmp-schema", ""))
 	h.expect(true, h.qmp("kin-config-status", ""))
-	for _, name := range []string{"poll", "classes", "modules", "applies", "document", "draining", "graph", "search", "rows"} {
+	for _, name := range []string{"poll", "classes", "modules", "history", "document", "draining", "graph", "search", "rows"} {
 		h.expect(true, h.page(name, "{}"))
 	}
 	for _, name := range []string{"", "metrics", "snapshot.json"} {

@@ -166,7 +166,7 @@ func passOn[In, Out any](f *filter.Filter, ctx context.Context, in In, next kin.
 
 func (g *gateway) inspect(context.Context, int) error {
 	for operation, request := range map[string]string{
-		"poll": `{}`, "classes": `{}`, "modules": `{}`, "applies": `{}`,
+		"poll": `{}`, "classes": `{}`, "modules": `{}`, "history": `{}`,
 		"search": `{"links": true}`, "object": `{"path": "/objects/router"}`,
 	} {
 		if status, body, err := fetch("POST", "http://"+g.inspector+"/"+operation+"?token="+token, request); status != http.StatusOK {

@@ -32,16 +32,18 @@ func TestLinkedIn(t *testing.T) {
 
 	limit := time.Now().Add(time.Minute)
 	must(server.SetDeadline(limit))
-	conn, err := server.Accept()
-	must(err)
-	defer conn.Close()
-	must(conn.SetDeadline(limit))
 	count := 0
-	for lines := json.NewDecoder(conn); lines.More(); count++ {
-		var m metric.Metric
-		must(lines.Decode(&m))
-		if m.Value != float64(count) {
-			t.Fatalf("line %d has %v", count, m.Value)
+	for count == 0 { // a dial that Close interrupts leaves an empty connection
+		conn, err := server.Accept()
+		must(err)
+		defer conn.Close()
+		must(conn.SetDeadline(limit))
+		for lines := json.NewDecoder(conn); lines.More(); count++ {
+			var m metric.Metric
+			must(lines.Decode(&m))
+			if m.Value != float64(count) {
+				t.Fatalf("line %d has %v", count, m.Value)
+			}
 		}
 	}
 	if count != 100 || out.Sent.Get() != 100 {
