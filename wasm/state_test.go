@@ -55,7 +55,8 @@ func forBothKinds(t *testing.T, test func(metering)) {
 func (m metering) version(v string) config.Module {
 	args := []string{"-ldflags=-X main.version=" + v, "./testdata/meter"}
 	if m.process {
-		return config.Module{Exec: wasmtest.BuildProgram(m, args...), Timeout: time.Minute}
+		prompt := map[string]string{"GORACE": "atexit_sleep_ms=0"} // the race detector waits a second at each exit
+		return config.Module{Exec: wasmtest.BuildProgram(m, args...), Env: prompt, Timeout: time.Minute}
 	}
 	return config.Module{File: wasmtest.Build(m, args...), Timeout: time.Minute}
 }
