@@ -81,7 +81,9 @@ func decodeBothWays(t interface{ Fatalf(string, ...any) }, data []byte) string {
 	}
 	got, _ := Canonical(chainType, byPlan, nil)
 	want, _ := Canonical(chainType, byCodec, nil)
-	if string(got) != string(want) || reflect.DeepEqual(byCodec, byCodec) && !reflect.DeepEqual(byPlan, byCodec) { // NaN is not itself
+	var again chain // differs from byCodec if it holds a NaN
+	_ = visit.Value(&Decoder{Buf: data}, &again)
+	if string(got) != string(want) || reflect.DeepEqual(again, byCodec) && !reflect.DeepEqual(byPlan, byCodec) {
 		t.Fatalf("the plan gives\n%+v\nand the codec\n%+v", byPlan, byCodec)
 	}
 	return string(want)

@@ -106,18 +106,26 @@ func TestCalls(t *testing.T) {
 	if _, err := f.Call(ctx, []byte("c")); err != nil {
 		t.Errorf("a cancelled call: %v", err)
 	}
+	depth := "20000"
+	if wasmtest.Interpreted {
+		depth = "1000" // the interpreter allows 2,000 frames
+	}
 	for range 3 {
-		f.want(t, "s20000", "20000")
-		f.want(t, "hhs20000", "20000")
+		f.want(t, "s"+depth, depth)
+		f.want(t, "hhs"+depth, depth)
 	}
 	f.want(t, "estill here", "still here")
 }
 
 func TestCrashes(t *testing.T) {
+	tooDeep := "out of memory for its call stack"
+	if wasmtest.Interpreted {
+		tooDeep = "stack overflow"
+	}
 	for request, want := range map[string]string{
 		"l":       "time limit of 50ms",
 		"r":       "time limit of 50ms",
-		"s200000": "out of memory for its call stack",
+		"s200000": tooDeep,
 		"z":       "time limit of 50ms",
 		"m":       "out of memory (the limit is 32 MiB)",
 		"poops":   "panic: oops",
