@@ -107,7 +107,13 @@ func TestFailedProcessIsRestarted(t *testing.T) {
 			tool, pid := toolAt(f, "/objects/d"), l.parts().PID
 			f.Must(kin.Set(tool, "speed", uint64(99)))
 			f.Do(tool, "keep")
-			f.Journal.Answer = func(context.Context, string) (string, error) { return "", syscall.Kill(pid, c.signal) }
+			f.Journal.Answer = func(context.Context, string) (string, error) {
+				err := syscall.Kill(pid, c.signal)
+				if err == nil && c.signal == syscall.SIGSTOP { // its threads can still answer for a moment
+					_, err = syscall.Wait4(pid, nil, syscall.WUNTRACED, nil)
+				}
+				return "", err
+			}
 
 			_, err := f.Try(tool, c.command, "the disk is full")
 			wantError(t, err, c.want...)
