@@ -38,7 +38,7 @@ func exitCode(ctx context.Context, err error) int {
 		return exitOK
 	case unclean:
 		return exitFailed
-	case ctx.Err() != nil && (errors.Is(err, context.Canceled) || errors.Is(err, context.Cause(ctx))):
+	case interrupted(ctx, err):
 		return exitInterrupted
 	case ok:
 		return chosen.code
@@ -48,4 +48,9 @@ func exitCode(ctx context.Context, err error) int {
 		return exitUnsupported
 	}
 	return exitFailed
+}
+
+// interrupted reports whether err comes of the end of ctx.
+func interrupted(ctx context.Context, err error) bool {
+	return ctx.Err() != nil && (errors.Is(err, context.Canceled) || errors.Is(err, context.Cause(ctx)))
 }

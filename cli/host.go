@@ -39,7 +39,9 @@ type host struct {
 	log     *hostLog
 	systemd notifier
 
-	started atomic.Bool
+	answering bool        // objects or sockets may be serving; only the start-up uses it
+	started   atomic.Bool // all of them are
+
 	running context.Context
 	end     context.CancelFunc // asks the host to stop
 

@@ -70,4 +70,10 @@ func init() {
 		}
 	}
 	scriptPrograms["gated"] = func() { Main(Prepare(gate("prepare")), Ready(gate("ready"))) }
+	scriptPrograms["unready"] = func() {
+		Main(Ready(func(ctx context.Context, _ *kin.Object, _ *qmp.Server) error {
+			passGate(ctx, "never")
+			return ctx.Err()
+		}))
+	}
 }

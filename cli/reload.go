@@ -41,6 +41,7 @@ func (p *program) declareDocument(cmd *cobra.Command) step {
 		}
 		if len(h.args) > 0 {
 			err = r.start(ctx)
+			h.answering = err == nil
 		}
 		if err != nil {
 			return errors.Join(err, r.source.Close())

@@ -77,21 +77,29 @@ SIGINT or SIGTERM. Sockets accept connections once every object is realized.` + 
 		h.server = qmp.NewServer(h.root)
 		h.running, h.end = context.WithCancel(cmd.Context())
 		defer h.end()
-		h.serve("the start-up", func(ctx context.Context) error {
-			for _, start := range steps {
-				if err := ctx.Err(); err != nil {
-					return err
-				}
-				if err := start(ctx, h); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
+		h.serve("the start-up", func(ctx context.Context) error { return h.start(ctx, steps) })
 		<-h.running.Done()
 		return h.stop(*stopTimeout)
 	}
 	return cmd
+}
+
+// start takes the steps in order. A request to stop interrupts the command only
+// while nothing answers. After that, to those outside, the host is running.
+func (h *host) start(ctx context.Context, steps []step) error {
+	for _, step := range steps {
+		err := ctx.Err()
+		if err == nil {
+			err = step(ctx, h)
+		}
+		switch {
+		case h.answering && interrupted(ctx, err):
+			return nil
+		case err != nil:
+			return err
+		}
+	}
+	return nil
 }
 
 func hookStep(hooks []Hook) step {
@@ -129,6 +137,7 @@ func declareObjects(cmd *cobra.Command) step {
 			if done(); err != nil {
 				return fmt.Errorf("%s: %w", which, err)
 			}
+			h.answering = true
 		}
 		return nil
 	}
@@ -153,6 +162,7 @@ func declareSockets(cmd *cobra.Command) step {
 		return nil
 	}
 	return func(_ context.Context, h *host) error {
+		h.answering = true
 		for _, address := range *addresses {
 			l, err := qmp.Listen(address, h.renewing(address, configs[address]))
 			if err != nil {
