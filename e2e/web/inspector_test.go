@@ -58,8 +58,8 @@ func TestEditors(t *testing.T) {
 		t.Error("a property that is not live has an editor")
 	}
 	p.visit("#changes")
-	p.see(".journal", "from the host")
-	p.see(".journal", "password")
+	p.see(".journal .change", "from the host")
+	p.see(".journal .change", "password")
 	if strings.Contains(eval[string](p, "document.body.textContent"), "hunter2") {
 		t.Error("the page shows a secret")
 	}
@@ -81,7 +81,7 @@ func TestIntegersStayExact(t *testing.T) {
 	p.fill(".call [data-name=dividend] input", "18446744073709551613"+kb.Enter)
 	p.see(".call output", "18446744073709551613")
 	p.visit("#changes")
-	p.see(".journal", "[9223372036854775807]")
+	p.see(".journal .change", "[9223372036854775807]")
 }
 
 func TestMethodForm(t *testing.T) {
@@ -139,7 +139,7 @@ func TestReadOnlyShowsMarkupAsText(t *testing.T) {
 	p.do(chromedp.Reload())
 	p.see("h1", name)
 	p.visit("#changes")
-	p.see(".journal", markup)
+	p.see(".journal .change", markup)
 	if n := p.count(":is(main, aside) :is(img, b)"); n != 0 {
 		t.Errorf("the page has %d elements made of markup", n)
 	}
@@ -203,7 +203,7 @@ func TestReconnects(t *testing.T) {
 	p.see("#tree", "leaf0")
 	p.until(`document.getElementById('trouble').hidden`)
 	p.visit("#changes")
-	p.see(".journal", "may have been missed")
+	p.see(".journal .change", "may have been missed")
 }
 
 func TestHundredThousandObjects(t *testing.T) {

@@ -70,14 +70,14 @@ func TestARestartShows(t *testing.T) {
 	p := open(t, current.Load().URL(s.URL)+"#class/gadget")
 	p.see("h2", "2 instances")
 	p.visit("#changes")
-	must(t, h.a.Label.Set("before"))
-	p.see(".journal", "before")
+	must(t, h.a.Label.Set("earlier"))
+	p.see(".journal .change", "earlier")
 
 	current.Load().Close()
 	p.see("#trouble", "out of date")
 	restart()
-	p.see(".journal", "started again")
-	p.see(".journal", "before")
+	p.see(".journal .change", "started again")
+	p.see(".journal .change", "earlier")
 	p.visit("#class/gadget")
 	p.until(`document.querySelector('.plot .line')?.getAttribute('d').match(/M/g).length > 1`)
 }

@@ -87,7 +87,7 @@ func TestQEMU(t *testing.T) {
 	other := hosttest.Dial(t, second)
 	_, err := other.Execute(t.Context(), "system_reset", visit.Node{})
 	must(t, err)
-	p.see(".journal", "RESET")
+	p.see(".journal .change", "RESET")
 	_, err = qmp.ObjectDel.Call(t.Context(), other, qmp.IDArgs{ID: "key"})
 	must(t, err)
 	p.see("#tree", "iothread")
