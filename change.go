@@ -43,6 +43,7 @@ type Change struct {
 	stopped   []*Object     // that make way for the new objects
 	stopping  *drain        // that takes them down
 	swapped   chan struct{} // closed when their users may go on
+	passage   passage       // guarded by treeMu
 
 	legacies map[string]*legacy          // the state that new objects start with, by path; set before each build
 	loads    bool                        // it loads a snapshot, and stops all that leaves
@@ -67,6 +68,15 @@ type valueEdit struct {
 	o     *Object
 	prop  *property
 	value reflect.Value
+}
+
+// holds counts the references that c has to each object.
+func (c *Change) holds() map[*Object]int {
+	holds := map[*Object]int{}
+	for _, o := range c.held {
+		holds[o]++
+	}
+	return holds
 }
 
 func (c *Change) checkOpen() {

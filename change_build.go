@@ -207,6 +207,9 @@ func (c *Change) buildOne(ctx context.Context, o *Object) error {
 		err = o.realize(ctx, c, predecessor, false)
 	}
 	if err == nil {
+		err = c.moveDevices(ctx, predecessor, o)
+	}
+	if err == nil {
 		err = c.buildDeferred(ctx)
 	}
 	return err

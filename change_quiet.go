@@ -68,41 +68,57 @@ func (c *Change) claimLull(ctx context.Context, scope func() []*Object) (*lull, 
 // targets, so that no call waits for one that waits for it. If then is not nil, it
 // is called for each object as soon as that is quiet.
 func (q *lull) begin(ctx context.Context, then func(*Object) error) error {
-	c, ours := q.change, map[*Object]int{}
-	for _, o := range c.held {
+	c, ours := q.change, q.change.holds()
+	for _, o := range q.members {
 		ours[o]++
 	}
+	treeMu.Lock()
+	early := carriers(q.gated)
+	c.passage = passage{slices.Clone(early), ours}
+	treeMu.Unlock()
+	for _, o := range early {
+		if err := q.quieten(ctx, o, ours[o]); err != nil {
+			return err
+		}
+	}
 	for _, o := range slices.Backward(q.gated) {
-		excused := ours[o] + 1
-		if o.where().parent == nil {
-			excused++ // its owner's
-		}
 		treeMu.Lock()
-		if !o.retired() {
-			o.gatherCount()
-			o.setMode(watched)
-			o.flags.Or(flagStopped | flagQuiet)
-		}
+		c.passage.gates = without(c.passage.gates, o)
 		treeMu.Unlock()
-		var held error
-		c.tree.awaitFor(ctx, o.deadlines().Quiet, func() bool {
-			held = nil
-			if users := o.users() - excused; users > 0 {
-				held = o.notQuiet(users)
-			}
-			return held == nil
-		})
-		if ctx.Err() != nil {
-			return context.Cause(ctx)
+		err := q.quieten(ctx, o, ours[o])
+		if err == nil && then != nil {
+			err = then(o)
 		}
-		if held == nil && then != nil {
-			held = then(o)
-		}
-		if held != nil {
-			return held
+		if err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// quieten closes the gate of o, and waits until only the excused references are left.
+func (q *lull) quieten(ctx context.Context, o *Object, excused int) (held error) {
+	if o.where().parent == nil {
+		excused++ // its owner's
+	}
+	treeMu.Lock()
+	if !o.retired() {
+		o.gatherCount()
+		o.setMode(watched)
+		o.flags.Or(flagStopped | flagQuiet)
+	}
+	treeMu.Unlock()
+	q.change.tree.awaitFor(ctx, o.deadlines().Quiet, func() bool {
+		held = nil
+		if users := o.users() - excused; users > 0 {
+			held = o.notQuiet(users)
+		}
+		return held == nil
+	})
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return held
 }
 
 // end opens the gates.
@@ -179,11 +195,12 @@ func AcquirePath(ctx context.Context, from Instance, path string) (*Object, erro
 // outlastQuiet reports whether it is worth trying again to acquire from s, which
 // failed for t. It waits while t is stopped for the sake of state.
 func (s *slot) outlastQuiet(t *Object) bool {
+	early := s.owner.awaitsStop() // and has its target until then
 	swapped, down := s.whyMissed(t)
 	switch flags := t.flags.Load(); {
 	case swapped == nil || flags&flagStopped == 0:
 		return !down
-	case flags&flagQuiet == 0:
+	case flags&flagQuiet == 0 && !early:
 		return false
 	}
 	<-swapped

@@ -19,19 +19,16 @@ func (c *Change) stopExclusive(ctx context.Context, arriving []*Object) error {
 	if len(arriving) == 0 && !c.loads || !slices.ContainsFunc(c.leaving, mayStop) {
 		return nil
 	}
-	w := lockWalk()
+	treeMu.Lock()
 	dr, err := c.beginStop(ctx, c.chooseStopped(arriving))
-	if err == nil {
-		w.begin(dr)
-	}
-	w.unlock()
+	treeMu.Unlock()
 	if err != nil {
 		return err
 	}
 
 	t, steps := c.tree, -1
 	overrun := func(d *departure) bool { return d.step != nil && d.step.overrun }
-	for progress := true; progress && t.await(ctx, dr.settled); {
+	for progress := c.startStop(ctx, dr); progress && t.await(ctx, dr.settled); {
 		treeMu.Lock()
 		finished, stuck := dr.finished(), slices.ContainsFunc(dr.departures, overrun)
 		steps = dr.steps
@@ -151,10 +148,8 @@ func (c *Change) beginStop(ctx context.Context, chosen []*Object) (*drain, error
 		return nil, err
 	}
 	dr := newDrain(ctx, c.tree, c.top)
-	ours := map[*Object]int{}
-	for _, o := range c.held {
-		ours[o]++
-	}
+	ours := c.holds()
+	c.passage = passage{carriers(chosen), ours}
 	c.stopped, c.stopping, c.swapped = chosen, dr, make(chan struct{})
 	for _, o := range chosen {
 		o.node.Load().swapped = c.swapped

@@ -146,7 +146,7 @@ func (o *Object) reconsider() {
 	// The owner of an unrealized root expects its release to finish the job.
 	ownersLast := d != nil && d.course == removal && d.excused > 0 && o.count() == 1 && d.drain.settled()
 	w.wake(d)
-	if d == nil && o.has(flagQuiet) {
+	if d == nil && o.has(flagQuiet) || d != nil && !d.drain.begun { // a lull or startStop may be waiting
 		o.tree().signal()
 	}
 	w.unlock()

@@ -13,7 +13,7 @@ import (
 // other direction, the boundary's packages reach what users must not through the
 // methods of seam, which are in this file, module_guest.go and module_shadow.go.
 
-// Seam is for the packages that implement modules. Programs cannot call it.
+// Seam is for kin's own packages, above all those that implement modules. Programs cannot call it.
 func Seam(bridge.Key) seam { return seam{} }
 
 type seam struct{}
@@ -140,7 +140,7 @@ func (seam) Acquire(ctx context.Context, o *Object, name string, item *Object, w
 	switch {
 	case item != nil:
 		for slices.Contains(s.snapshot(), item) && err == nil {
-			if item.acquireFor(ctx) {
+			if item.acquireThrough(ctx, s) {
 				return []*Object{item}, nil
 			}
 			err = s.awaitTarget(ctx, item)

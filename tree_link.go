@@ -65,7 +65,7 @@ func (l *single[T]) Use(ctx context.Context, f func(T) error) error {
 func (l *single[T]) Acquire() (t T, held *Object) {
 	for {
 		o := l.one.Load()
-		if o != nil && o.acquire() {
+		if o != nil && (o.acquire() || o.acquireThrough(context.Background(), &l.slot)) {
 			t, _ = As[T](o)
 			return t, o
 		}
@@ -127,7 +127,7 @@ func (s *slot) awaitOne(ctx context.Context) (*Object, error) {
 		if o == nil {
 			return nil, s.noTarget()
 		}
-		if o.acquireFor(ctx) {
+		if o.acquireThrough(ctx, s) {
 			return o, nil
 		}
 		if err := s.awaitTarget(ctx, o); err != nil {
@@ -145,6 +145,7 @@ func (s *slot) whyMissed(t *Object) (swapped <-chan struct{}, down bool) {
 	switch n := t.ensureNode(); {
 	case !slices.Contains(s.current(), t):
 	case (word > 0 || isWatched(word)) && !isSealed(word) && !t.has(flagStopped):
+	case s.admits(t):
 	case n.swapped != nil:
 		return n.swapped, false
 	case s.prop.weak && t.retired():

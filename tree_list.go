@@ -79,7 +79,7 @@ func (l *several[T]) UseOne(ctx context.Context, choose func(Snapshot[T]) int, f
 			return l.noTarget()
 		}
 		o := items.Object(i)
-		if o.acquireFor(ctx) {
+		if o.acquireThrough(ctx, &l.slot) {
 			defer o.Release()
 			return f(items.At(i))
 		}
@@ -286,7 +286,7 @@ func (s *slot) acquireList(ctx context.Context, l *itemList) (held *itemList, mi
 		return l, nil
 	}
 	for i, o := range l.objects {
-		if !o.acquireFor(ctx) {
+		if !o.acquireThrough(ctx, s) {
 			releaseAll(l.objects[:i])
 			return nil, o
 		}

@@ -190,3 +190,16 @@ const (
 	Paused
 	Questions
 )
+
+// Buses is what changes and loads need of package device.
+type Buses[Object any] interface {
+	// Join runs the plug hooks of a bus for a device that is in service.
+	Join(ctx context.Context, device, bus Object) error
+
+	// HasAddresses reports whether a bus has given the device any.
+	HasAddresses(device Object) bool
+
+	// Vacate lets a load give the addresses of a device to others, and the device
+	// new ones by Join. End keeps the new addresses, or goes back to the old.
+	Vacate(device Object) (end func(moved bool), err error)
+}
