@@ -27,6 +27,7 @@ type loader struct {
 
 	restores map[*Object]*restore // of the objects that stay
 	hooked   []*Object            // whose after-load hooks have run
+	moves    []*move
 	restored bool
 }
 
@@ -72,10 +73,13 @@ func LoadState(ctx context.Context, obj Instance, r io.Reader) error {
 		return err
 	}
 	l.lastStep = l.restoreAll
-	err = l.Commit(ctx)
+	if err = l.vacate(); err == nil {
+		err = l.Commit(ctx)
+	}
 	if l.restored && !l.Committed() {
 		err = join(err, l.takeBack(context.WithoutCancel(ctx), top))
 	}
+	l.endMoves(l.Committed())
 	return join(err, resume(ctx))
 }
 
@@ -144,6 +148,8 @@ func (l *loader) stage(ctx context.Context) error {
 			err = l.prepare(ctx, o, &l.file.Objects[i])
 		} else if o := l.created[saved.Path]; o != nil {
 			err = l.configure(ctx, o, &l.file.Objects[i])
+		} else if part := l.find(saved.Path); part != nil {
+			err = l.placePart(ctx, part, &l.file.Objects[i])
 		}
 		if err != nil {
 			return err
@@ -182,10 +188,11 @@ func (l *loader) chooseGone(ctx context.Context, members []*Object) error {
 }
 
 // differsInFixed returns the name of a fixed property whose value is not the saved one, or "".
+// Addresses do not count, since a load moves the device.
 func (o *Object) differsInFixed(ctx context.Context, saved *snapshot.Object) (string, error) {
 	for _, e := range saved.Entries {
 		p := o.declared(e.Name)
-		if e.Kind != snapshot.Fixed || p == nil {
+		if e.Kind != snapshot.Fixed || p == nil || o.isAddress(p) {
 			continue
 		}
 		same, err := o.hasSetting(ctx, p, e)

@@ -40,6 +40,12 @@ func (l *loader) prepare(ctx context.Context, o *Object, saved *snapshot.Object)
 	}
 	r := &restore{defaults: slices.DeleteFunc(slices.Clone(o.shape().props.state), func(f *stateField) bool { return f.Secret })}
 	l.restores[o] = r
+	if r.vars, err = o.savedAddresses(ctx, saved); err != nil {
+		return err
+	}
+	if r.vars != nil {
+		l.moves = append(l.moves, &move{device: o})
+	}
 	for _, v := range stateIn(saved) {
 		f, _, err := o.Class().fitState(v.name, v.spelling)
 		if err != nil {
@@ -144,7 +150,7 @@ func (l *loader) checkOutcome(ctx context.Context, staying, arrived []*Object) e
 		if saved == nil || saved.Class != o.Class().name {
 			return differentTree("it has no %s of class %q", Path(o), o.Class().name)
 		}
-		if err := new(restore).prepareSettings(ctx, nil, o, saved); err != nil {
+		if err := join(new(restore).prepareSettings(ctx, nil, o, saved), l.placePart(ctx, o, saved)); err != nil {
 			return err
 		}
 		found[saved.Path] = true
@@ -190,6 +196,9 @@ func (l *loader) apply(ctx context.Context, q *lull, members []*Object) error {
 		if err := q.run(ctx, o, "load", func(ctx context.Context) error { return r.setState(ctx, o) }); err != nil {
 			return err
 		}
+	}
+	if err := l.rejoin(ctx, q); err != nil {
+		return err
 	}
 	for _, o := range members {
 		hooks := o.shape().afterLoad
@@ -270,6 +279,7 @@ func (l *loader) undo(ctx context.Context, q *lull) (err error) {
 			err = join(err, o.phaseError("undo the load", protect(func() error { return undo(ctx) })))
 		}
 	}
+	l.endMoves(false)
 	for _, o := range l.hooked {
 		err = join(err, q.run(ctx, o, "undo the load", func(ctx context.Context) error { return o.runHooks(ctx, o.shape().afterLoad) }))
 	}

@@ -186,7 +186,7 @@ func (o *Object) settingKind(p *property) (kind snapshot.Kind, saved bool) {
 		return snapshot.Withheld, o.has(flagPlugged)
 	case !p.fixed:
 		return snapshot.Live, true
-	case o.has(flagPlugged):
+	case o.has(flagPlugged), o.isAddress(p):
 		return snapshot.Fixed, true
 	}
 	return snapshot.Fixed, o.hasState() && p.Type != nil && slices.Contains([]visit.Kind{visit.KindSize, visit.KindInt, visit.KindUint}, p.Type.Kind())

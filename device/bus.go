@@ -6,10 +6,8 @@ import (
 	"reflect"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/internal/bridge"
 )
-
-// A device joins its bus in the first of its realize hooks, which this package
-// adds to the class "device". So a refusal undoes the change like any failed hook.
 
 // busLink is the name of the property [kin.Device.ParentBus].
 const busLink = "parent_bus"
@@ -22,12 +20,13 @@ var (
 
 func init() {
 	_, err := kin.Extend(kin.ClassFor(reflect.TypeFor[kin.Device]()), func(c *kin.Def[kin.Device]) {
-		c.OnRealize(joinBus)
-		c.OnFinalize(func(d *kin.Device) { releaseWindows(&d.Object) })
+		c.OnRealize(takeSeat)
+		c.OnFinalize(leaveSeat)
 	})
 	if err != nil {
 		panic(err)
 	}
+	kin.Seam(bridge.Key{}).SetBuses(seating{})
 }
 
 // Fits declares that devices of the class need a bus of the named class or
@@ -43,6 +42,9 @@ func Fits[T any](c *kin.Def[T], bus string) {
 // fail afterwards, so undo what the hook does with [kin.Defer] on the device, and
 // tell the guest in [kin.Go] on the device. Hooks run parent class first, and those
 // for different devices may overlap.
+//
+// The hook also runs for a device that is in service: when the bus replaces the one
+// that the device is on, and when a load has changed its address; see [Space.Assign].
 func OnPlug[T any](c *kin.Def[T], f func(bus *T, ctx context.Context, d *kin.Object) error) {
 	mustExtend[T, kin.Bus]("OnPlug")
 	addHook(c, plug, f)
@@ -90,42 +92,17 @@ func neededBus(ctx context.Context, d *kin.Device) (*kin.Class, error) {
 	return class, nil
 }
 
-func joinBus(d *kin.Device, ctx context.Context) error {
-	if err := askBus(ctx, d); err != nil || d.ParentBus.Get() == nil {
-		return err
-	}
-	// When the bus is replaced and the device stays, the link moves to a bus that
-	// has not heard of it.
-	_, err := kin.Observe(d, busLink, func(_, _ any) {
-		if kin.StateOf(d) != kin.Realized || d.ParentBus.Get() == nil {
-			return
-		}
-		releaseWindows(&d.Object)
-		if err := askBus(context.Background(), d); err != nil {
-			kin.Fail(d, err)
-		}
-	}, kin.Until(d))
-	return err
-}
-
-// askBus checks that d fits its bus, and runs the hooks of that.
-func askBus(ctx context.Context, d *kin.Device) error {
+// checkFit refuses a bus, which may be nil, that is not of the class that d needs.
+func checkFit(ctx context.Context, d *kin.Device, bus *kin.Object) error {
 	needed, err := neededBus(ctx, d)
-	if err != nil {
-		return err
-	}
-	bus := d.ParentBus.Get()
 	switch {
-	case bus == nil && needed == nil:
-		return nil
+	case err != nil || needed == nil:
+		return err
 	case bus == nil:
 		return fmt.Errorf("%s: %w: a %s goes on a %s", busLink, kin.ErrRequired, d.Class().Name(), needed.Name())
-	case needed != nil && !bus.Class().Is(needed):
+	case !bus.Class().Is(needed):
 		return fmt.Errorf("%s: %w: a %s goes on a %s, but %s is a %s",
 			busLink, kin.ErrType, d.Class().Name(), needed.Name(), kin.Path(bus), bus.Class().Name())
-	}
-	if err := runHooks(ctx, plug, &bus.Object, &d.Object); err != nil {
-		return fmt.Errorf("%s refuses it: %w", kin.Path(bus), err)
 	}
 	return nil
 }

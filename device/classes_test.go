@@ -161,6 +161,12 @@ type (
 	politeRack struct{ rack } // asks before an unplug
 	rail       struct{ kin.Bus }
 
+	exclusiveRack struct{ rack }
+	countingRack  struct {
+		rack
+		Accesses kin.Counter `kin:"accesses" state:""`
+	}
+
 	card struct {
 		kin.Device
 		Slot   kin.Var[uint64]       `kin:"slot,fixed"`
@@ -174,8 +180,16 @@ type (
 	}
 	fastCard      struct{ card }
 	exclusiveCard struct{ card }
-	bridge        struct {
+	memoryCard    struct {
 		card
+		Word kin.Counter `kin:"word" state:""`
+	}
+	bridge struct {
+		card
+		Down rack `kin:"down"`
+	}
+	memoryBridge struct {
+		memoryCard
 		Down rack `kin:"down"`
 	}
 	plain struct{ kin.Device }
@@ -242,6 +256,10 @@ func init() {
 		device.OnReset(c, device.Enter, noting[fastCard]("faster"))
 	})
 	kin.Define("exclusive-card", (*kin.Def[exclusiveCard]).Exclusive)
+	kin.Define("exclusive-rack", (*kin.Def[exclusiveRack]).Exclusive)
+	kin.Define[countingRack]("counting-rack", nil)
+	kin.Define("memory-card", func(c *kin.Def[memoryCard]) { c.OnAfterLoad(noting[memoryCard]("loaded")) })
+	kin.Define[memoryBridge]("memory-bridge", nil)
 	kin.Define[bridge]("bridge", nil)
 	kin.Define[plain]("plain", nil)
 }

@@ -3,7 +3,6 @@ package device_test
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"maps"
 	"strings"
 	"testing"
@@ -145,25 +144,4 @@ func TestUnplugBridgeThatUsesItsDevices(t *testing.T) {
 	if n := kin.NumChildren(r.root); n != 1 {
 		t.Errorf("%d objects are left", n)
 	}
-}
-
-func TestBusIsReplacedUnderItsDevices(t *testing.T) {
-	r := &rig{T: t, root: kin.NewRoot()} // in which an object may fail
-	defer kin.Close(t.Context(), r.root)
-	kin.Provide(r.root, slog.New(slog.DiscardHandler))
-	old := r.rack("bus")
-	r.must(device.Plug(t.Context(), r.root, "c", newCard(old, 3)))
-	next := kin.New[rack]()
-	var change kin.Change
-	defer change.Discard()
-	r.must(change.Replace(old, next))
-	r.must(change.Commit(t.Context()))
-	r.wantSlots(next, "3=c")
-
-	r.must(change.Drain(t.Context()))
-	var another kin.Change
-	defer another.Discard()
-	r.must(another.Replace(next, kin.New[rail]()))
-	r.must(another.Commit(t.Context()))
-	r.refused(kin.HealthOf(kin.ChildOf(r.root, "c")).Cause, kin.ErrType, "a card goes on a rack")
 }

@@ -28,6 +28,9 @@ var ErrUnmapped = errors.New("no device")
 type Space struct {
 	mu      sync.Mutex // for writers
 	windows atomic.Pointer[[]*window]
+
+	// An access may be inside a bus when that is replaced. It goes on to the new one's space.
+	successor atomic.Pointer[Space]
 }
 
 // A Window is the addresses that a device has in a [Space].
@@ -43,15 +46,17 @@ func (w Window) overlaps(other Window) bool { return w.Addr <= other.last() && o
 type window struct {
 	Window
 	space    *Space
+	bus      *kin.Object // that handed it out, or nil
+	use      atomic.Uint32
 	shown    atomic.Bool // its change has been committed, and its first reset is over
-	reserved atomic.Bool // its device has stopped for a change, and may come back
-	returned bool        // it took the place of one that was reserved
+	returned bool        // it takes the place of one that was reserved
 }
 
-// windowsOf lists the windows of a device, in all spaces.
-var (
-	windowsOf   = kin.NewKey[[]*window](kin.Assigned)
-	windowsOfMu sync.Mutex // for writers
+// The values of window.use.
+const (
+	inUse    uint32 = iota
+	reserved        // its device has stopped for a change, and may come back
+	vacated         // a load is moving its device, and may fail
 )
 
 func (s *Space) load() []*window {
@@ -83,17 +88,15 @@ func (s *Space) Claim(d kin.Instance, addr, size uint64) error {
 // the whole window between first and last. A device that replaces another gets the
 // address of that. If there is no room, the error is [kin.ErrInUse].
 //
-// Store the address in a property of the device, so that it is saved with it.
+// Store the address in an integer Var of the device that is tagged fixed, and Claim
+// what that holds once it is set. A load then puts the device where it was saved.
 func (s *Space) Assign(d kin.Instance, first, last, size uint64) (addr uint64, err error) {
 	return s.place(d, size, func(w Window) (uint64, error) {
 		path := kin.Path(w.Device)
 		bars := func(other *window) bool { return other.bars(w.Device) }
-		var former []*window // its predecessor's, which may be on a bus that is being replaced too
-		if predecessor, err := kin.Resolve(kin.Root(w.Device), path); err == nil {
-			former, _ = windowsOf.Get(predecessor)
-		}
+		former := formerWindows(w.Device, every) // which may be on a bus that is being replaced
 		for _, old := range slices.Concat(s.load(), former) {
-			if old.Addr >= first && old.last() <= last && old.Size == size && !bars(old) && !isRemoved(old.Device) && kin.Path(old.Device) == path {
+			if old.Addr >= first && old.last() <= last && old.Size == size && !isRemoved(old.Device) && kin.Path(old.Device) == path {
 				if addr, ok := s.lowestFree(old.Addr, old.last(), size, bars); ok {
 					return addr, nil
 				}
@@ -132,10 +135,12 @@ func alignUp(addr, size uint64) (aligned uint64, ok bool) {
 // bars reports whether w keeps d from its addresses. A device that is leaving
 // makes way for one that its change adds, but not for a hot plug, since the change may fail.
 func (w *window) bars(d *kin.Object) bool {
+	use := w.use.Load()
 	if w.Device == d {
-		return !w.reserved.Load()
+		return use == inUse
 	}
-	return (isArriving(d) || !kin.Leaving(w.Device)) && !isRemoved(w.Device)
+	makesWay := use == vacated || kin.Leaving(w.Device)
+	return (isArriving(d) || !makesWay) && !isRemoved(w.Device)
 }
 
 // place adds a window at the address that choose returns.
@@ -147,38 +152,21 @@ func (s *Space) place(device kin.Instance, size uint64, choose func(Window) (uin
 	if size == 0 {
 		return 0, errors.New("a window needs at least one address")
 	}
-	w := &window{Window: Window{Device: &d.Object, Size: size}, space: s}
-	if err := s.insert(w, choose); err != nil {
-		return 0, err
+	seat := seatOf(&d.Object)
+	if seat == nil {
+		return 0, &kin.Error{Path: kin.Path(d), Err: fmt.Errorf("%w: it has not begun to realize", kin.ErrState)}
 	}
-	windowsOfMu.Lock()
-	known, _ := windowsOf.Get(d)
-	windowsOf.Set(d, append(slices.Clip(known), w))
-	windowsOfMu.Unlock()
-	kin.Defer(d, func() error {
-		if kin.Leaving(d) { // accesses must wait for its successor, not miss
-			w.reserved.Store(true)
-		} else {
-			s.remove(w)
-		}
-		return nil
-	})
-	return w.Addr, nil
-}
-
-func (s *Space) insert(w *window, choose func(Window) (uint64, error)) (err error) {
+	w := &window{Window: Window{Device: &d.Object, Size: size}, space: s}
+	w.returned = len(seat.find(func(old *window) bool { return old.use.Load() == reserved })) > 0
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	w.Addr, err = choose(w.Window)
-	if err != nil {
-		return err
+	if w.Addr, err = choose(w.Window); err != nil {
+		return 0, err
 	}
-	windows := slices.DeleteFunc(slices.Clone(s.load()), func(old *window) bool {
-		return old.Device == w.Device && old.overlaps(w.Window) // reserved for it
-	})
-	w.returned = len(windows) < len(s.load())
+	seat.add(w)
+	windows := slices.Clone(s.load())
 	s.windows.Store(new(slices.Insert(windows, firstAbove(windows, w.Addr), w)))
-	return nil
+	return w.Addr, nil
 }
 
 func firstAbove(windows []*window, addr uint64) int {
@@ -193,21 +181,11 @@ func (s *Space) remove(w *window) {
 	}
 }
 
-func releaseWindows(d *kin.Object) {
-	windowsOfMu.Lock()
-	windows, _ := windowsOf.Get(d)
-	windowsOf.Delete(d)
-	windowsOfMu.Unlock()
-	for _, w := range windows {
-		w.space.remove(w)
-	}
-}
-
 // Windows returns those of the devices that are in service, by address.
 func (s *Space) Windows() []Window {
 	var windows []Window
 	for _, w := range s.load() {
-		if w.inService() {
+		if w.use.Load() == inUse && w.inService() {
 			windows = append(windows, w.Window)
 		}
 	}
@@ -229,7 +207,7 @@ func (s *Space) Use(ctx context.Context, addr, size uint64, f func(d *kin.Object
 
 func (s *Space) acquire(ctx context.Context, addr, size uint64) (*window, error) {
 	answers := func(w *window) bool {
-		return w.isShown(ctx) && kin.StateOf(w.Device) == kin.Realized && kin.TryAcquire(ctx, w.Device)
+		return w.use.Load() == inUse && w.isShown(ctx) && kin.StateOf(w.Device) == kin.Realized && kin.TryAcquire(ctx, w.Device)
 	}
 	var wait backoff
 	for {
@@ -242,6 +220,9 @@ func (s *Space) acquire(ctx context.Context, addr, size uint64) (*window, error)
 		changing := find(windows, addr, size, (*window).isSwapping) != nil ||
 			find(windows, addr, size, (*window).isPresent) != nil ||
 			!slices.Equal(windows, s.load())
+		if next := s.successor.Load(); !changing && next != nil {
+			return next.acquire(ctx, addr, size)
+		}
 		if !changing {
 			return nil, fmt.Errorf("%w at %#x", ErrUnmapped, addr)
 		}
@@ -279,6 +260,7 @@ func (w *window) isShown(ctx context.Context) bool {
 func (w *window) inService() bool {
 	return kin.StateOf(w.Device) == kin.Realized && isCommitted(w.Device)
 }
+
 func (w *window) isPresent() bool { return w.inService() || w.isSwapping() }
 
 // isSwapping reports whether a change is taking the device away or, having failed, bringing it back.
@@ -286,6 +268,6 @@ func (w *window) isSwapping() bool {
 	if kin.Leaving(w.Device) {
 		return true
 	}
-	returning := w.reserved.Load() || w.returned && kin.StateOf(w.Device) == kin.Realizing
+	returning := w.use.Load() == reserved || w.returned && kin.StateOf(w.Device) == kin.Realizing
 	return returning && isCommitted(w.Device) && kin.HealthOf(w.Device).Condition != kin.Failed
 }

@@ -4,9 +4,11 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -14,6 +16,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/config"
 	"github.com/kin/kin/device"
 	"github.com/kin/kin/kintest"
 )
@@ -110,5 +113,45 @@ func TestReplacement(t *testing.T) {
 	}
 	if _, err := write.Send(t.Context(), &board.Bus.Object, Access{Addr: firstFree, Size: 1}); err != nil || uart.Sent.Get() != 1 {
 		t.Errorf("the extra UART has sent %d bytes: %v", uart.Sent.Get(), err)
+	}
+}
+
+// TestApplyUnderTraffic replaces the board, and so its bus, while the CPU writes to a UART that stays.
+func TestApplyUnderTraffic(t *testing.T) {
+	tree, dir := kintest.NewTree(t), t.TempDir()
+	program, _ := binary.Append(nil, binary.LittleEndian, []uint32{
+		0x10002483, // wait: lw s1, 256(zero) # where to write, once the test says so
+		0xfe048ee3, // beqz s1, wait
+		0x00048023, // send: sb zero, 0(s1)
+		0xffdff06f, // j send
+	})
+	m := config.New(tree.Root, config.Options{})
+	apply := func(n int) *Board {
+		image := filepath.Join(dir, strconv.Itoa(n))
+		doc, err := config.Parse("board.yaml", fmt.Appendf(nil, "kin: 1\nobjects:\n  b: {type: board, firmware: %q}\n", image))
+		if err = errors.Join(err, os.WriteFile(image, program, 0o600)); err == nil {
+			_, err = m.Apply(t.Context(), doc)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		board, _ := kin.As[*Board](kin.ChildOf(kin.ChildOf(tree.Root, "objects"), "b"))
+		return board
+	}
+	board, uart := apply(0), kin.New[UART]()
+	if err := device.Plug(t.Context(), tree.Root, "extra", uart); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := write.Send(t.Context(), &board.Bus.Object, Access{Addr: 256, Size: 4, Value: firstFree}); err != nil {
+		t.Fatal(err)
+	}
+	for n := 1; n <= 10; n++ {
+		deadline := time.Now().Add(time.Minute)
+		for sent := uart.Sent.Get(); uart.Sent.Get() == sent; time.Sleep(time.Millisecond) {
+			if status := board.CPU.Status.Get(); status != "running" || time.Now().After(deadline) {
+				t.Fatalf("after %d applies the CPU is %s, and sends nothing", n, status)
+			}
+		}
+		board = apply(n)
 	}
 }
