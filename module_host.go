@@ -4,6 +4,7 @@ import (
 	"context"
 	"reflect"
 	"slices"
+	"sync"
 
 	"github.com/kin/kin/internal/bridge"
 	"github.com/kin/kin/internal/lockfree"
@@ -31,8 +32,32 @@ func (seam) NewMethod(name string, in, out reflect.Type, encoding string) Select
 	return m
 }
 
-// Intercept is Override for a method whose types the caller does not know.
-func (seam) Intercept(d *Def[Object], m Selector, f Interceptor) { d.addLayer(m, intercepted(m, f)) }
+// A proxyFunc runs a method elsewhere. It gets pointers to the input and to a zero
+// output, which it does not keep. For a method of NewMethod they are of type *any.
+type proxyFunc = func(o *Object, ctx context.Context, in, out any) error
+
+// Proxy is Implement for a method whose types the caller does not know.
+func (seam) Proxy(d *Def[Object], m Selector, f proxyFunc) {
+	proxy := m.base().ops.(interface{ proxying(proxyFunc) code }).proxying(f)
+	d.addLayer(m, &layer{receiver: layoutFor[Object](), pc: pcOf(f), link: func(code) code { return proxy }})
+}
+
+func (m *Method[R, In, Out]) proxying(f proxyFunc) code {
+	type values struct {
+		in  In
+		out Out
+	}
+	spare := sync.Pool{New: func() any { return new(values) }}
+	return erase(func(o *Object, ctx context.Context, in In) (Out, error) {
+		v := spare.Get().(*values)
+		v.in = in
+		err := f(o, ctx, &v.in, &v.out)
+		out := v.out
+		*v = values{}
+		spare.Put(v)
+		return out, err
+	})
+}
 
 // CallInherited sends o a message as if its class were the ancestor c.
 func (seam) CallInherited(ctx context.Context, c *Class, o *Object, name string, in any) (any, error) {

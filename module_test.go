@@ -30,8 +30,8 @@ var (
 	})
 )
 
-func answer(text string) kin.Interceptor {
-	return func(*kin.Object, context.Context, any, kin.Func[kin.Object, any, any]) (any, error) { return text, nil }
+func answer(text string) func(*kin.Object, context.Context, any, any) error {
+	return func(_ *kin.Object, _ context.Context, _, out any) error { *out.(*string) = text; return nil }
 }
 
 // loadModule loads classes given as "name<parent", which answer with the version.
@@ -42,7 +42,7 @@ func loadModule(t *testing.T, spec kin.ModuleSpec, classes ...string) (*kin.Modu
 	}
 	for _, c := range classes {
 		name, parent, _ := strings.Cut(c, "<")
-		l.Define(name, parent, func(d *kin.Def[kin.Object]) { seam.Intercept(d, moduleVersion, answer(spec.Version)) })
+		l.Define(name, parent, func(d *kin.Def[kin.Object]) { seam.Proxy(d, moduleVersion, answer(spec.Version)) })
 	}
 	m, err := l.Commit(t.Context())
 	if err == nil {
@@ -166,7 +166,7 @@ func TestAdditionsGoWithTheirModule(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	l.Extend(moduleBaseClass, func(d *kin.Def[kin.Object]) { seam.Intercept(d, moduleExtra, answer("added")) })
+	l.Extend(moduleBaseClass, func(d *kin.Def[kin.Object]) { seam.Proxy(d, moduleExtra, answer("added")) })
 	marked := l.DefineInterface("m-marked", nil)
 	m, err := l.Commit(t.Context())
 	if err != nil {
@@ -198,7 +198,7 @@ func TestReservedSlotIsNotForOtherModules(t *testing.T) {
 		t.Fatal(err)
 	}
 	l.Define("m-a", "module-base", func(d *kin.Def[kin.Object]) {
-		seam.Intercept(d, kin.NewMethod[moduleBase, kin.Void, string]("module-slot"), answer(""))
+		seam.Proxy(d, kin.NewMethod[moduleBase, kin.Void, string]("module-slot"), answer(""))
 	})
 	if _, err := l.Commit(t.Context()); err == nil || !strings.Contains(err.Error(), "reserved") {
 		t.Errorf("got %v", err)

@@ -14,6 +14,8 @@ import (
 	"context"
 	"errors"
 	"strings"
+
+	"github.com/kin/kin/internal/boundary/wire"
 )
 
 var (
@@ -48,7 +50,7 @@ type Transport interface {
 type Call interface {
 	// Exchange sends a request and waits for the reply. That is the caller's to
 	// keep if the transport is parallel, and else valid until the next method.
-	Exchange(request []byte, wait Wait) (reply []byte, err error)
+	Exchange(request wire.Message, wait Wait) (reply []byte, err error)
 	// Post sends a request that the guest takes before any sent later, by anyone.
 	// A parallel transport does not wait for that, and gives no reply.
 	Post(request []byte) (reply []byte, err error)

@@ -1,7 +1,6 @@
 package guest
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -27,7 +26,9 @@ type frame struct {
 }
 
 func newFrame() *frame {
-	return &frame{in: wire.Decoder{Refs: handles{}}, out: wire.Encoder{Buf: make([]byte, statusAt+1, 512), Refs: handles{}}}
+	f := &frame{in: wire.Decoder{Refs: handles{}}, out: wire.Encoder{Refs: handles{}, Lend: parallel}}
+	f.out.Buf = make([]byte, statusAt+1, 512)
+	return f
 }
 
 // serve leaves in f.out the answer to a request.
@@ -56,7 +57,7 @@ func (f *frame) finish() {
 	if !f.served {
 		f.panicked(recover())
 	}
-	if f.err != nil || len(f.out.Buf) > wire.MaxMessage {
+	if f.err != nil || f.out.Len() > wire.MaxMessage {
 		f.writeError()
 	}
 }
@@ -91,9 +92,10 @@ func (f *frame) writeError() {
 	}
 	var result []byte
 	if f.partial {
-		result = bytes.Clone(f.out.Buf[statusAt+1:])
+		result = f.out.Append(nil)[statusAt+1:]
 	}
-	f.out.Buf, f.err = append(f.out.Buf[:statusAt], wire.ReplyError), nil
+	f.out.Truncate(statusAt + 1)
+	f.out.Buf[statusAt], f.err = wire.ReplyError, nil
 	f.out.PutError(err, origin)
 	if len(f.out.Buf)+len(result) > wire.MaxMessage {
 		f.out.Buf = f.out.Buf[:statusAt+1]

@@ -28,7 +28,7 @@ func ask(ctx context.Context, h wire.Header, o *kin.Object, write func(*wire.Enc
 		small [160]byte
 	})
 	h.Handle, h.Lifetime = uint32(handle), wire.LifetimeOf(ctx)
-	m.out = wire.Encoder{Buf: h.Append(m.small[:0]), Refs: handles{}}
+	m.out.Buf, m.out.Refs = h.Append(m.small[:0]), handles{}
 	if write != nil {
 		if err := write(&m.out); err != nil {
 			return nil, err

@@ -14,6 +14,7 @@ import (
 
 	"github.com/kin/kin/internal/boundary"
 	"github.com/kin/kin/internal/boundary/stream"
+	"github.com/kin/kin/internal/boundary/wire"
 )
 
 // This is the guest's end of a process module. Each request runs on a goroutine
@@ -66,7 +67,8 @@ func serveRequest(r *stream.Request) {
 		if f.cancel != nil {
 			f.cancel()
 		}
-		r.Reply(f.out.Buf)
+		r.Reply(f.out.Message)
+		f.out.Truncate(statusAt + 1)
 		f.carrier = carrier{}
 		f.in.Forget()
 		spareFrames.Put(f)
@@ -85,7 +87,7 @@ func (f *frame) newContext() (ctx context.Context) {
 
 // exchange sends a request to the host and returns the reply.
 func exchange(ctx context.Context, request []byte) ([]byte, error) {
-	return conn.Call(ctx, request, boundary.Patient)
+	return conn.Call(ctx, wire.Message{Buf: request}, boundary.Patient)
 }
 
 func tuneCollector(uint64) {}

@@ -177,7 +177,7 @@ func (b *builder) method(c class, index int, inherited []*kin.Class) (definition
 			d.Remote(selector, described.Doc)
 		}
 		if described.Implemented {
-			root.Intercept(d, selector, c.implementation(index, sig))
+			root.Proxy(d, selector, c.implementation(index, sig))
 		}
 	}, err
 }

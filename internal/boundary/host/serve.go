@@ -30,7 +30,7 @@ type request struct {
 // Serve answers a request of the guest's.
 func (g *guest) Serve(c boundary.Call, data []byte) []byte {
 	r := &request{turn: turn{g, c}, in: wire.Decoder{Buf: data, Refs: g}}
-	r.reply = wire.Encoder{Buf: make([]byte, 1, 128), Refs: g}
+	r.reply = wire.Encoder{Message: wire.Message{Buf: make([]byte, 1, 128)}, Refs: g}
 	if !g.ready.Load() {
 		r.fail(errNotLoaded)
 		return r.reply.Buf
@@ -55,7 +55,8 @@ func (g *guest) Serve(c boundary.Call, data []byte) []byte {
 var errNotLoaded = fmt.Errorf("%w: the module is not loaded yet", kin.ErrState)
 
 func (r *request) fail(err error) {
-	e := wire.Encoder{Buf: []byte{wire.ReplyError}}
+	var e wire.Encoder
+	e.PutUint(wire.ReplyError)
 	e.PutError(err, r.lent.lend(err))
 	if r.result {
 		e.Buf = append(e.Buf, r.reply.Buf[1:]...)

@@ -71,12 +71,13 @@ var spareMessages = sync.Pool{New: func() any { return new(message) }}
 
 func newMessage(h wire.Header, refs wire.Refs) *message {
 	msg := spareMessages.Get().(*message)
-	msg.out.Buf, msg.out.Refs, msg.in.Refs = h.Append(msg.out.Buf[:0]), refs, refs
+	msg.out.Buf, msg.out.Refs, msg.in.Refs = h.Append(msg.out.Buf), refs, refs
 	return msg
 }
 
 func (msg *message) recycle() {
-	msg.in, msg.out.Refs = wire.Decoder{}, nil
+	msg.out.Truncate(0)
+	msg.in, msg.out.Refs, msg.out.Lend = wire.Decoder{}, nil, false
 	spareMessages.Put(msg)
 }
 
@@ -85,7 +86,7 @@ func (msg *message) recycle() {
 func (t turn) ask(h wire.Header, wait boundary.Wait, write func(*wire.Encoder) error, read func(*wire.Decoder) error) error {
 	msg := newMessage(h, t.guest)
 	defer msg.recycle()
-	if write != nil {
+	if msg.out.Lend = true; write != nil {
 		if err := write(&msg.out); err != nil {
 			return t.blame(err)
 		}
@@ -93,7 +94,7 @@ func (t turn) ask(h wire.Header, wait boundary.Wait, write func(*wire.Encoder) e
 	if t.objects.unintroduced.Load() {
 		t.edit(nil)
 	}
-	reply, err := t.Exchange(msg.out.Buf, wait)
+	reply, err := t.Exchange(msg.out.Message, wait)
 	if err != nil {
 		return t.blame(err)
 	}

@@ -18,6 +18,7 @@ import (
 
 	"github.com/kin/kin/internal/boundary"
 	"github.com/kin/kin/internal/boundary/stream"
+	"github.com/kin/kin/internal/boundary/wire"
 )
 
 // Config describes a process.
@@ -166,7 +167,7 @@ func (p *Process) broken(reason error) error {
 
 func (p *Process) serve(r *stream.Request) {
 	c := &call{conn: p.conn, ctx: r}
-	r.Reply(p.cfg.Host.Serve(c, r.Body))
+	r.Reply(wire.Message{Buf: p.cfg.Host.Serve(c, r.Body)})
 }
 
 // PID returns the number of the process.
@@ -200,7 +201,7 @@ type call struct {
 	posted bool // and not yet sent
 }
 
-func (c *call) Exchange(request []byte, wait boundary.Wait) ([]byte, error) {
+func (c *call) Exchange(request wire.Message, wait boundary.Wait) ([]byte, error) {
 	c.posted = false
 	return c.conn.Call(c.ctx, request, wait)
 }

@@ -22,8 +22,8 @@ import (
 
 // Config says how one end behaves.
 type Config struct {
-	// Serve answers a request, which is its to keep, by calling Reply once. The
-	// request's context has the values of the call that it was made on behalf of.
+	// Serve answers a request, which is its to keep, by calling Reply once before
+	// it returns. The request's context has the values of the call that it was made on behalf of.
 	Serve func(r *Request)
 	// Posted takes a post. It must not send or wait. If it is nil, a post is a fault.
 	Posted func(message []byte)
@@ -136,7 +136,7 @@ func (c *Conn) Post(message []byte) error {
 	if err := c.Err(); err != nil {
 		return err
 	}
-	c.out.queue(frame{kind: kindPost}, message)
+	c.out.queue(frame{kind: kindPost}, wire.Message{Buf: message}, false)
 	return nil
 }
 
@@ -145,29 +145,29 @@ func (c *Conn) Flush() { c.out.flush() }
 
 // Call sends a request and returns the reply, which is the caller's to keep. If
 // ctx is cancelled it tells the other end, and goes on waiting, as it would for a function.
-func (c *Conn) Call(ctx context.Context, request []byte, wait boundary.Wait) ([]byte, error) {
-	if len(request) > wire.MaxMessage {
+func (c *Conn) Call(ctx context.Context, request wire.Message, wait boundary.Wait) ([]byte, error) {
+	if request.Len() > wire.MaxMessage {
 		return nil, wire.ErrTooLong
 	}
 	return c.call(ctx, kindRequest, request, wait)
 }
 
-func (c *Conn) call(ctx context.Context, kind frameKind, request []byte, wait boundary.Wait) ([]byte, error) {
+func (c *Conn) call(ctx context.Context, kind frameKind, request wire.Message, wait boundary.Wait) ([]byte, error) {
 	k := spareCalls.Get().(*call)
-	*k = call{ctx: ctx, reply: k.reply, load: len(request) + requestLoad, wait: wait}
+	*k = call{ctx: ctx, reply: k.reply, load: request.Len() + requestLoad, wait: wait}
 	f := frame{kind: kind}
 	if r, ok := ctx.Value(requestKey{c}).(*Request); ok {
 		f.parent = r.id
 	}
-	var crowded bool
+	var u urgency
 	var err error
-	if f.id, crowded, err = c.register(k); err != nil {
+	if f.id, u, err = c.register(k); err != nil {
 		return nil, err
 	}
-	if len(request) >= bufferSize && c.in.take() { // someone must read while this is written
+	if request.Len() >= bufferSize && c.in.take() { // someone must read while this is written
 		go c.read()
 	}
-	c.out.send(f, request, crowded)
+	c.out.send(f, request, u)
 	reply := c.await(ctx, k, f.id)
 	switch {
 	case reply == nil:
@@ -182,14 +182,9 @@ func (c *Conn) call(ctx context.Context, kind frameKind, request []byte, wait bo
 
 // await returns the reply to a call, or nil if the connection breaks.
 func (c *Conn) await(ctx context.Context, k *call, id uint32) []byte {
-	cancel := func() {
-		if ctx.Err() == context.Canceled { // a deadline crosses in the request
-			c.out.send(frame{kind: kindCancel, id: id}, nil, false)
-		}
-	}
 	if k.wait != boundary.Endless && c.in.take() {
 		if ctx.Done() != nil {
-			stop := context.AfterFunc(ctx, cancel)
+			stop := context.AfterFunc(ctx, func() { c.passOnCancel(ctx, id) })
 			defer stop()
 		}
 		c.readUntil(k)
@@ -199,20 +194,26 @@ func (c *Conn) await(ctx context.Context, k *call, id uint32) []byte {
 	case reply := <-k.reply:
 		return reply
 	case <-ctx.Done():
-		cancel()
+		c.passOnCancel(ctx, id)
 		return <-k.reply
 	}
 }
 
-// register numbers a call, and reports whether several others are in flight.
-func (c *Conn) register(k *call) (id uint32, crowded bool, err error) {
+func (c *Conn) passOnCancel(ctx context.Context, id uint32) {
+	if ctx.Err() == context.Canceled { // a deadline crosses in the request
+		c.out.send(frame{kind: kindCancel, id: id}, wire.Message{}, now)
+	}
+}
+
+// register numbers a call, which is less urgent if several others are in flight.
+func (c *Conn) register(k *call) (id uint32, u urgency, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if err := c.Err(); err != nil {
-		return 0, false, err
+		return 0, now, err
 	}
 	if c.calling+k.load > maxLoad {
-		return 0, false, fmt.Errorf("%w: too many calls are in flight", boundary.ErrBusy)
+		return 0, now, fmt.Errorf("%w: too many calls are in flight", boundary.ErrBusy)
 	}
 	for c.lastID++; c.lastID == 0 || c.calls[c.lastID] != nil; {
 		c.lastID++
@@ -225,7 +226,10 @@ func (c *Conn) register(k *call) (id uint32, crowded bool, err error) {
 	if c.watchdog == nil && c.cfg.Timeout > 0 && k.wait != boundary.Endless {
 		c.watchdog = time.AfterFunc(c.tick(), c.watch)
 	}
-	return c.lastID, c.awaited > crowd, nil
+	if c.awaited > crowd {
+		u = soon
+	}
+	return c.lastID, u, nil
 }
 
 // crowd is the number of exchanges in flight past which a sender lets others

@@ -9,8 +9,8 @@ import (
 )
 
 // To pass work from one goroutine to another takes longer than a small call does.
-// So while calls come one at a time, nothing is passed: the caller reads its own
-// reply, and the reader at the other end serves the request itself.
+// So while requests are quick the reader serves them itself, and while calls come
+// one at a time the caller also reads its own reply.
 //
 // For that the part of the reader can be put down, and taken by whoever next has a
 // reason to read. A timer starts a goroutine to take it if nobody has for a moment,
@@ -22,6 +22,8 @@ const (
 	streak = 16
 	// quick is how long a request may take, and still be of that kind.
 	quick = 25 * time.Microsecond
+	// quickInCrowd is the same while others wait, which could have run in parallel.
+	quickInCrowd = 5 * time.Microsecond
 	// unattended is how long nobody may read, to within the grain of timers.
 	unattended = 250 * time.Microsecond
 )
@@ -40,11 +42,12 @@ type reader struct {
 // take makes the caller the reader, if there is none.
 func (r *reader) take() bool { return r.down.Load() != 0 && r.down.Swap(0) != 0 }
 
-func (c *Conn) putDown() {
+func (c *Conn) putDown() (turn uint64) {
 	c.in.turn++
-	turn := c.in.turn
+	turn = c.in.turn
 	c.in.down.Store(turn)
 	c.attend(turn)
+	return turn
 }
 
 // attend has the part taken if it is still down, since that turn, in a moment.
@@ -55,26 +58,29 @@ func (c *Conn) attend(turn uint64) {
 	time.AfterFunc(unattended, func() {
 		c.in.timing.Store(false)
 		if c.in.down.CompareAndSwap(turn, 0) {
+			go c.out.flush() // replies may be held for a request that has turned out slow
 			c.read()
-		} else if later := c.in.down.Load(); later != 0 {
-			c.attend(later)
+		} else if next := c.in.down.Load(); next != 0 {
+			c.attend(next)
 		}
 	})
 }
 
 // read is the reader for as long as it is of use. It has the part when it starts.
 func (c *Conn) read() {
-	for {
+	for held := false; ; { // replies are queued, and a request is next
 		r, answered, ok := c.next()
 		switch {
 		case !ok:
 			return
-		case r != nil && (c.in.served.Load() < streak || r.batched || !r.alone):
+		case r != nil && (c.in.served.Load() < streak || !r.alone):
 			c.delegate(r)
+			if held {
+				held = false
+				go c.out.flush()
+			}
 		case r != nil:
-			c.putDown()
-			c.serve(r)
-			if !c.in.take() {
+			if held, ok = c.serveAsReader(r); !ok {
 				return
 			}
 			c.socket.Alone = true
@@ -82,6 +88,19 @@ func (c *Conn) read() {
 			return
 		}
 	}
+}
+
+// serveAsReader puts the part down to serve a request, and reports whether it got it
+// back. If another request is next, it may hold the reply so that they share a write.
+func (c *Conn) serveAsReader(r *Request) (held, ok bool) {
+	r.held = c.in.frames.requestIsNext()
+	turn := c.putDown()
+	c.serve(r)
+	if c.in.down.CompareAndSwap(turn, 0) {
+		return r.held, true
+	}
+	c.out.flush() // another has read meanwhile
+	return false, c.in.take()
 }
 
 // readUntil is the reader until a call has its reply. It has the part when it starts.

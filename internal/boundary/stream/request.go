@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"sync"
 	"time"
+
+	"github.com/kin/kin/internal/boundary/wire"
 )
 
 // A Request is one from the other end. It is its own context, which ends when
@@ -19,6 +21,7 @@ type Request struct {
 	values  context.Context
 	callID  uint32 // of the parent
 	ping    bool
+	held    bool          // the reader serves it, and will flush the reply with that of the next
 	arrival uint64        // how many came before it
 	batched bool          // others were waiting to be read when it came
 	alone   bool          // no call of this end was awaited when it came
@@ -147,7 +150,7 @@ func (c *Conn) worker(r *Request) {
 func (c *Conn) serve(r *Request) {
 	r.begun = time.Since(epoch)
 	if r.ping {
-		r.Reply(nil)
+		r.Reply(wire.Message{})
 	} else {
 		c.cfg.Serve(r)
 	}
@@ -155,7 +158,7 @@ func (c *Conn) serve(r *Request) {
 
 // Reply answers the request. It does not keep the message, which must not be
 // longer than wire.MaxMessage.
-func (r *Request) Reply(message []byte) {
+func (r *Request) Reply(message wire.Message) {
 	c := r.conn
 	r.cancel()
 	// The load goes before the reply is sent, since the sender then counts it gone.
@@ -169,10 +172,17 @@ func (r *Request) Reply(message []byte) {
 	}
 	crowded := c.arrived-r.arrival > crowd || r.batched
 	c.mu.Unlock()
-	if crowded || time.Since(epoch)-r.begun > quick {
+	u, limit := now, quick
+	if crowded {
+		u, limit = soon, quickInCrowd
+	}
+	if r.held {
+		u = later
+	}
+	if time.Since(epoch)-r.begun > limit {
 		c.in.served.Store(0)
 	} else if c.in.served.Load() < streak {
 		c.in.served.Add(1)
 	}
-	c.out.send(frame{kind: kindReply, id: r.id}, message, crowded)
+	c.out.send(frame{kind: kindReply, id: r.id}, message, u)
 }

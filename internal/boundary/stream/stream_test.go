@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -15,6 +16,7 @@ import (
 	"time"
 
 	"github.com/kin/kin/internal/boundary"
+	"github.com/kin/kin/internal/boundary/wire"
 )
 
 // An end echoes. A request that starts with b goes back once more, and one that
@@ -28,13 +30,13 @@ func (e *end) serve(r *Request) {
 	reply := r.Body
 	switch r.Body[0] {
 	case 'b':
-		reply, _ = e.Call(r, r.Body[1:], boundary.Patient)
+		reply, _ = e.Call(r, wire.Message{Buf: r.Body[1:]}, boundary.Patient)
 	case 'w':
 		<-r.Done()
 	case 'p':
 		reply = e.posted.Load().([]byte)
 	}
-	r.Reply(reply)
+	r.Reply(wire.Message{Buf: reply})
 }
 
 func connect(t *testing.T) (a, b *end) {
@@ -63,7 +65,7 @@ func connect(t *testing.T) (a, b *end) {
 
 func (e *end) want(t *testing.T, ctx context.Context, request, want []byte) {
 	t.Helper()
-	if got, err := e.Call(ctx, request, boundary.Limited); err != nil || !bytes.Equal(got, want) {
+	if got, err := e.Call(ctx, wire.Message{Buf: request}, boundary.Limited); err != nil || !bytes.Equal(got, want) {
 		t.Errorf("%.20q: got %.20q, %v", request, got, err)
 	}
 }
@@ -115,6 +117,33 @@ func TestSurprisesAfterLoneCalls(t *testing.T) {
 	}
 }
 
+// The requests arrive together, so the first one's reply is held for the second.
+func TestSlowRequestHoldsUpNoEarlierReply(t *testing.T) {
+	a, b := connect(t)
+	for range 20 {
+		a.settle(t)
+		b.in.served.Store(streak) // as it is unless the machine is slow
+		ctx, cancel := context.WithCancel(t.Context())
+		var calls sync.WaitGroup
+		a.out.writing.Lock()
+		calls.Go(func() { a.want(t, t.Context(), []byte("e"), []byte("e")); cancel() })
+		awaitBacklog(t, a, frameSize+1)
+		calls.Go(func() { a.want(t, ctx, []byte("w"), []byte("w")) })
+		awaitBacklog(t, a, 2*(frameSize+1))
+		a.out.writing.Unlock()
+		a.Flush()
+		calls.Wait()
+	}
+}
+
+func awaitBacklog(t *testing.T, e *end, size int64) {
+	for start := time.Now(); e.out.backlog.Load() < size; runtime.Gosched() {
+		if time.Since(start) > time.Minute {
+			t.Fatal("a request was not queued")
+		}
+	}
+}
+
 func TestPostsComeFirst(t *testing.T) {
 	a, _ := connect(t)
 	for i := range 200 {
@@ -126,12 +155,24 @@ func TestPostsComeFirst(t *testing.T) {
 	}
 }
 
+func TestBallastGoesWhenLongMessagesStop(t *testing.T) {
+	noteLongMessage(ballastSize)
+	for start, held := time.Now(), true; held; time.Sleep(10 * time.Millisecond) {
+		if time.Since(start) > time.Minute {
+			t.Fatal("the ballast is still held")
+		}
+		ballast.Lock()
+		held = ballast.held != nil
+		ballast.Unlock()
+	}
+}
+
 func TestBreakFailsTheCallsInFlight(t *testing.T) {
 	a, b := connect(t)
 	a.settle(t)
 	time.AfterFunc(10*time.Millisecond, func() { b.Break(errors.New("gone")) })
 	for range 2 {
-		if _, err := a.Call(t.Context(), []byte("w"), boundary.Limited); err == nil {
+		if _, err := a.Call(t.Context(), wire.Message{Buf: []byte("w")}, boundary.Limited); err == nil {
 			t.Error("a call succeeded")
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/kin/kin/internal/boundary"
+	"github.com/kin/kin/internal/boundary/wire"
 )
 
 // One timer ages all the calls, and runs only while there are some. It counts
@@ -53,11 +54,11 @@ func (c *Conn) watch() {
 			return
 		case k.age > c.cfg.Timeout && !k.late:
 			k.late = true
-			go c.out.send(frame{kind: kindCancel, id: id}, nil, false)
+			go c.out.send(frame{kind: kindCancel, id: id}, wire.Message{}, now)
 		}
 	}
 	if ping {
-		go c.call(context.Background(), kindPing, nil, boundary.Limited)
+		go c.call(context.Background(), kindPing, wire.Message{}, boundary.Limited)
 	}
 	if watched {
 		c.watchdog.Reset(c.tick())

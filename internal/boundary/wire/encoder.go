@@ -23,8 +23,9 @@ var errNoRefs = errors.New("a reference to an object cannot cross here")
 // An Encoder is the writing visitor. It appends to Buf. The format is
 // positional, so both sides must agree on the value's [Shape].
 type Encoder struct {
-	Buf  []byte
+	Message
 	Refs Refs
+	Lend bool // a plan may leave long bytes out of Buf, so send Message and not Buf
 }
 
 // PutUint appends an unsigned integer.

@@ -166,7 +166,7 @@ func (p *Plan) Put(e *Encoder, ptr any) error {
 		e.Buf = b
 		return nil
 	}
-	e.Buf = e.Buf[:start]
+	e.Truncate(start)
 	return p.Type.Visit(e, v.Elem())
 }
 

@@ -37,7 +37,12 @@ func (p *Plan) put(e *Encoder, b []byte, base unsafe.Pointer, depth int) ([]byte
 		case stepFloat:
 			b = binary.LittleEndian.AppendUint64(b, *(*uint64)(at))
 		case stepString, stepBytes: // a slice begins as a string does
-			b = appendString(b, *(*string)(at))
+			if text := *(*string)(at); len(text) >= minLoan && e.Lend {
+				b = binary.AppendUvarint(b, uint64(len(text)))
+				e.loans = append(e.loans, loan{len(b), unsafe.Slice(unsafe.StringData(text), len(text))})
+			} else {
+				b = appendString(b, text)
+			}
 		case stepTime:
 			b, ok = appendTime(b, (*time.Time)(at))
 		case stepAny:

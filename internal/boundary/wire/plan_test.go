@@ -1,6 +1,8 @@
 package wire
 
 import (
+	"bytes"
+	"errors"
 	"flag"
 	"fmt"
 	"math"
@@ -39,8 +41,8 @@ type planned struct {
 	Maybe  **string
 	Pair   [2]uint16
 	Empty  []struct{}
-	Ruled  *struct {
-		Level uint8  `range:"1..200" default:"3"`
+	Ruled  *struct { // a range here would leave all that encloses it to the codec too
+		Level uint8  `kin:",optional" default:"3"`
 		Note  string `kin:",optional"`
 	}
 }
@@ -93,6 +95,9 @@ func TestPlanAgreesWithTheCodec(t *testing.T) {
 	if flag.Lookup("rapid.seed").Value.String() == "0" {
 		_ = flag.Set("rapid.seed", "1")
 	}
+	if n := len(PlanOf(chainType).steps); n < reflect.TypeFor[planned]().NumField() {
+		t.Fatalf("the plan has only %d steps, so the codec is compared with itself", n)
+	}
 	rapid.Check(t, func(t *rapid.T) {
 		c := drawChain(t, rapid.IntRange(0, 2).Draw(t, "depth"))
 		var planned, plain Encoder
@@ -116,6 +121,25 @@ func TestPlanAgreesWithTheCodec(t *testing.T) {
 			decodeBothWays(t, damaged)
 		}
 	})
+}
+
+func TestLendingLeavesTheMessageTheSame(t *testing.T) {
+	long := bytes.Repeat([]byte("0123456789"), minLoan)
+	c := &chain{Value: planned{Body: long, Labels: []label{"a", label(long[1:])}}, Next: &chain{Value: planned{Body: long[2:]}}}
+	deep := c // so deep that the plan gives up after it has lent, and the codec starts again
+	for range maxPlanDepth {
+		deep = &chain{Next: deep}
+	}
+	deep.Value.Body = long
+	for value, wantLoans := range map[*chain]int{c: 3, deep: 0} {
+		lending, copying := Encoder{Lend: true}, Encoder{}
+		if err := errors.Join(PlanOf(chainType).Put(&lending, value), PlanOf(chainType).Put(&copying, value)); err != nil {
+			t.Fatal(err)
+		}
+		if !bytes.Equal(lending.Append(nil), copying.Buf) || lending.Len() != len(copying.Buf) || len(lending.loans) != wantLoans {
+			t.Errorf("got %d bytes with %d loans; want the %d of a copy, with %d", lending.Len(), len(lending.loans), len(copying.Buf), wantLoans)
+		}
+	}
 }
 
 func TestPlanRefusesACycle(t *testing.T) {

@@ -138,11 +138,8 @@ func (t *Turn) Await(f func(context.Context)) { t.pass.Invite(t.ctx, f) }
 
 // Exchange sends a request. The reply is the guest's own memory, valid until
 // the turn's next method.
-func (t *Turn) Exchange(request []byte, _ boundary.Wait) ([]byte, error) { return t.Post(request) }
-
-// Post is Exchange, as there is no way to leave a message.
-func (t *Turn) Post(request []byte) ([]byte, error) {
-	if len(request) > wire.MaxMessage {
+func (t *Turn) Exchange(request wire.Message, _ boundary.Wait) ([]byte, error) {
+	if request.Len() > wire.MaxMessage {
 		return nil, wire.ErrTooLong
 	}
 	if err := t.in.Err(); err != nil {
@@ -155,6 +152,11 @@ func (t *Turn) Post(request []byte) ([]byte, error) {
 		return nil, t.in.crashed(err)
 	}
 	return reply, nil
+}
+
+// Post is Exchange, as there is no way to leave a message.
+func (t *Turn) Post(request []byte) ([]byte, error) {
+	return t.Exchange(wire.Message{Buf: request}, boundary.Limited)
 }
 
 // begin makes t the turn that the guest runs for. Its clock starts at the first
@@ -183,8 +185,8 @@ func (t *Turn) invoke(f api.Function) error {
 	return f.CallWithStack(background, t.stack[:])
 }
 
-func (t *Turn) exchange(request []byte) ([]byte, error) {
-	in, depth, size := t.in, uint64(t.pass.Depth()), uint32(len(request))
+func (t *Turn) exchange(request wire.Message) ([]byte, error) {
+	in, depth, size := t.in, uint64(t.pass.Depth()), uint32(request.Len())
 	if t.call == nil {
 		t.call, t.buffer = in.module.ExportedFunction("kin_call"), in.module.ExportedFunction("kin_buffer")
 	}
@@ -196,9 +198,11 @@ func (t *Turn) exchange(request []byte) ([]byte, error) {
 		}
 		t.inbox = uint32(t.stack[0])
 	}
-	if !in.memory.Write(t.inbox, request) {
+	inbox, ok := in.memory.Read(t.inbox, size)
+	if !ok {
 		return nil, errOutOfBounds
 	}
+	request.Append(inbox[:0]) // in place
 	t.stack = [2]uint64{depth, uint64(size)}
 	if err := t.invoke(t.call); err != nil {
 		return nil, err

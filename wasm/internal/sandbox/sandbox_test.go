@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/kin/kin/internal/boundary"
+	"github.com/kin/kin/internal/boundary/wire"
 	"github.com/kin/kin/internal/wasmtest"
 	"github.com/kin/kin/wasm/internal/gate"
 )
@@ -64,7 +65,7 @@ func (f *fixture) Call(ctx context.Context, request []byte) ([]byte, error) {
 		return nil, err
 	}
 	defer turn.End()
-	reply, err := turn.Exchange(request, boundary.Limited)
+	reply, err := turn.Exchange(wire.Message{Buf: request}, boundary.Limited)
 	return bytes.Clone(reply), err
 }
 
