@@ -105,7 +105,7 @@ func (o *Object) declare(p *property) error {
 	n := o.ensureNode()
 	e := lockTree()
 	defer e.unlock()
-	if o.declared(p.Name) != nil || n.children[p.Name] != nil || n.staged[p.Name] != nil {
+	if o.declared(p.Name) != nil || n.children.Get(p.Name) != nil || n.staged.Get(p.Name) != nil {
 		return o.propertyError(p.Name, ErrExists)
 	}
 	own := o.ensureProperties()
@@ -153,7 +153,7 @@ func (o *Object) undeclare(p *property) bool {
 	e := lockTree()
 	found := own.names.Get(p.Name) == p
 	if found {
-		own.names.Set(p.Name, nil)
+		own.names.Delete(p.Name)
 		own.mu.Lock()
 		own.order = without(own.order, p)
 		own.mu.Unlock()

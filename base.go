@@ -3,6 +3,7 @@ package kin
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"strconv"
 	"strings"
@@ -52,6 +53,19 @@ func without[E comparable](s []E, e E) []E {
 		}
 	}
 	return s
+}
+
+// both yields the elements of a, and then those of b.
+func both[E any](a, b []E) iter.Seq[E] {
+	return func(yield func(E) bool) {
+		for _, s := range [...][]E{a, b} {
+			for _, e := range s {
+				if !yield(e) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // maxName is the longest name of a class, method, property or child, in bytes.

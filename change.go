@@ -7,6 +7,7 @@ import (
 
 	"github.com/kin/kin/internal/bridge"
 	"github.com/kin/kin/internal/graph"
+	"github.com/kin/kin/internal/timed"
 )
 
 // A Change stages its edits without touching the tree: new objects only reserve
@@ -28,11 +29,12 @@ type Change struct {
 	values   []valueEdit
 	latest   map[valueKey]reflect.Value // of the properties that merge, which later sets build on
 	held     []*Object                  // references that last until it ends
-	tree     *tree                      // set by Commit, as is top
+	tree     *tree                      // set by Commit, as are the next two
+	ctx      timed.Context              // of Commit, which Close cancels
 	top      *Object                    // one of its objects, for deadlines and messages
 
 	// Guarded by treeMu, since hooks add to them.
-	removing map[*Object]bool // the members of removes
+	removing map[*Object]bool // the members of removes, but for the first
 	arriving []*Object
 	leaving  []*Object
 	realized []*Object // in order
@@ -52,6 +54,7 @@ type Change struct {
 	ended     bool
 	committed bool
 	drain     *drain
+	room      [6][2]*Object // see useRoom
 }
 
 type linkEdit struct {
@@ -94,8 +97,18 @@ func (c *Change) hold(o *Object) error {
 		return err
 	}
 	o.ensureNode()
+	if c.held == nil {
+		c.useRoom()
+	}
 	c.held = append(c.held, o)
 	return nil
+}
+
+// useRoom starts c's empty lists inside c, which is all that a change of one object needs.
+func (c *Change) useRoom() {
+	for i, list := range [...]*[]*Object{&c.adds, &c.removes, &c.arriving, &c.leaving, &c.realized, &c.held} {
+		*list = append(c.room[i][:0], *list...)
+	}
 }
 
 // Add stages what the function [Add] does, and takes over the caller's
@@ -280,7 +293,7 @@ func (c *Change) end() {
 			}
 		}
 		if c.tree != nil {
-			delete(c.tree.changes, c)
+			c.tree.changes = without(c.tree.changes, &c.ctx)
 			c.tree.signal()
 		}
 		treeMu.Unlock()
@@ -313,13 +326,11 @@ func Leaving(o Instance) bool {
 // unstage gives up o's reservation, and reports whether it has a parent.
 func (c *Change) unstage(o *Object) bool {
 	at := o.where()
-	if o.node.Load().stagedBy = nil; at.parent == nil {
+	o.node.Load().stagedBy = nil
+	if at.parent == nil {
 		return false
 	}
-	p := at.parent.node.Load()
-	if delete(p.staged, at.name); len(p.staged) == 0 {
-		p.staged = nil
-	}
+	at.parent.node.Load().staged.Delete(at.name)
 	return true
 }
 
@@ -328,17 +339,25 @@ func (c *Change) unstage(o *Object) bool {
 func (c *Change) Committed() bool { return c.committed }
 
 func (c *Change) markRemoved(o *Object) {
-	if c.removing == nil {
+	if c.isRemoved(o) {
+		return
+	}
+	if len(c.removes) == 1 {
 		c.removing = map[*Object]bool{}
 	}
-	if !c.removing[o] {
-		c.removing[o], c.removes = true, append(c.removes, o)
+	if len(c.removes) > 0 {
+		c.removing[o] = true
 	}
+	c.removes = append(c.removes, o)
+}
+
+func (c *Change) isRemoved(o *Object) bool {
+	return len(c.removes) > 0 && (c.removes[0] == o || c.removing[o])
 }
 
 // removeUnrealized removes a subtree that was never in service, if nothing else links to it.
 func (e *edit) removeUnrealized(top *Object) error {
-	objects, mark := top.subtree(nil), graph.NewWalk()
+	objects, mark := top.subtree(), graph.NewWalk()
 	for _, o := range objects {
 		o.node.Load().mark.Visit(mark)
 	}

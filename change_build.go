@@ -78,9 +78,9 @@ func (c *Change) place(hook *realizing, parent *Object, name string, child, old 
 	if err != nil {
 		return nil, err
 	}
-	if other := p.children[name]; other != nil && other != old && !c.removing[other] {
+	if other := p.children.Get(name); other != nil && other != old && !c.isRemoved(other) {
 		return nil, parent.errorf(ErrExists, "it already has a child %q", name)
-	} else if other := p.staged[name]; other != nil && other.node.Load().stagedBy == c {
+	} else if other := p.staged.Get(name); other != nil && other.node.Load().stagedBy == c {
 		return nil, parent.errorf(ErrExists, "the change already adds a child %q", name)
 	} else if other != nil {
 		return nil, parent.errorf(ErrBusy, "another change is adding a child %q", name)
@@ -99,10 +99,8 @@ func (c *Change) place(hook *realizing, parent *Object, name string, child, old 
 	e.settleIn(child, parent, name, s)
 	n.shown, n.joined = false, false
 	if live {
-		if p.staged == nil {
-			p.staged = map[string]*Object{}
-		}
-		p.staged[name], n.stagedBy, c.adds = child, c, append(c.adds, child)
+		p.staged.Insert(&n.place.Load().entry)
+		n.stagedBy, c.adds = c, append(c.adds, child)
 		return nil, nil
 	}
 	e.attach(child, nil)
@@ -284,7 +282,7 @@ func (c *Change) leaveDown(ctx context.Context, o *Object, cause error) bool {
 		return false
 	}
 	dr := newDrain(ctx, c.tree, top)
-	members := top.subtree(nil)
+	members := top.subtree()
 	for _, m := range members {
 		n := m.node.Load()
 		m.flags.Or(flagAbsent | flagStopped)
@@ -316,7 +314,7 @@ func (c *Change) leaveDown(ctx context.Context, o *Object, cause error) bool {
 func (r *realizing) claim(top *Object) {
 	c, maker := r.change, r.o.node.Load()
 	top.node.Load().maker, maker.made = r.o, append(maker.made, top)
-	for _, o := range top.subtree(nil) {
+	for _, o := range top.subtree() {
 		o.Retain()
 		n := o.node.Load()
 		n.change, n.joined, c.arriving = c, true, append(c.arriving, o)
@@ -357,7 +355,7 @@ func (c *Change) buildDeferred(ctx context.Context) error {
 
 func (c *Change) buildAdded(ctx context.Context, top *Object) error {
 	treeMu.Lock()
-	members := top.subtree(nil)
+	members := top.subtree()
 	err := c.checkNewLinks(members)
 	order := inOrder(members, func(o *Object) bool { return c.isArriving(o) && o.state() == Created })
 	treeMu.Unlock()
@@ -372,7 +370,7 @@ func (c *Change) buildAdded(ctx context.Context, top *Object) error {
 	}
 	w := lockWalk()
 	failed := slices.DeleteFunc(order, func(o *Object) bool { return o.state() != Realizing })
-	members = top.subtree(nil) // its hooks may have added more
+	members = top.subtree() // its hooks may have added more
 	dr := c.unbuild(ctx, w, append(failed, members...), nil)
 	for _, o := range members {
 		if n := o.node.Load(); n.change == c {

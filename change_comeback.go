@@ -112,7 +112,7 @@ func (b *comeback) begin(vacated bool) bool {
 
 // keepDown leaves the descendants of a failed object down with it.
 func (b *comeback) keepDown(top *Object) {
-	for _, o := range top.subtree(nil) {
+	for _, o := range top.subtree() {
 		b.lost[o] = b.lost[o] || o.state() != Realized
 	}
 }
@@ -251,7 +251,7 @@ func (b *comeback) finish() {
 	for _, o := range b.orphans {
 		if !w.reattach(o) {
 			b.err = join(b.err, fmt.Errorf("%s is down, as its parent did not come back", o.label()))
-			for _, member := range o.subtree(nil) {
+			for _, member := range o.subtree() {
 				homeless.depart(member, removal)
 			}
 			w.release(o)
@@ -272,7 +272,7 @@ func (b *comeback) finish() {
 func (e *edit) reattach(o *Object) bool {
 	at := o.where()
 	parent := at.parent.heir()
-	if parent == nil || parent.retired() || parent.node.Load().children[at.name] != nil {
+	if parent == nil || parent.retired() || parent.node.Load().children.Get(at.name) != nil {
 		return false
 	}
 	_, s, err := parent.placeFor(at.name, o)

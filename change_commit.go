@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 	"weak"
+
+	"github.com/kin/kin/internal/timed"
 )
 
 // A commit goes through five stages: validate, stop what must make way
@@ -44,9 +46,10 @@ func (c *Change) run(ctx context.Context, attended bool) error {
 		return nil
 	}
 	c.tree, c.top = top.tree(), top
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	order, err := c.prepare(cancel)
+	c.ctx.Init(ctx, time.Time{})
+	ctx = &c.ctx
+	defer c.ctx.Cancel(context.Canceled)
+	order, err := c.prepare()
 	if err == nil {
 		err = c.validate(ctx, order)
 	}
@@ -95,17 +98,18 @@ func (c *Change) anyObject() *Object {
 }
 
 // prepare claims the objects, and returns the new ones in the order to realize them.
-func (c *Change) prepare(cancel context.CancelCauseFunc) ([]*Object, error) {
+func (c *Change) prepare() ([]*Object, error) {
 	e := lockTree()
 	defer e.unlock()
 	if c.tree.closing {
 		return nil, c.top.errorf(ErrState, "its tree has been closed")
 	}
-	c.tree.changes[c] = cancel
+	c.tree.changes = append(c.tree.changes, &c.ctx)
 	if err := c.claim(); err != nil {
 		return nil, err
 	}
-	r, err := c.relink(false)
+	var r relinking
+	err := c.relink(&r, false)
 	if err = join(err, c.checkSetting()); err != nil {
 		return nil, err
 	}
@@ -158,7 +162,7 @@ func checkAllProperties(ctx context.Context, objects []*Object) (err error) {
 			continue
 		}
 		failure := o.await(ctx, func(context.Context) error { return o.checkProperties() })
-		if isLate(failure) {
+		if timed.IsLate(failure) {
 			return join(err, o.phaseError("validate", failure))
 		}
 		err = join(err, failure)
@@ -174,7 +178,8 @@ func (p *property) checkRunsUserCode() bool {
 // After the switch, its error is that of an observer that has not returned.
 func (c *Change) commit(ctx context.Context, attended bool) error {
 	e := lockTree()
-	r, err := c.relink(true)
+	var r relinking
+	err := c.relink(&r, true)
 	if c.tree.closing {
 		err = c.top.phaseError("commit", errClosing)
 	}
@@ -188,7 +193,7 @@ func (c *Change) commit(ctx context.Context, attended bool) error {
 	c.startHealth(realized)
 	c.passOn(realized)
 	c.retire(ctx, realized, attended)
-	c.switchChildren(e, r)
+	c.switchChildren(e, &r)
 	for _, s := range r.slots {
 		e.replace(s, r.items[s])
 	}
@@ -282,7 +287,7 @@ func (c *Change) switchChildren(e *edit, r *relinking) {
 	}
 	for _, o := range c.adds {
 		if at := o.where(); c.unstage(o) {
-			old := at.parent.node.Load().children[at.name]
+			old := at.parent.node.Load().children.Get(at.name)
 			swapInList(o.node.Load().slot, old, o)
 			e.attach(o, old)
 		} else {

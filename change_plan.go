@@ -23,12 +23,12 @@ func (c *Change) claim() error {
 		} else if top.retired() || !n.owned.Load() {
 			return top.errorf(ErrNoObject, "it has been removed")
 		}
-		for _, o := range top.subtree(nil) {
+		for o := range top.descent() {
 			n := o.node.Load()
 			if n.change == c {
 				continue
 			}
-			if n.change != nil || n.staged != nil || n.swapped != nil || o.state() != Realized && !o.has(flagStopped) {
+			if n.change != nil || n.staged.Len() > 0 || n.swapped != nil || o.state() != Realized && !o.has(flagStopped) {
 				return o.errorf(ErrBusy, "another change is adding or removing it or its children")
 			}
 			n.change, n.leaving, c.leaving = c, true, append(c.leaving, o)
@@ -48,7 +48,7 @@ func (c *Change) claim() error {
 }
 
 func (c *Change) claimNew(top *Object) error {
-	for _, o := range top.subtree(nil) {
+	for o := range top.descent() {
 		if o.state() != Created || o.retired() {
 			return o.errorf(ErrBusy, "it is %v", o.state())
 		}
@@ -62,7 +62,7 @@ func (c *Change) claimNew(top *Object) error {
 // stopped go on. It leaves the references that claimNew took to be released.
 func (c *Change) unclaim() {
 	c.joinable = false
-	for _, o := range slices.Concat(c.arriving, c.leaving) {
+	for o := range both(c.arriving, c.leaving) {
 		if n := o.node.Load(); n.change == c {
 			n.change, n.leaving = nil, false
 		}
@@ -90,7 +90,7 @@ func (c *Change) isArriving(o *Object) bool {
 // staged returns the object that c adds at a place, or nil.
 func (c *Change) staged(at place) *Object {
 	if at.parent != nil {
-		if o := at.parent.node.Load().staged[at.name]; o != nil && o.node.Load().stagedBy == c {
+		if o := at.parent.node.Load().staged.Get(at.name); o != nil && o.node.Load().stagedBy == c {
 			return o
 		}
 	}
@@ -104,7 +104,7 @@ func (c *Change) successor(old *Object) *Object {
 		return c.staged(at)
 	}
 	if parent := c.successor(at.parent); parent != nil {
-		return parent.node.Load().children[at.name]
+		return parent.node.Load().children.Get(at.name)
 	}
 	return nil
 }
@@ -117,7 +117,7 @@ func (c *Change) predecessor(o *Object) *Object {
 		parent = c.predecessor(parent)
 	}
 	if parent != nil {
-		if old := parent.node.Load().children[at.name]; old != nil && c.isLeaving(old) {
+		if old := parent.node.Load().children.Get(at.name); old != nil && c.isLeaving(old) {
 			return old
 		}
 	}
@@ -147,19 +147,21 @@ func (r *relinking) set(s *slot, items []*Object) {
 	if _, ok := r.items[s]; !ok {
 		r.slots = append(r.slots, s)
 	}
+	if r.items == nil {
+		r.items = map[*slot][]*Object{}
+	}
 	r.items[s] = items
 }
 
-// relink works out the relinking and checks it. Before the new objects are
+// relink works out r, which is empty, and checks it. Before the new objects are
 // built, it passes over links whose successor a hook may add.
-func (c *Change) relink(built bool) (*relinking, error) {
-	r := &relinking{items: map[*slot][]*Object{}}
+func (c *Change) relink(r *relinking, built bool) error {
 	for _, l := range c.links {
 		if c.isLeaving(l.slot.owner) {
 			continue
 		}
 		if slices.ContainsFunc(l.slot.ownedOutside(l.targets), func(o *Object) bool { return !c.isLeaving(o) }) {
-			return nil, l.slot.error(errorf(ErrBusy, "another change has given it a child"))
+			return l.slot.error(errorf(ErrBusy, "another change has given it a child"))
 		}
 		r.set(l.slot, l.targets)
 	}
@@ -168,7 +170,7 @@ func (c *Change) relink(built bool) (*relinking, error) {
 			r.set(s, s.current())
 		}
 	}
-	for _, o := range slices.Concat(c.removes, c.adds) {
+	for o := range both(c.removes, c.adds) {
 		if s := o.node.Load().slot; s != nil && (!s.prop.list || s.prop.Required && s.leastLen() <= len(c.removes)) {
 			touch(s)
 		}
@@ -181,19 +183,19 @@ func (c *Change) relink(built bool) (*relinking, error) {
 		}
 	}
 	if err := c.checkRemovable(r, built); err != nil {
-		return nil, err
+		return err
 	}
 	for _, s := range r.slots {
 		items, err := c.retarget(s, r.items[s], built)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		r.items[s] = items
 	}
 	if err := c.addInline(r); err != nil {
-		return nil, err
+		return err
 	}
-	return r, c.checkLinks(r)
+	return c.checkLinks(r)
 }
 
 // checkRemovable refuses to remove what a strong link would still lead to.

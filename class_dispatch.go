@@ -192,7 +192,7 @@ func (c *Class) learnName(name string) *selector {
 		c.byName.Set(s.name, s)
 		return s
 	}
-	if c.byName.Used() < maxUnimplemented && len(name) <= maxName {
+	if c.byName.Len() < maxUnimplemented && len(name) <= maxName {
 		c.byName.Set(strings.Clone(name), unimplemented)
 	}
 	return unimplemented

@@ -192,7 +192,7 @@ func (c *Class) withdraw() {
 	}
 	c.module.classes = without(c.module.classes, c)
 	if registry.names.Get(c.name) == c {
-		registry.names.Set(c.name, nil)
+		registry.names.Delete(c.name)
 	}
 }
 

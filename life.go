@@ -2,15 +2,14 @@ package kin
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/kin/kin/internal/bridge"
 	"github.com/kin/kin/internal/lockfree"
+	"github.com/kin/kin/internal/timed"
 )
 
 // This file has what a class says about its life cycle, and the clean-ups that
@@ -192,57 +191,16 @@ func (l *life) undoRealize(undo undoing) error {
 	return l.runCleanups(keep, undo)
 }
 
-// User code that a change calls runs on a goroutine of its own, so that a hook
-// that hangs, or ends its goroutine, costs only that call.
-
-const (
-	// grace is how long a hook has to notice that its context has ended.
-	grace = 100 * time.Millisecond
-	// leastTeardown is how long a caller that has no time left still waits for
-	// objects to go down, since that cannot be refused.
-	leastTeardown = time.Second
-)
-
-var errGoexit = errors.New("the hook ended its goroutine")
-
-// A lateError reports user code that was left running.
-type lateError struct{ cause error }
-
-func (e *lateError) Error() string { return "it has not returned: " + e.cause.Error() }
-func (e *lateError) Unwrap() error { return e.cause }
-
-func isLate(err error) bool {
-	_, late := err.(*lateError)
-	return late
-}
-
 // await runs user code of o, and waits for it until ctx or the deadline for
-// hooks ends. Code that overruns is left running, and the error is a *lateError.
+// hooks ends. Code that overruns is left running; see [timed.Call].
 func (o *Object) await(ctx context.Context, f func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, o.deadlines().Hook)
-	defer cancel()
-	result := make(chan error, 1)
-	go func() {
-		err := errGoexit
-		defer func() { result <- err }()
-		err = protect(func() error { return f(ctx) })
-	}()
-	select {
-	case err := <-result:
-		return err
-	case <-ctx.Done():
-	}
-	select {
-	case err := <-result:
-		return err
-	case <-time.After(grace):
-		return &lateError{context.Cause(ctx)}
-	}
+	return timed.Call(ctx, o.deadlines().Hook, f)
 }
 
 // A realizing is one run of an object's realize hooks. Their context carries
 // it, which is how Add tells their calls from anyone else's.
 type realizing struct {
+	context.Context
 	o      *Object
 	change *Change
 	ended  bool           // guarded by treeMu
@@ -250,6 +208,13 @@ type realizing struct {
 }
 
 type realizingKey struct{}
+
+func (r *realizing) Value(key any) any {
+	if key == (realizingKey{}) {
+		return r
+	}
+	return r.Context.Value(key)
+}
 
 // beginRealize moves o from the state rest to Realizing. It needs treeMu.
 func (o *Object) beginRealize(rest State) error {
@@ -270,7 +235,7 @@ func (o *Object) realize(ctx context.Context, c *Change, predecessor *Object, ag
 		predecessor = nil
 	}
 	run := func(ctx context.Context) error {
-		ctx = context.WithValue(ctx, realizingKey{}, r)
+		r.Context, ctx = ctx, r
 		defer r.end()
 		if again { // the properties that its hooks added are added anew
 			o.report(o.phaseError("clean-up", o.life().undoRealize(undoAll)))

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"time"
 	"weak"
+
+	"github.com/kin/kin/internal/timed"
 )
 
 // Taking a whole tree down cannot be refused, so it is no Change: it gives every
@@ -106,8 +108,8 @@ func (o *Object) beginClosing(force bool) error {
 		return o.errorf(ErrBusy, "another change is under way in its tree")
 	}
 	t.closing = true
-	for _, cancel := range t.changes {
-		cancel(errClosing)
+	for _, change := range t.changes {
+		change.Cancel(errClosing)
 	}
 	return nil
 }
@@ -121,7 +123,7 @@ func (t *tree) awaitChanges(ctx context.Context, root *Object) {
 	}
 	ended := func() bool { return len(t.changes) == 0 }
 	if !t.awaitFor(ctx, limit, ended) {
-		t.awaitFor(context.Background(), 2*grace, ended)
+		t.awaitFor(context.Background(), 2*timed.Grace, ended)
 	}
 }
 
@@ -143,7 +145,7 @@ func (o *Object) takeDown(ctx context.Context, keep bool) *drain {
 			}
 		}
 	}
-	for _, member := range o.subtree(nil) {
+	for _, member := range o.subtree() {
 		dr.depart(member, removal)
 	}
 	dr.connect()
@@ -187,7 +189,7 @@ func (t *tree) finish(ctx context.Context, patience time.Duration) error {
 	t.hurry(context.Cause(ctx))
 	if !t.awaitFor(context.Background(), leastTeardown/2, finished) {
 		t.despair()
-		t.awaitFor(context.Background(), leastTeardown/2+grace/2, idle)
+		t.awaitFor(context.Background(), leastTeardown/2+timed.Grace/2, idle)
 	}
 	return context.Cause(ctx)
 }
@@ -211,8 +213,9 @@ func (t *tree) hurry(cause error) {
 	}
 	for dr := range t.drains {
 		for _, d := range dr.departures {
-			if s := d.step; s != nil && s.cancel != nil && !s.extra {
-				s.cancel(cause)
+			if s := d.step; s != nil && s.watchdog != nil && !s.extra && !s.overrun {
+				s.ctx.Cancel(cause)
+				s.watchdog.Reset(timed.Grace)
 			}
 		}
 	}

@@ -86,48 +86,56 @@ type departure struct {
 
 	pinnedBy int
 	pins     []*departure // targets of weak links, which are not finalized before this one is done
+
+	// Its places in the lists of a walk.
+	woken                 bool
+	nextWoken, nextBuried *departure
 }
 
 // A walk is an edit that also moves departures on.
 type walk struct {
 	edit
-	woken   []*departure
-	room    [4]*departure // for the first few of them
-	burials []*departure  // whose finalizing runs no user code, and so needs no goroutine
+	first, last *departure // of those that are woken
+	burials     *departure // whose finalizing runs no user code, and so needs no goroutine
 }
 
 func lockWalk() *walk {
 	treeMu.Lock()
-	w := new(walk)
-	w.woken = w.room[:0]
-	return w
+	return new(walk)
 }
 
 // wake makes unlock look at d, which may be nil.
 func (w *walk) wake(d *departure) {
-	if d != nil {
-		w.woken = append(w.woken, d)
+	if d == nil || d.woken {
+		return
 	}
+	if w.first == nil {
+		w.first = d
+	} else {
+		w.last.nextWoken = d
+	}
+	w.last, d.woken = d, true
 }
 
 // unlock takes every woken departure as far as it can go.
 func (w *walk) unlock() {
 	for {
-		for i := 0; i < len(w.woken); i++ {
-			w.advance(w.woken[i])
+		for w.first != nil {
+			d := w.first
+			w.first, d.nextWoken, d.woken = d.nextWoken, nil, false
+			w.advance(d)
 		}
 		burials := w.burials
-		w.woken, w.burials = w.woken[:0], nil
 		w.edit.unlock()
 		if burials == nil {
 			return
 		}
-		for _, d := range burials {
+		for d := burials; d != nil; d = d.nextBuried {
 			d.o.finalizeNow()
 		}
-		w.edit = edit{}
+		*w = walk{}
 		treeMu.Lock()
-		for _, d := range burials {
+		for d := burials; d != nil; d = d.nextBuried {
 			w.endStep(d.step)
 		}
 	}
@@ -192,27 +200,27 @@ func (o *Object) mayFlush() bool {
 	return l.owed || slices.ContainsFunc(o.shape().stages, func(s *stage) bool { return s.drained != nil })
 }
 
-// users counts the references to o other than its parent's and its links'.
-func (o *Object) users() int {
+// structural counts the references of o's parent and of the links to it.
+func (o *Object) structural() int {
 	n := o.node.Load()
-	users := o.count() - n.linked
 	if n.owned.Load() {
-		users--
+		return n.linked + 1
 	}
-	return users
+	return n.linked
 }
 
+// users counts all the other references to o.
+func (o *Object) users() int { return o.count() - o.structural() }
+
+// standing counts the references that d does not wait for, its own among them.
+func (d *departure) standing() int { return d.o.structural() + d.excused + 1 }
+
 // users counts the references that d waits for.
-func (d *departure) users() int { return d.o.users() - 1 - d.excused }
+func (d *departure) users() int { return d.o.count() - d.standing() }
 
 // seal bars new users, unless there is one now.
 func (d *departure) seal() bool {
-	n := d.o.node.Load()
-	limit := 1 + d.excused + n.linked
-	if n.owned.Load() {
-		limit++
-	}
-	return d.o.swapCount(limit, func(count int32) int32 { return sealed | count })
+	return d.o.swapCount(d.standing(), func(count int32) int32 { return sealed | count })
 }
 
 // advance takes d to the next thing that it must wait for.
@@ -317,7 +325,7 @@ func (w *walk) tryCleanUp(d *departure) bool {
 		d.phase = ending
 		if o.finalizesQuietly() {
 			d.drain.newStep(d, "finalize")
-			w.burials = append(w.burials, d)
+			w.burials, d.nextBuried = d, w.burials
 		} else {
 			w.start(d, "finalize", func(context.Context) error { o.finalizeNow(); return nil })
 		}

@@ -10,18 +10,24 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/kin/kin/internal/timed"
 )
 
 // Departures are waited for in two sets. A drain is those that one change
 // began, and a tree has all its drains. A drain belongs to the tree, so the next
 // change does not wait for it, and Close does.
 
+// leastTeardown is how long a caller that has no time left still waits for
+// objects to go down, since that cannot be refused.
+const leastTeardown = time.Second
+
 // A tree is what the objects under one root have in common.
 type tree struct {
 	// Guarded by treeMu.
-	changes   map[*Change]context.CancelCauseFunc // that are being committed
-	drains    map[*drain]struct{}                 // that have objects left
-	occupied  map[string]*departure               // of exclusive objects that were removed in service, by path
+	changes   []*timed.Context      // of those that are being committed
+	drains    map[*drain]struct{}   // that have objects left
+	occupied  map[string]*departure // of exclusive objects that were removed in service, by path
 	unhealthy map[*Object]struct{}
 	running   int           // steps, but for those that have overrun
 	progress  chan struct{} // closed, if not nil, when a wait may be over
@@ -41,7 +47,6 @@ func (o *Object) tree() *tree {
 	p := &o.root().ensureNode().tree
 	if p.Load() == nil {
 		p.CompareAndSwap(nil, &tree{
-			changes:   map[*Change]context.CancelCauseFunc{},
 			drains:    map[*drain]struct{}{},
 			occupied:  map[string]*departure{},
 			unhealthy: map[*Object]struct{}{},
@@ -60,7 +65,7 @@ func (t *tree) stepDeadline(o *Object) (end time.Time, extra bool) {
 		return end, false
 	}
 	if extra = !now.Before(limit); extra {
-		limit = limit.Add(leastTeardown - grace)
+		limit = limit.Add(leastTeardown - timed.Grace)
 	}
 	if limit.Before(end) {
 		return limit, extra
@@ -191,7 +196,9 @@ func (dr *drain) unpinLater() {
 // begin sets the departures of a drain going.
 func (w *walk) begin(dr *drain) {
 	dr.begun = true
-	w.woken = append(w.woken, dr.departures...)
+	for _, d := range dr.departures {
+		w.wake(d)
+	}
 }
 
 func (dr *drain) start() {

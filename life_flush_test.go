@@ -10,6 +10,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/kin/kin/internal/timed"
 )
 
 // A queue passes what it is given to its successor, its target, or its own list of sent items.
@@ -435,7 +437,7 @@ func TestCloseHasOneBudget(t *testing.T) {
 		defer cancel()
 		start := time.Now()
 		refused(t, Close(budget, root), context.DeadlineExceeded, "/hung", "/held")
-		is(t, time.Since(start) <= 5*time.Second+leastTeardown+grace, true)
+		is(t, time.Since(start) <= 5*time.Second+leastTeardown+timed.Grace, true)
 		refused(t, <-failed, context.Canceled)
 		is(t, StateOf(other) == Finalized && StateOf(earlier) == Finalized && !held.closed, true)
 		holds(t, out.sent, 1)

@@ -211,7 +211,7 @@ func (p *pause) objects() []*Object {
 	var members []*Object
 	for _, path := range p.tops {
 		if top := p.root.descend(path); top != nil {
-			members = top.subtree(members)
+			members = slices.AppendSeq(members, top.descent())
 		}
 	}
 	in := map[*Object]bool{}

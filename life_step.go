@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kin/kin/internal/timed"
 	"github.com/kin/kin/internal/track"
 )
 
@@ -18,8 +19,9 @@ type step struct {
 	departure *departure
 	drain     *drain // that counts it as running
 	name      string
-	cancel    context.CancelCauseFunc // nil if it runs no user code
-	extra     bool                    // it began after its tree's budget had ended
+	ctx       timed.Context
+	watchdog  *time.Timer // calls giveUp; nil if it runs no user code
+	extra     bool        // it began after its tree's budget had ended
 	overrun   bool
 }
 
@@ -32,28 +34,23 @@ func (dr *drain) newStep(d *departure, name string) *step {
 
 func (w *walk) start(d *departure, name string, f func(context.Context) error) {
 	s := d.drain.newStep(d, name)
-	ctx, cancel := context.WithCancelCause(d.drain.ctx)
 	deadline, extra := d.drain.tree.stepDeadline(d.o)
-	s.cancel, s.extra = cancel, extra
-	go s.run(ctx, deadline, f)
+	s.ctx.Init(d.drain.ctx, deadline)
+	s.watchdog, s.extra = time.AfterFunc(max(0, time.Until(deadline))+timed.Grace, s.giveUp), extra
+	go s.run(f)
 }
 
-func (s *step) run(ctx context.Context, deadline time.Time, f func(context.Context) error) {
-	ctx, cancel := context.WithDeadline(ctx, deadline)
-	unwatch := context.AfterFunc(ctx, func() {
-		time.AfterFunc(grace, func() { s.giveUp(context.Cause(ctx)) })
-	})
-	err := errGoexit
+func (s *step) run(f func(context.Context) error) {
+	err := timed.ErrGoexit
 	defer func() {
-		unwatch()
-		cancel()
-		s.cancel(nil)
+		s.ctx.Cancel(context.Canceled)
 		s.fail(err)
 		w := lockWalk()
 		defer w.unlock()
+		s.watchdog.Stop()
 		w.endStep(s)
 	}()
-	err = protect(func() error { return f(ctx) })
+	err = protect(func() error { return f(&s.ctx) })
 }
 
 func (s *step) fail(err error) {
@@ -73,16 +70,17 @@ func (w *walk) endStep(s *step) {
 }
 
 // giveUp stops waiting for a step, unless it has ended.
-func (s *step) giveUp(cause error) {
+func (s *step) giveUp() {
 	d := s.departure
 	treeMu.Lock()
-	s.overrun = d.step == s
-	overrun := s.overrun
+	late := d.step == s && !s.overrun
+	s.overrun = s.overrun || late
 	treeMu.Unlock()
-	if !overrun {
+	if !late {
 		return
 	}
-	s.fail(&lateError{cause})
+	<-s.ctx.Done()
+	s.fail(&timed.LateError{Cause: context.Cause(&s.ctx)})
 	w := lockWalk()
 	defer w.unlock()
 	if d.step == s {
@@ -195,7 +193,7 @@ func (d *departure) restore() {
 // still use, and gives those a moment to end.
 func (o *Object) cleanUpUnder(tasks []*task) error {
 	o.cleanUp()
-	ctx, cancel := context.WithTimeout(context.Background(), grace/2)
+	ctx, cancel := context.WithTimeout(context.Background(), timed.Grace/2)
 	defer cancel()
 	_ = awaitTasks(ctx, tasks) // unrealize has named them
 	return nil

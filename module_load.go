@@ -337,7 +337,7 @@ func (m *Module) setNames(give bool) {
 		if holder := registry.names.Get(c.name); give && holder == nil {
 			registry.names.Set(c.name, c)
 		} else if !give && holder == c {
-			registry.names.Set(c.name, nil)
+			registry.names.Delete(c.name)
 		}
 	}
 }

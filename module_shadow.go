@@ -57,7 +57,7 @@ func (g seam) Place(o *Object, at string, state State, gone bool) {
 	dir, name := path.Split(at)
 	parent := g.NewShadow(classOfDummies())
 	g.Place(parent, "/"+strings.Trim(dir, "/"), Realized, false)
-	o.ensureNode().place.Store(&place{parent, name})
+	o.setPlace(parent, name)
 }
 
 func classOfDummies() *Class { return layoutFor[Container]().class }

@@ -344,7 +344,7 @@ func (r *nodeRef) ensure() *node {
 // A node has a part for each concern, which that concern owns and locks.
 type node struct {
 	// These are atomic, and need no lock to read.
-	place        atomic.Pointer[place]
+	place        atomic.Pointer[placement]
 	home         atomic.Pointer[Object] // the root of its tree, once it is committed there
 	services     atomic.Pointer[[]keyed]
 	weak         atomic.Pointer[atomic.Pointer[Object]]
@@ -364,12 +364,22 @@ type place struct {
 	name   string
 }
 
+// A placement is a place with the entry that lists the object there.
+type placement struct {
+	place
+	entry lockfree.Named[Object]
+}
+
+func (o *Object) setPlace(parent *Object, name string) {
+	o.ensureNode().place.Store(&placement{place{parent, name}, lockfree.Name(name, o)})
+}
+
 func (o *Object) ensureNode() *node { return o.node.ensure() }
 
 func (o *Object) where() place {
 	if n := o.node.Load(); n != nil {
 		if p := n.place.Load(); p != nil {
-			return *p
+			return p.place
 		}
 	}
 	return place{}

@@ -96,7 +96,7 @@ func (l *loader) present() []*Object {
 	}
 	for _, saved := range l.file.Objects {
 		if o := l.top.root().descend(saved.Path); saved.Plugged && o != nil && !listed[o] && o.has(flagPlugged) {
-			for _, member := range o.subtree(nil) {
+			for _, member := range o.subtree() {
 				listed[member], members = true, append(members, member)
 			}
 		}

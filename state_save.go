@@ -42,7 +42,7 @@ func (top *Object) withPlugged() []*Object {
 	top.ensureNode()
 	tops, seen := []*Object{top}, map[*Object]bool{}
 	for i := 0; i < len(tops) && top.where().parent != nil; i++ {
-		members := tops[i].subtree(nil)
+		members := tops[i].subtree()
 		for _, o := range members {
 			seen[o] = true
 		}
@@ -63,7 +63,7 @@ func (top *Object) withPlugged() []*Object {
 // scope returns the objects of a snapshot of top, each once.
 func (top *Object) scope() (members []*Object) {
 	for _, o := range top.withPlugged() {
-		members = o.subtree(members)
+		members = slices.AppendSeq(members, o.descent())
 	}
 	mark := graph.NewWalk()
 	return slices.DeleteFunc(members, func(o *Object) bool { return !o.node.Load().mark.Visit(mark) })

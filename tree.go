@@ -64,7 +64,7 @@ func ChildrenOf(o Instance) []*Object {
 	}
 	treeMu.Lock()
 	defer treeMu.Unlock()
-	children := make([]*Object, 0, len(n.children))
+	children := make([]*Object, 0, n.children.Len())
 	for child := n.first; child != nil; child = child.node.Load().next {
 		children = append(children, child)
 	}
@@ -82,7 +82,7 @@ func NumChildren(o Instance) int {
 	}
 	treeMu.Lock()
 	defer treeMu.Unlock()
-	return len(n.children)
+	return n.children.Len()
 }
 
 // Walk yields o and its descendants, borrowed, each before its children, as
@@ -94,7 +94,7 @@ func Walk(obj Instance) iter.Seq[*Object] {
 	o := handle(obj)
 	return func(yield func(*Object) bool) {
 		treeMu.Lock()
-		objects := o.subtree(nil)
+		objects := o.subtree()
 		treeMu.Unlock()
 		slices.Values(objects)(yield)
 	}
@@ -139,7 +139,7 @@ func (parent *Object) placeFor(name string, child *Object) (string, *slot, error
 		if n.nextIndex == nil {
 			n.nextIndex = map[string]int{}
 		}
-		for taken := true; taken; taken = n.children[name] != nil || n.staged[name] != nil {
+		for taken := true; taken; taken = n.children.Get(name) != nil || n.staged.Get(name) != nil {
 			name = prefix + "[" + strconv.Itoa(n.nextIndex[prefix]) + "]"
 			n.nextIndex[prefix]++
 		}

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/kin/kin/internal/graph"
+	"github.com/kin/kin/internal/lockfree"
 )
 
 // The shape of a tree changes in edits. An edit holds treeMu, and puts off until
@@ -22,12 +23,9 @@ var treeMu sync.Mutex
 
 // A position is the part of a node that says where the object stands in its tree.
 type position struct {
-	owned atomic.Bool // its parent holds a reference to it
-
-	// Children are written under both locks and read under either, so that
-	// lookups in separate trees share nothing.
-	childrenMu sync.Mutex
-	children   map[string]*Object
+	// Written under treeMu, and read without it.
+	children lockfree.Names[Object]
+	owned    atomic.Bool // its parent holds a reference to it
 
 	// Guarded by treeMu.
 	shown       bool // watchers of its parent know of it
@@ -52,10 +50,10 @@ type claim struct {
 	leaving  bool    // its change removes it
 	joined   bool    // a realize hook added it, or an ancestor
 	stagedBy *Change
-	staged   map[string]*Object // children that changes have yet to commit
-	swapped  chan struct{}      // closed when the change that stops it ends
-	maker    *Object            // whose realize hook added it
-	made     []*Object          // what its own realize hooks added
+	staged   lockfree.Names[Object] // children that changes have yet to commit
+	swapped  chan struct{}          // closed when the change that stops it ends
+	maker    *Object                // whose realize hook added it
+	made     []*Object              // what its own realize hooks added
 }
 
 // An edit is a hold on treeMu, with the work that must wait until it is let go.
@@ -113,12 +111,7 @@ func (e *edit) attach(o, old *Object) {
 		after = old.node.Load().prev
 		e.cut(old) // but its name stays until it leads to o, so that no lookup finds a gap
 	}
-	p.childrenMu.Lock()
-	if p.children == nil {
-		p.children = map[string]*Object{}
-	}
-	p.children[at.name] = o
-	p.childrenMu.Unlock()
+	p.children.Insert(&n.place.Load().entry)
 	p.insertAfter(after, o)
 	n.owned.Store(true)
 	n.shown = true
@@ -147,7 +140,8 @@ func (e *edit) embed(parent *Object, name string, child *Object) error {
 // detach undoes attach. The caller takes over the parent's reference.
 func (e *edit) detach(o *Object) {
 	e.cut(o)
-	o.where().parent.node.Load().forgetName(o)
+	at := o.where()
+	at.parent.node.Load().children.Delete(at.name)
 }
 
 func (e *edit) cut(o *Object) {
@@ -187,23 +181,38 @@ func (p *node) unlink(o *Object) {
 	n.prev, n.next = nil, nil
 }
 
-// subtree appends o and its descendants, parents first. It needs treeMu.
-func (o *Object) subtree(list []*Object) []*Object {
-	list = append(list, o)
-	if n := o.node.Load(); n != nil {
-		for child := n.first; child != nil; child = child.node.Load().next {
-			list = child.subtree(list)
+// descent yields top and its descendants, parents first. It needs treeMu, and the
+// loop must not move them.
+func (top *Object) descent() iter.Seq[*Object] {
+	return func(yield func(*Object) bool) {
+		for o := top; o != nil && yield(o); {
+			o = o.nextBelow(top)
 		}
 	}
-	return list
 }
+
+// nextBelow returns the object that follows o in the descent of top, or nil.
+func (o *Object) nextBelow(top *Object) *Object {
+	if n := o.node.Load(); n != nil && n.first != nil {
+		return n.first
+	}
+	for ; o != top; o = o.where().parent {
+		if next := o.node.Load().next; next != nil {
+			return next
+		}
+	}
+	return nil
+}
+
+// subtree returns what descent yields.
+func (o *Object) subtree() []*Object { return slices.Collect(o.descent()) }
 
 // postSubtree reports that o and its descendants came or went.
 func (e *edit) postSubtree(o *Object, kind EventKind) {
 	if watchers.Load() == 0 {
 		return
 	}
-	objects := o.subtree(nil)
+	objects := o.subtree()
 	for i, d := range objects {
 		if kind == Removed {
 			d = objects[len(objects)-1-i]
@@ -250,21 +259,12 @@ func (o *Object) dropEdges() (held []*Object) {
 // isListed reports whether o is among its parent's children. It needs treeMu.
 func (o *Object) isListed() bool {
 	at := o.where()
-	return at.parent != nil && at.parent.node.Load().children[at.name] == o
+	return at.parent != nil && at.parent.node.Load().children.Get(at.name) == o
 }
 
 func (p *node) unlist(o *Object) {
-	p.forgetName(o)
+	p.children.Delete(o.where().name)
 	p.unlink(o)
-}
-
-func (p *node) forgetName(o *Object) {
-	p.childrenMu.Lock()
-	defer p.childrenMu.Unlock()
-	delete(p.children, o.where().name)
-	if len(p.children) == 0 {
-		p.children = nil // a map never shrinks
-	}
 }
 
 // child returns the child of that name, or nil. It does not need treeMu.
@@ -273,10 +273,7 @@ func (o *Object) child(name string) *Object {
 	if n == nil {
 		return nil
 	}
-	n.childrenMu.Lock()
-	child := n.children[name]
-	n.childrenMu.Unlock()
-	return child
+	return n.children.Get(name)
 }
 
 // heir returns the object that has o's path now, or nil. It needs treeMu.
@@ -286,14 +283,14 @@ func (o *Object) heir() *Object {
 		return o
 	}
 	if parent := at.parent.heir(); parent != nil {
-		return parent.ensureNode().children[at.name]
+		return parent.ensureNode().children.Get(at.name)
 	}
 	return nil
 }
 
 // dropLinksInto clears the chosen links that lead into the subtree of top from outside.
 func (e *edit) dropLinksInto(top *Object, chosen func(*slot) bool) {
-	objects, mark := top.subtree(nil), graph.NewWalk()
+	objects, mark := top.subtree(), graph.NewWalk()
 	for _, o := range objects {
 		o.node.Load().mark.Visit(mark)
 	}
@@ -358,7 +355,7 @@ func (o *Object) dependencies() iter.Seq[*Object] {
 				return
 			}
 		}
-		for _, child := range n.staged {
+		for child := range n.staged.Values() {
 			if !child.usesParent() && !yield(child) {
 				return
 			}
@@ -369,7 +366,7 @@ func (o *Object) dependencies() iter.Seq[*Object] {
 // isLeaf reports, quickly, that o is sure to have no dependencies.
 func (o *Object) isLeaf() bool {
 	n := o.node.Load()
-	return n.first == nil && n.slots == nil && n.staged == nil
+	return n.first == nil && n.slots == nil && n.staged.Len() == 0
 }
 
 // dependents is the inverse of dependencies.
@@ -439,7 +436,7 @@ func (o *Object) usesParent() bool { return o.node.Load().parentLink != nil }
 // settleIn gives o its place under parent, before it is attached or staged there.
 func (e *edit) settleIn(o, parent *Object, name string, s *slot) {
 	n := o.node.Load()
-	n.place.Store(&place{parent, name})
+	o.setPlace(parent, name)
 	n.slot, n.parentLink = s, o.findParentLink()
 	if n.parentLink != nil {
 		e.replace(n.parentLink, []*Object{parent})

@@ -93,7 +93,7 @@ func (o *Object) stagedIn() *Change {
 func (o *Object) step(name string, view *Change, aliases int) *Object {
 	if n := o.node.Load(); view != nil && n != nil {
 		treeMu.Lock()
-		staged := n.staged[name]
+		staged := n.staged.Get(name)
 		ours := staged != nil && staged.node.Load().stagedBy == view
 		treeMu.Unlock()
 		if ours {
@@ -165,7 +165,7 @@ func (x *pathIndex) add(name string, holder *Object) {
 }
 
 func (x *pathIndex) addSubtree(top *Object) {
-	for _, o := range top.subtree(nil) {
+	for _, o := range top.subtree() {
 		o.node.Load().index = x
 		if at := o.where(); o != top {
 			x.add(at.name, at.parent)
@@ -180,7 +180,7 @@ func (x *pathIndex) addSubtree(top *Object) {
 
 // forget notes that a subtree has left.
 func (x *pathIndex) forget(top *Object) {
-	for _, o := range top.subtree(nil) {
+	for _, o := range top.subtree() {
 		o.node.Load().index = nil
 		x.stale++
 	}
@@ -224,7 +224,7 @@ func (root *Object) hintName(name string) string {
 func (o *Object) descend(path string) *Object {
 	for _, name := range graph.Split(path) {
 		if o != nil {
-			o = o.ensureNode().children[name]
+			o = o.ensureNode().children.Get(name)
 		}
 	}
 	return o

@@ -57,7 +57,7 @@ func Watch(obj Instance, kinds EventKind, f func(Event), opts ...ObserveOption) 
 		c.Add(1)
 	}
 	if kinds&ValueChanged != 0 {
-		for _, d := range o.subtree(nil) {
+		for _, d := range o.subtree() {
 			e.tell(w, Event{Kind: watchBegan, Object: d})
 		}
 	}

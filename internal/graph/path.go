@@ -1,16 +1,16 @@
 package graph
 
-import "strings"
-
 // Split returns the names of a path, leaving out empty ones.
 func Split(path string) []string { return AppendNames(nil, path) }
 
 // AppendNames appends what Split returns.
 func AppendNames(names []string, path string) []string {
-	for path != "" {
-		var name string
-		if name, path, _ = strings.Cut(path, "/"); name != "" {
-			names = append(names, name)
+	for start, end := 0, 0; start < len(path); start = end + 1 {
+		for end = start; end < len(path) && path[end] != '/'; { // quicker than strings.Cut for short names
+			end++
+		}
+		if end > start {
+			names = append(names, path[start:end])
 		}
 	}
 	return names

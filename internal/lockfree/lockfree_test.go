@@ -4,8 +4,10 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"unsafe"
 )
@@ -72,8 +74,11 @@ func TestNamesMatchAMap(t *testing.T) {
 		if names.Get(name) != model[name] {
 			t.Fatalf("step %d: wrong value for %q", step, name)
 		}
-		if r.IntN(3) == 0 {
-			names.Set(name, nil)
+		if names.Len() != len(model) {
+			t.Fatalf("step %d: %d names, want %d", step, names.Len(), len(model))
+		}
+		if shrinking := step/5000%2 == 1; r.IntN(3) == 0 || shrinking && r.IntN(100) > 0 {
+			names.Delete(name)
 			delete(model, name)
 		} else {
 			model[name] = new(step)
@@ -86,6 +91,37 @@ func TestNamesMatchAMap(t *testing.T) {
 	names.Clear()
 	if len(slices.Collect(names.Values())) > 0 {
 		t.Error("Clear left values")
+	}
+}
+
+func TestNamesThatStayAreAlwaysFound(t *testing.T) {
+	var names Names[int]
+	kept := new(1)
+	var done atomic.Bool
+	var reader sync.WaitGroup
+	for i := range 50 {
+		names.Set(strconv.Itoa(-i-1), kept)
+	}
+	reader.Go(func() {
+		for i := 0; !done.Load(); i++ {
+			if names.Get(strconv.Itoa(-i%50-1)) != kept {
+				t.Error("a reader missed a name")
+				return
+			}
+		}
+	})
+	for range 20 {
+		for i := range 1000 {
+			names.Set(strconv.Itoa(i), &i)
+		}
+		for i := range 1000 {
+			names.Delete(strconv.Itoa(i))
+		}
+	}
+	done.Store(true)
+	reader.Wait()
+	if slots := len(*names.slots.Load()); slots > 16*51 {
+		t.Errorf("50 names keep %d slots", slots)
 	}
 }
 

@@ -3,14 +3,15 @@ package lockfree
 import (
 	"iter"
 	"math/bits"
+	"math/rand/v2"
 	"sync/atomic"
 )
 
-// Names maps names to values. Writers must exclude each other. Its keys come
-// from code, so a quick unseeded hash is enough. The zero value is empty.
+// Names maps names to values. Writers must exclude each other. The zero value is empty.
 type Names[V any] struct {
 	slots atomic.Pointer[[]atomic.Pointer[Named[V]]] // open addressing, at most half full
-	used  int
+	used  int32                                      // slots, those of removed names too
+	live  int32
 }
 
 // A Named is an immutable entry of [Names]. Several tables may share one, and a
@@ -55,7 +56,7 @@ func (t *Names[V]) locate(s string) (value *V, i uint, a, b uint64) {
 	if p == nil {
 		return nil, 0, a, b
 	}
-	for slots, next := *p, uint(mix(a^h, b)); ; next++ {
+	for slots, next := *p, uint(mix(a^h, b)*spread>>32); ; next++ {
 		i = next & uint(len(slots)-1)
 		e := slots[i].Load()
 		if e == nil {
@@ -67,8 +68,15 @@ func (t *Names[V]) locate(s string) (value *V, i uint, a, b uint64) {
 	}
 }
 
+// spread is an odd number whose multiples are evenly spread, so that similar
+// names get different slots whatever the seed.
+const spread = 0x9e3779b97f4a7c15
+
+// seed keeps anyone from choosing names that collide.
+var seed = [2]uint64{rand.Uint64(), rand.Uint64()}
+
 func mix(a, b uint64) uint64 {
-	hi, lo := bits.Mul64(a^0x9e3779b97f4a7c15, b^0xc2b2ae3d27d4eb4f)
+	hi, lo := bits.Mul64(a^seed[0], b^seed[1])
 	return hi ^ lo
 }
 
@@ -83,17 +91,39 @@ func load64(s string) uint64 {
 		uint64(s[4])<<32 | uint64(s[5])<<40 | uint64(s[6])<<48 | uint64(s[7])<<56
 }
 
-// Set gives a name its value, or removes the name if value is nil.
+// Set gives a name its value, which must not be nil.
 func (t *Names[V]) Set(name string, value *V) { t.Insert(new(Name(name, value))) }
 
 // Insert is Set with an entry that exists already.
 func (t *Names[V]) Insert(e *Named[V]) {
-	if p := t.slots.Load(); p == nil || 2*t.used >= len(*p) {
+	if p := t.slots.Load(); p == nil || 2*int(t.used) >= len(*p) {
 		t.Reserve(1)
 	}
 	old := t.slotFor(e.name).Swap(e)
 	if old == nil {
 		t.used++
+	}
+	if old == nil || old.value == nil {
+		t.live++
+	}
+}
+
+// Delete removes a name, if the table has it.
+func (t *Names[V]) Delete(name string) {
+	value, i, a, b := t.locate(name)
+	if value == nil {
+		return
+	}
+	slots := *t.slots.Load()
+	if slots[(i+1)&uint(len(slots)-1)].Load() == nil { // no search goes on from here
+		slots[i].Store(nil)
+		t.used--
+	} else {
+		slots[i].Store(&Named[V]{name, nil, a, b})
+	}
+	t.live--
+	if 16*int(t.live+1) < len(slots) {
+		t.Reserve(0)
 	}
 }
 
@@ -106,6 +136,7 @@ func (t *Names[V]) Preload(e *Named[V]) (other *V) {
 	}
 	Preset(slot, e)
 	t.used++
+	t.live++
 	return nil
 }
 
@@ -116,27 +147,24 @@ func (t *Names[V]) slotFor(name string) *atomic.Pointer[Named[V]] {
 
 // Reserve makes room for n more names, and frees the slots of removed ones.
 func (t *Names[V]) Reserve(n int) {
-	live := 0
-	for range t.entries() {
-		live++
-	}
+	live := t.Len()
 	slots := make([]atomic.Pointer[Named[V]], 2<<bits.Len(uint(live+live/2+n)))
 	var larger Names[V]
 	Preset(&larger.slots, &slots)
 	for e := range t.entries() {
 		larger.Preload(e)
 	}
-	t.used = live
+	t.used = t.live
 	t.slots.Store(&slots)
 }
 
-// Used tells a writer how many slots are taken, perhaps by removed names.
-func (t *Names[V]) Used() int { return t.used }
+// Len tells a writer the number of names.
+func (t *Names[V]) Len() int { return int(t.live) }
 
 // Clear removes every name.
 func (t *Names[V]) Clear() {
 	if t.used > 0 {
-		t.used = 0
+		t.used, t.live = 0, 0
 		t.slots.Store(nil)
 	}
 }
