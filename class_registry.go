@@ -387,5 +387,5 @@ var builtin struct {
 	typeProperty  *property
 }
 
-// shapeEpoch changes when a live object may have gained a property from its class.
+// shapeEpoch changes when a live object may have gained a property from its class, or may cast differently.
 var shapeEpoch atomic.Uint64

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 )
 
 type (
@@ -525,4 +526,27 @@ func TestUndoBlocksNoLaterChange(t *testing.T) {
 	refused(t, errOf(Extend(c, func(d *Def[part]) { d.Meta().Require(NewMethod[Class, Void, Void]("make")) })), ErrNoMethod, "class method")
 	value(Extend(c, func(d *Def[part]) { d.OnSubclass(func(d *Def[part]) { d.Abstract() }) }))
 	refused(t, errOf(Subclass[part](c, freshName("sub"), nil)), nil, "only to a new class")
+}
+
+// A list remembers its items as their type, which must not outlast a change in how they cast.
+func TestListsFollowWhatItemsExpose(t *testing.T) {
+	exposed := time.Second
+	c := freshClass(t, partClass, func(c *Def[part]) { Expose(c, func(*part) *time.Duration { return new(exposed) }) })
+	holder := newOf[Object](t, freshClass(t, partClass, func(c *Def[part]) {
+		c.Property(Stored[Links[fmt.Stringer]]("from"), Stored[Links[*part]]("parts"))
+	}))
+	item, plain := newOf[part](t, c), freshClass[part](t, partClass, nil)
+	from := value(FieldOf[Links[fmt.Stringer]](holder, "from"))
+	ok(t, from.Set(item))
+	is(t, fmt.Sprint(slices.Collect(from.Get().All())), "[1s]")
+	exposed = time.Minute
+	is(t, fmt.Sprint(slices.Collect(from.Get().All())), "[1m0s]")
+
+	parts, inner := value(FieldOf[Links[*part]](holder, "parts")), newOf[part](t, plain)
+	ok(t, parts.Set(inner))
+	is(t, slices.Collect(parts.Get().All())[0], inner)
+	undo := value(Extend(plain, func(c *Def[part]) { Expose(c, func(*part) *part { return item }) }))
+	is(t, slices.Collect(parts.Get().All())[0], item)
+	undo()
+	is(t, slices.Collect(parts.Get().All())[0], inner)
 }

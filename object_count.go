@@ -84,7 +84,7 @@ func retainOr(o *Object, slow func(*Object, int32)) {
 func (o *Object) retainSlow(word int32) {
 	o.check()
 	if word == inStripes {
-		if o.stripes().Add(1) {
+		if o.stripes().Mine().Add(1) {
 			return
 		}
 		word = o.refs.Add(1)
@@ -117,7 +117,7 @@ func releaseOr(o *Object, slow func(*Object, int32)) {
 func (o *Object) releaseSlow(word int32) {
 	i := o.check()
 	if word == inStripes {
-		if o.stripes().Add(-1) {
+		if o.stripes().Mine().Add(-1) {
 			return
 		}
 		word = o.refs.Add(-1)
@@ -167,7 +167,7 @@ func TryAcquire(ctx context.Context, obj Instance) bool {
 func (o *Object) tryRetain() bool { return o.retainUnless(func(int32) bool { return false }) }
 
 func (o *Object) retainUnless(barred func(word int32) bool) bool {
-	if o.has(flagStriped) && o.stripes().Add(1) {
+	if o.has(flagStriped) && o.stripes().Mine().Add(1) {
 		return true
 	}
 	for {
@@ -189,14 +189,20 @@ func (o *Object) retainUnless(barred func(word int32) bool) bool {
 
 // acquire retains o for a new user, unless it has stopped taking any.
 func (o *Object) acquire() bool {
+	_, ok := o.acquireOn()
+	return ok
+}
+
+// acquireOn is acquire, and also returns the stripe that it counted on, or nil.
+func (o *Object) acquireOn() (*lockfree.Stripe, bool) {
 	if o.has(flagStriped) {
-		if o.stripes().Add(1) {
-			return true
+		if stripe := o.stripes().Mine(); stripe.Add(1) {
+			return stripe, true
 		}
 	} else if word := o.refs.Load(); word > 0 && o.refs.CompareAndSwap(word, word+1) {
-		return true
+		return nil, true
 	}
-	return o.acquireSlow()
+	return nil, o.acquireSlow()
 }
 
 func (o *Object) acquireSlow() bool {

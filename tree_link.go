@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+
+	"github.com/kin/kin/internal/lockfree"
 )
 
 // Links and children are typed faces of a slot (tree_slot.go). Following one takes
@@ -46,14 +48,22 @@ func (l *single[T]) Get() T {
 // what it has in hand. For the same reason, the context of [Go] ends the wait
 // only once the goroutine has overstayed its deadline.
 func (l *single[T]) Use(ctx context.Context, f func(T) error) error {
-	o := l.one.Load()
-	if o == nil || !o.acquire() {
+	var stripe *lockfree.Stripe
+	o, held := l.one.Load(), false
+	if o != nil {
+		stripe, held = o.acquireOn()
+	}
+	if !held {
 		var err error
 		if o, err = l.awaitOne(ctx); err != nil {
 			return err
 		}
 	}
-	defer o.Release()
+	defer func() {
+		if !stripe.Add(-1) { // quicker than finding a stripe again
+			o.Release()
+		}
+	}()
 	t, _ := As[T](o)
 	return f(t)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"reflect"
 	"slices"
 	"sync/atomic"
 
@@ -40,7 +41,7 @@ func (l *several[T]) Get() Snapshot[T] { return Snapshot[T]{l.published()} }
 // Use calls f with the items, and holds them all until it returns. It waits as
 // [Link.Use] does, and returns [ErrNoTarget] if an item is down.
 func (l *several[T]) Use(ctx context.Context, f func(Snapshot[T]) error) error {
-	items, down, err := l.awaitAll(ctx)
+	items, down, err := l.holdAll(ctx)
 	if err != nil {
 		return err
 	}
@@ -54,13 +55,12 @@ func (l *several[T]) Use(ctx context.Context, f func(Snapshot[T]) error) error {
 // UseEach is [Link.Use] for each item in turn. An item that fails, or is down,
 // does not keep the others from their call; the errors are joined.
 func (l *several[T]) UseEach(ctx context.Context, f func(T) error) error {
-	items, errs, err := l.awaitAll(ctx)
+	items, errs, err := l.holdAll(ctx)
 	if err != nil {
 		return err
 	}
 	defer items.release()
-	for _, o := range items.objects {
-		t, _ := As[T](o)
+	for _, t := range (Snapshot[T]{items}).values() {
 		if err := f(t); err != nil {
 			errs = join(errs, err)
 		}
@@ -146,9 +146,36 @@ func (s Snapshot[T]) Object(i int) *Object { return s.objects()[i] }
 // All yields the items in order.
 func (s Snapshot[T]) All() iter.Seq[T] {
 	return func(yield func(T) bool) {
-		for i := 0; i < s.Len() && yield(s.At(i)); i++ {
+		for _, t := range s.values() {
+			if !yield(t) {
+				return
+			}
 		}
 	}
+}
+
+// values returns the items as Ts, so that a loop over them pays for no casts.
+func (s Snapshot[T]) values() []T {
+	if s.Len() == 0 {
+		return nil
+	}
+	epoch := shapeEpoch.Load()
+	if c := s.items.cast.Load(); c != nil && c.epoch == epoch {
+		return *fieldAt[[]T](c.values)
+	}
+	return s.castAll(epoch)
+}
+
+func (s Snapshot[T]) castAll(epoch uint64) []T {
+	values, lasting := make([]T, s.Len()), true
+	for i, o := range s.objects() {
+		values[i], _ = As[T](o)
+		lasting = lasting && o.Class().exposureTo(reflect.TypeFor[T]()) == nil // what is exposed may differ each time
+	}
+	if lasting {
+		s.items.cast.Store(&castItems{epoch, addrOf(new(values))})
+	}
+	return values
 }
 
 // Release ends the hold of a snapshot that came from Acquire.
@@ -162,7 +189,14 @@ type itemList struct {
 	objects []*Object
 	users   atomic.Int32 // and one more while it is open
 	stripes atomic.Pointer[lockfree.Stripes]
+	cast    atomic.Pointer[castItems]
 	open    bool // guarded by treeMu
+}
+
+// castItems is a list's objects as the type of its field sees them.
+type castItems struct {
+	epoch  uint64 // the shapeEpoch for which they hold
+	values addr   // of a []T
 }
 
 var noItems = new(itemList)
@@ -176,7 +210,7 @@ func heldList(objects []*Object) *itemList {
 
 // join counts a user of a list that is open, or empty.
 func (l *itemList) join() bool {
-	if len(l.objects) == 0 || l.stripes.Load().Add(1) {
+	if len(l.objects) == 0 || l.stripes.Load().Mine().Add(1) {
 		return true
 	}
 	for {
@@ -192,7 +226,7 @@ func (l *itemList) join() bool {
 }
 
 func (l *itemList) release() {
-	if len(l.objects) > 0 && !l.stripes.Load().Add(-1) && l.users.Add(-1) == 0 {
+	if len(l.objects) > 0 && !l.stripes.Load().Mine().Add(-1) && l.users.Add(-1) == 0 {
 		releaseAll(l.objects)
 	}
 }
@@ -311,6 +345,14 @@ func (s *slot) tryAll() *itemList {
 			return nil
 		}
 	}
+}
+
+// holdAll is awaitAll, after the quick way that works while the list is open.
+func (s *slot) holdAll(ctx context.Context) (held *itemList, down, err error) {
+	if l := s.published(); s.peer() == nil && l.join() {
+		return l, nil, nil
+	}
+	return s.awaitAll(ctx)
 }
 
 // awaitAll holds the items that are not down, and describes the others. It

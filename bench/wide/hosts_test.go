@@ -110,11 +110,15 @@ func onThreads(b *testing.B, name string, run func(thread, n int) int) {
 }
 
 func BenchmarkHostLink(b *testing.B) {
-	root, r := newTree(b), kin.New[route]()
-	target := addBackend(root, "backend")
-	check(r.Backend.Set(target))
-	check(kin.Add(ctx, root, "route", r))
-	plain := &plainRoute{backend: target, fallback: target}
+	// Each way has a target of its own, as two threads leave a count striped.
+	newRoute := func() *route {
+		root, r := newTree(b), kin.New[route]()
+		check(r.Backend.Set(addBackend(root, "backend")))
+		check(kin.Add(ctx, root, "route", r))
+		return r
+	}
+	r := newRoute()
+	plain := &plainRoute{backend: r.Backend.Get(), fallback: r.Backend.Get()}
 
 	onThreads(b, "lock", func(_, n int) (x int) {
 		for range n {
@@ -132,6 +136,7 @@ func BenchmarkHostLink(b *testing.B) {
 		}
 		return x
 	})
+	r = newRoute()
 	onThreads(b, "Use", func(_, n int) (x int) {
 		for range n {
 			check(r.Backend.Use(ctx, func(s stepper) error { x = s.Step(x); return nil }))

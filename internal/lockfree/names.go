@@ -24,7 +24,7 @@ type Named[V any] struct {
 
 // Name returns the entry that gives value a name.
 func Name[V any](name string, value *V) Named[V] {
-	_, _, a, b := new(Names[V]).locate(name)
+	_, _, a, b := (*Names[V])(nil).locate(name)
 	return Named[V]{name, value, a, b}
 }
 
@@ -36,7 +36,7 @@ func (t *Names[V]) Get(name string) *V {
 
 // locate returns the value for a name, the index of the slot that the name has
 // or would get, and the words that its entry holds. Hashing and probing share a
-// function to spare a call.
+// function to spare a call. The table may be nil.
 func (t *Names[V]) locate(s string) (value *V, i uint, a, b uint64) {
 	h := uint64(len(s))
 	switch n := len(s); {
@@ -52,7 +52,10 @@ func (t *Names[V]) locate(s string) (value *V, i uint, a, b uint64) {
 	case n > 0:
 		a, b = uint64(s[0])<<8|uint64(s[n/2]), uint64(s[n-1])
 	}
-	p := t.slots.Load()
+	var p *[]atomic.Pointer[Named[V]]
+	if t != nil {
+		p = t.slots.Load()
+	}
 	if p == nil {
 		return nil, 0, a, b
 	}

@@ -11,9 +11,10 @@ import (
 // that they can all add to it at once. An addition and the subtraction that
 // matches it may land on different stripes, so only the sum means anything, and
 // nobody can tell when it is zero. Its owner closes it to find out.
-type Stripes struct{ cells []stripe }
+type Stripes struct{ cells []Stripe }
 
-type stripe struct {
+// A Stripe is one processor's part of [Stripes].
+type Stripe struct {
 	n atomic.Int64
 	_ [120]byte // processors fetch cache lines in pairs
 }
@@ -23,18 +24,21 @@ const closed = -1 << 62
 
 // NewStripes returns open stripes whose sum is zero.
 func NewStripes() *Stripes {
-	return &Stripes{make([]stripe, 1<<bits.Len(uint(min(runtime.GOMAXPROCS(0), 64)-1)))}
+	return &Stripes{make([]Stripe, 1<<bits.Len(uint(min(runtime.GOMAXPROCS(0), 64)-1)))}
 }
 
-// Add adds delta and reports true, unless s is nil or closed.
-func (s *Stripes) Add(delta int64) bool {
+// Mine returns the stripe of the processor that the caller is on, or nil if s is nil.
+func (s *Stripes) Mine() *Stripe {
 	if s == nil {
-		return false
+		return nil
 	}
 	p := procPin()
 	procUnpin()
-	return s.cells[p&(len(s.cells)-1)].n.Add(delta) > closed/2
+	return &s.cells[p&(len(s.cells)-1)]
 }
+
+// Add adds delta and reports true, unless c is nil or closed.
+func (c *Stripe) Add(delta int64) bool { return c != nil && c.n.Add(delta) > closed/2 }
 
 // Sum returns the sum, which is exact only if nobody adds meanwhile. It is 0 if s is nil.
 func (s *Stripes) Sum() (sum int64) {

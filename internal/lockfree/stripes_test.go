@@ -13,7 +13,7 @@ func TestStripesLoseNothingWhenFolded(t *testing.T) {
 		s := NewStripes()
 		central.Store(1)
 		add := func(delta int32) {
-			if !s.Add(int64(delta)) && central.Add(delta) <= 0 {
+			if !s.Mine().Add(int64(delta)) && central.Add(delta) <= 0 {
 				t.Error("the count seemed to reach zero")
 			}
 		}
@@ -28,7 +28,7 @@ func TestStripesLoseNothingWhenFolded(t *testing.T) {
 		}
 		s.FoldInto(&central)
 		wg.Wait()
-		if n := central.Load(); n != 5 || s.Add(1) {
+		if n := central.Load(); n != 5 || s.Mine().Add(1) {
 			t.Fatalf("the count is %d, or the stripes are open", n)
 		}
 	}
