@@ -286,37 +286,6 @@ func (s *slot) targetsFrom(x any, view *Change) (targets []*Object, err error) {
 	return targets, nil
 }
 
-// store sets a value that decode returned.
-func (p *property) store(o *Object, v reflect.Value) error {
-	switch p.kind {
-	case PlainProperty:
-		field := valueAt(p.at(o), p.fieldType)
-		if !o.lockFields() {
-			return errFixed
-		}
-		field.Set(v)
-		o.unlockFields()
-	case VarProperty:
-		p.field.store(p.at(o), v)
-	default:
-		if err := p.callSetter(o, v); err != nil {
-			return err
-		}
-	}
-	p.stored(o)
-	return nil
-}
-
-// stored does what follows any set by name.
-func (p *property) stored(o *Object) {
-	if p.Required && !o.has(flagFrozen) {
-		o.ensureProperties().noteGiven(p)
-	}
-	if p.kind != VarProperty {
-		o.changed(p.Name)
-	}
-}
-
 // mergeInto sets a Var that merges, so that of two such sets neither is lost.
 func (p *property) mergeInto(o *Object, x any) error {
 	if r, ok := x.(*visit.Reader); ok {

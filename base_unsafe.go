@@ -106,10 +106,6 @@ func fromWords[T any](w *words) *T {
 	return (*T)(unsafe.Add(unsafe.Pointer(w), unsafe.Sizeof(*w)-unsafe.Sizeof(*new(T))))
 }
 
-// The inliner charges far less for calling a parameter than for calling a
-// function, and then inlines the argument too. These helpers, and those that
-// take their slow path as a parameter, keep Send, Super and As within its budget.
-
 // convertWords returns x as a t, which is a pointer or interface type, or zero.
 func convertWords(x reflect.Value, t reflect.Type) words {
 	if !x.Type().AssignableTo(t) {

@@ -293,7 +293,7 @@ func (c *Change) end() {
 			}
 		}
 		if c.tree != nil {
-			c.tree.changes = without(c.tree.changes, &c.ctx)
+			c.tree.changes = without(c.tree.changes, c)
 			c.tree.signal()
 		}
 		treeMu.Unlock()

@@ -202,7 +202,7 @@ func (c *Change) buildOne(ctx context.Context, o *Object) error {
 	}
 	predecessor, err := c.beginRealize(o)
 	if err == nil {
-		err = o.realize(ctx, c, predecessor, false)
+		err = o.realize(ctx, c, predecessor, c.legacyFor(o), false)
 	}
 	if err == nil {
 		err = c.moveDevices(ctx, predecessor, o)

@@ -40,7 +40,7 @@ func carriers(objects []*Object) (found []*Object) {
 	}
 	depth := map[*Object]int{}
 	for _, o := range objects {
-		if !isBus(o) && (busOf(o) == nil || !slices.ContainsFunc(o.subtree(nil), isBus)) {
+		if !isBus(o) && (busOf(o) == nil || !slices.ContainsFunc(o.subtree(), isBus)) {
 			continue
 		}
 		var above []*Object
@@ -66,7 +66,7 @@ func (s *slot) admits(t *Object) bool {
 	if d := t.node.Load().departure; t.state() != Realized || d != nil && d.drain.begun && d.fedBy == 0 {
 		return false
 	}
-	for c := range t.tree().changes {
+	for _, c := range t.tree().changes {
 		if !slices.Contains(c.passage.gates, t) {
 			continue
 		}
@@ -84,19 +84,6 @@ func (o *Object) awaitsStop() bool {
 	defer treeMu.Unlock()
 	d := o.node.Load().departure
 	return d != nil && d.course == stop && !d.drain.begun
-}
-
-// acquireThrough is acquireFor for a call that follows s.
-func (o *Object) acquireThrough(ctx context.Context, s *slot) bool {
-	if o.acquireFor(ctx) {
-		return true
-	}
-	if !o.has(flagStopped) {
-		return false
-	}
-	treeMu.Lock()
-	defer treeMu.Unlock()
-	return s.admits(o) && o.tryRetain()
 }
 
 // startStop begins the stop dr once no call is inside the buses and bridges that it

@@ -62,6 +62,20 @@ func (c *Change) restartStopped(ctx context.Context, unbuilt *drain) error {
 	return b.err
 }
 
+// isStranded reports whether o's state is out of reach for now: it is yet to stop,
+// but the hook that added it must run again, and will add another. It needs treeMu.
+func (o *Object) isStranded() bool {
+	n := o.node.Load()
+	if !n.joined || !o.hasState() || n.departure == nil {
+		return false
+	}
+	for n.maker == nil && o.where().parent != nil {
+		o = o.where().parent
+		n = o.node.Load()
+	}
+	return n.maker != nil && n.maker.state() != Realized
+}
+
 func (b *comeback) fail(o *Object, format string, args ...any) {
 	err := fmt.Errorf("%s is down, as "+format, append([]any{o.label()}, args...)...)
 	b.err, b.lost[o] = join(b.err, err), true
@@ -187,7 +201,7 @@ func (b *comeback) restart(o *Object) {
 	b.realized = []*Object{o}
 	e.unlock()
 	if err == nil {
-		err = o.realize(b.ctx, b.Change, nil, true)
+		err = o.realize(b.ctx, b.Change, nil, b.legacyFor(o), true)
 	}
 	if err == nil {
 		err = b.buildDeferred(b.ctx)

@@ -104,7 +104,7 @@ func (c *Change) prepare() ([]*Object, error) {
 	if c.tree.closing {
 		return nil, c.top.errorf(ErrState, "its tree has been closed")
 	}
-	c.tree.changes = append(c.tree.changes, &c.ctx)
+	c.tree.changes = append(c.tree.changes, c)
 	if err := c.claim(); err != nil {
 		return nil, err
 	}

@@ -9,10 +9,6 @@ import (
 // A snapshot needs objects to be quiet without going down. It closes the gate that a
 // stop closes, at which new users wait in Use, and opens it again afterwards.
 
-// flagQuiet goes with flagStopped if the stop is for the sake of state. It is then
-// short, so that even Acquire waits for its end.
-const flagQuiet = 1 << 29
-
 // A lull is one closing of the gates of some objects.
 type lull struct {
 	change  *Change
@@ -20,8 +16,6 @@ type lull struct {
 	gated   []*Object // those of them that have state, or hooks for it
 	over    chan struct{}
 }
-
-type lullKey struct{}
 
 func (o *Object) needsQuiet() bool {
 	s := o.shape()
@@ -138,73 +132,7 @@ func (q *lull) end() {
 
 // run runs user code of o, with a context that passes the gates.
 func (q *lull) run(ctx context.Context, o *Object, phase string, f func(context.Context) error) error {
-	return o.phaseError(phase, o.await(context.WithValue(ctx, lullKey{}, q), f))
-}
-
-// acquireFor is acquire, except that the hooks of a lull pass its gates.
-func (o *Object) acquireFor(ctx context.Context) bool {
-	if o.acquire() {
-		return true
-	}
-	q, _ := ctx.Value(lullKey{}).(*lull)
-	if q == nil {
-		return false
-	}
-	treeMu.Lock()
-	defer treeMu.Unlock()
-	return o.ensureNode().swapped == q.over && o.tryRetain()
-}
-
-// AcquirePath is [Resolve] for a caller that is to use the object, and must release
-// it. As [Link.Use] does, it waits while the object is being swapped, saved or loaded.
-// It also yields an object that is down.
-func AcquirePath(ctx context.Context, from Instance, path string) (*Object, error) {
-	handle(from).mustBeReal("use AcquirePath")
-	for {
-		o, err := Resolve(from, path)
-		if err != nil {
-			return nil, err
-		}
-		if o.acquireFor(ctx) {
-			return o, nil
-		}
-		treeMu.Lock()
-		swapped, down := o.ensureNode().swapped, o.has(flagStopped) && !o.retired()
-		held := swapped == nil && down && o.tryRetain()
-		treeMu.Unlock()
-		if held {
-			return o, nil
-		}
-		if swapped == nil && o.retired() {
-			if now, _ := Resolve(from, path); now == o {
-				return nil, errorf(ErrNoObject, "the object at %.256q has just gone", path)
-			}
-		}
-		if swapped != nil {
-			select {
-			case <-swapped:
-			case <-ctx.Done():
-			}
-		}
-		if ctx.Err() != nil {
-			return nil, context.Cause(ctx)
-		}
-	}
-}
-
-// outlastQuiet reports whether it is worth trying again to acquire from s, which
-// failed for t. It waits while t is stopped for the sake of state.
-func (s *slot) outlastQuiet(t *Object) bool {
-	early := s.owner.awaitsStop() // and has its target until then
-	swapped, down := s.whyMissed(t)
-	switch flags := t.flags.Load(); {
-	case swapped == nil || flags&flagStopped == 0:
-		return !down
-	case flags&flagQuiet == 0 && !early:
-		return false
-	}
-	<-swapped
-	return true
+	return o.phaseError(phase, o.await(context.WithValue(ctx, passKey{}, q.over), f))
 }
 
 // describeUsers says who may have the references that keep o from getting quiet. It needs treeMu.

@@ -13,6 +13,20 @@ import (
 // Its other users stay up: they wait in Use until the change ends, and then find
 // their link on the successor or, if the change has failed, the object realized again.
 
+// makeWay stops what must stop before the arriving objects are built, and takes its state.
+func (c *Change) makeWay(ctx context.Context, arriving []*Object) error {
+	err := c.tryAddedChildren(ctx)
+	if err == nil {
+		err = c.stopExclusive(ctx, arriving)
+	}
+	if err != nil || len(c.leaving) == 0 {
+		return err
+	}
+	treeMu.Lock()
+	defer treeMu.Unlock()
+	return c.collectLegacies()
+}
+
 // stopExclusive makes way for the arriving objects.
 func (c *Change) stopExclusive(ctx context.Context, arriving []*Object) error {
 	mayStop := func(o *Object) bool { return c.mustStopFirst(o) || o.hasState() || c.loads }
@@ -273,4 +287,114 @@ func (e *edit) mapLinks(s *slot, items []*Object, next func(*Object) *Object) (l
 		e.replace(s, mapped)
 	}
 	return lost
+}
+
+// What a stopped object leaves of its state (life_legacy.go) is kept by path, and
+// goes to whatever the change realizes there.
+
+// heirClass returns the class that is to have the state of old, which is leaving,
+// or nil. It needs treeMu.
+func (c *Change) heirClass(old *Object) *Class {
+	if !old.hasState() {
+		return nil
+	}
+	if next := c.successor(old); next != nil {
+		if isKin(next.Class(), old.Class().name, old.stateOutline()) {
+			return next.Class()
+		}
+	} else if old.node.Load().joined && c.mayGainSuccessor(old) { // the hook that added it will add another
+		return registry.names.Get(old.Class().name)
+	}
+	return nil
+}
+
+// checkState refuses, before anything stops, state that could not cross.
+func (c *Change) checkState() (err error) {
+	if !slices.ContainsFunc(c.leaving, (*Object).hasState) {
+		return nil
+	}
+	treeMu.Lock()
+	defer treeMu.Unlock()
+	for _, old := range c.leaving {
+		if heir := c.heirClass(old); heir != nil && !c.loads {
+			err = join(err, old.phaseError("replace", heir.checkFit(old.stateOutline())))
+		}
+	}
+	return err
+}
+
+func (c *Class) checkFit(values []stateValue) (err error) {
+	for _, v := range values {
+		_, _, misfit := c.fitState(v.name, v.spelling)
+		err = join(err, misfit)
+	}
+	return err
+}
+
+// collectLegacies notes what the stopped objects have left, apart from the paths
+// that have their state from a snapshot. It needs treeMu.
+func (c *Change) collectLegacies() (err error) {
+	for _, o := range c.leaving {
+		left := o.life().legacy.Load()
+		if left == nil {
+			continue
+		}
+		if c.legacies == nil {
+			c.legacies = map[string]*legacy{}
+		}
+		if path := Path(o); c.legacies[path] == nil {
+			c.legacies[path] = left
+			err = join(err, o.phaseError("save its state", left.err))
+		}
+	}
+	return err
+}
+
+// legacyFor returns the state that o is to start with, or nil.
+func (c *Change) legacyFor(o *Object) *legacy {
+	treeMu.Lock()
+	defer treeMu.Unlock()
+	if c.legacies == nil {
+		return nil
+	}
+	if left := c.legacies[Path(o)]; left != nil && isKin(o.Class(), left.class, left.values) {
+		return left
+	}
+	return nil
+}
+
+// passOn marks the successors of plugged objects, and leaves the legacies of objects
+// that did not realize with them, for their own successors. It needs treeMu.
+func (c *Change) passOn(realized []*Object) {
+	for _, old := range c.leaving {
+		if old.has(flagPlugged) && c.successor(old) != nil {
+			c.successor(old).flags.Or(flagPlugged)
+		}
+	}
+	for _, o := range realized {
+		if o.has(flagAbsent) {
+			o.life().legacy.Store(c.legacies[Path(o)])
+		}
+	}
+}
+
+// tryAddedChildren makes sure that the objects with state that hooks have added can
+// get quiet. Their makers stop first, and could not be brought back around them.
+func (c *Change) tryAddedChildren(ctx context.Context) error {
+	if c.loads || !slices.ContainsFunc(c.leaving, (*Object).hasState) {
+		return nil
+	}
+	q, err := c.claimLull(ctx, func() (added []*Object) {
+		for _, o := range c.leaving {
+			if o.node.Load().joined && c.heirClass(o) != nil {
+				added = append(added, o)
+			}
+		}
+		return added
+	})
+	if err != nil {
+		return err
+	}
+	defer q.end()
+	return q.begin(ctx, nil)
 }

@@ -58,6 +58,7 @@ const (
 	classOpen
 	classClosing // a removal is counting its instances
 	classGone
+	classSealed // it has a peer
 )
 
 // usable says why c can have no instances or subclasses. It needs registry.mu.
@@ -178,6 +179,22 @@ func (c *Class) Properties() []Property { return describeAll(c.shape.Load().prop
 
 // Signals lists the signals of the class, inherited ones first.
 func (c *Class) Signals() []Property { return describeAll(c.shape.Load().props.order, true) }
+
+// State returns the state that c's objects have, inherited fields included.
+func (c *Class) State() (fields []StateField) {
+	for _, f := range c.shape.Load().props.state {
+		fields = append(fields, f.StateField)
+	}
+	return fields
+}
+
+// StateConversions returns the state of earlier versions that [ConvertState] lets c take over.
+func (c *Class) StateConversions() (fields []StateField) {
+	for _, conv := range c.shape.Load().conversions {
+		fields = append(fields, StateField{Name: conv.name, Type: conv.from})
+	}
+	return fields
+}
 
 // Property describes a property or signal of the class.
 func (c *Class) Property(name string) (Property, error) {

@@ -2,6 +2,7 @@ package kin
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"iter"
 	"maps"
@@ -53,6 +54,12 @@ func (i *isa) entryFor(s *selector) *lockfree.Entry {
 		}
 		return cmp.Or(f, s.forward)
 	})
+}
+
+func (s *selector) sendTo(p peer, ancestor *Class) code {
+	return s.ops.intercepting(func(o *Object, ctx context.Context, in any, _ Func[Object, any, any]) (any, error) {
+		return p.Send(ctx, o, ancestor, s.ops, in)
+	}, nil)
 }
 
 // findSuper returns the entry for Super with a receiver of r's type.

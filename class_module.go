@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/kin/kin/internal/spell"
 )
@@ -145,6 +146,46 @@ func (m *Module) Defer(f func()) {
 	if gone {
 		f()
 	}
+}
+
+// owedReleases counts, for each property that a module added to another's class,
+// the objects that have yet to run its Release, which is the module's code.
+type owedReleases struct {
+	mu     sync.Mutex // a leaf among the locks
+	counts map[*property]int
+}
+
+func (r *owedReleases) add(p *property, delta int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.counts == nil {
+		r.counts = map[*property]int{}
+	}
+	r.counts[p] += delta
+}
+
+// A postponed is a call that is put off anew each time it is asked for.
+type postponed struct {
+	mu    sync.Mutex
+	timer *time.Timer
+	due   time.Time // zero until it is first asked for
+}
+
+func (p *postponed) schedule(delay time.Duration, f func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.timer != nil {
+		p.timer.Stop()
+	}
+	p.due = time.Now().Add(delay)
+	p.timer = time.AfterFunc(delay, f)
+}
+
+// elapsed reports whether the last delay that was asked for has passed.
+func (p *postponed) elapsed() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return !p.due.IsZero() && !time.Now().Before(p.due)
 }
 
 // Modules returns all modules, ordered by id. A superseded version that is

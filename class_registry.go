@@ -257,6 +257,17 @@ func Check() error {
 	return errors.Join(faults...)
 }
 
+func (p *property) embeddedClass() (*Class, error) {
+	c := definedFor(p.fieldType)
+	if p.targetClass != "" {
+		c = registry.names.Get(p.targetClass)
+	}
+	if c == nil || c.Type() != p.fieldType {
+		return nil, errorf(ErrNoClass, "no class %s is defined for %v", p.targetClass, p.fieldType)
+	}
+	return c, nil
+}
+
 // definedFor returns the class that Define gave to the struct t, or nil.
 func definedFor(t reflect.Type) *Class {
 	registry.mu.Lock()

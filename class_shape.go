@@ -249,3 +249,12 @@ type stage struct {
 
 // A veto may refuse to let a parent gain or lose a child.
 type veto = func(parent *Object, name string, child *Object) error
+
+// A template is a class's struct with its defaults in place, as far as a plain
+// copy gives them to a new object.
+type template struct {
+	props  *propertySet // that it was made for
+	fields *Object      // not itself an object
+	slots  []uintptr    // the offsets of the links and children, which know their owner
+	rest   []*property  // that each object must start for itself
+}

@@ -90,6 +90,9 @@ func castOr(o *Object, k key, first func(*Object, key) *lockfree.Entry, slow fun
 	return slow(o, k)
 }
 
+// call calls f. The inliner charges far less for calling a parameter than a
+// function, and then inlines the argument too. So call, and the functions that
+// take their slow path as a parameter, keep Send, Super and As within its budget.
 func call[R, In, Out any](f Func[R, In, Out], r *R, ctx context.Context, in In) (Out, error) {
 	return f(r, ctx, in)
 }

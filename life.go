@@ -12,9 +12,9 @@ import (
 	"github.com/kin/kin/internal/timed"
 )
 
-// This file has what a class says about its life cycle, and the clean-ups that
-// an object registers, and brings it up. life_go.go runs its
-// goroutines, and life_down.go takes it down.
+// An object comes up through the hooks of its classes, parent first, which register
+// clean-ups and goroutines with its life. life_go.go runs the goroutines, and
+// life_down.go takes the object down.
 
 func (d *Def[T]) stage() *stage {
 	p := d.open()
@@ -197,6 +197,16 @@ func (o *Object) await(ctx context.Context, f func(context.Context) error) error
 	return timed.Call(ctx, o.deadlines().Hook, f)
 }
 
+// runHooks runs hooks in order, until one fails.
+func (o *Object) runHooks(ctx context.Context, hooks []hook) error {
+	for _, f := range hooks {
+		if err := f(o, ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // A realizing is one run of an object's realize hooks. Their context carries
 // it, which is how Add tells their calls from anyone else's.
 type realizing struct {
@@ -228,9 +238,9 @@ func (o *Object) beginRealize(rest State) error {
 
 // realize runs the hooks of an object after beginRealize. If they fail, the
 // object stays Realizing, for the change to roll back.
-func (o *Object) realize(ctx context.Context, c *Change, predecessor *Object, again bool) error {
+func (o *Object) realize(ctx context.Context, c *Change, predecessor *Object, left *legacy, again bool) error {
 	s, r := o.shape(), &realizing{o: o, change: c}
-	left, upgrades := c.legacyFor(o), o.upgrades(predecessor)
+	upgrades := o.upgrades(predecessor)
 	if len(s.handOver) == 0 && !upgrades {
 		predecessor = nil
 	}

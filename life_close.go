@@ -108,8 +108,8 @@ func (o *Object) beginClosing(force bool) error {
 		return o.errorf(ErrBusy, "another change is under way in its tree")
 	}
 	t.closing = true
-	for _, change := range t.changes {
-		change.Cancel(errClosing)
+	for _, c := range t.changes {
+		c.ctx.Cancel(errClosing)
 	}
 	return nil
 }

@@ -25,7 +25,7 @@ const leastTeardown = time.Second
 // A tree is what the objects under one root have in common.
 type tree struct {
 	// Guarded by treeMu.
-	changes   []*timed.Context      // of those that are being committed
+	changes   []*Change             // that are being committed
 	drains    map[*drain]struct{}   // that have objects left
 	occupied  map[string]*departure // of exclusive objects that were removed in service, by path
 	unhealthy map[*Object]struct{}

@@ -25,7 +25,7 @@ type goroutine struct {
 	pausable bool // a pause waits for its work
 }
 
-// A task is a goroutine that has started.
+// A task is a goroutine that has started, or one call within it that a pause can end.
 type task struct {
 	goroutine
 	owner  *Object
@@ -273,6 +273,18 @@ func Successor[T any](ctx context.Context, o *T, f func(next *T) error) error {
 			return f(nil)
 		}
 	}
+}
+
+func successorInPeer[T any](ctx context.Context, p peer, old *Object, f func(next *T) error) error {
+	heir, err := p.Successor(ctx, old)
+	if err != nil {
+		return err
+	}
+	if heir != nil {
+		defer heir.Release()
+	}
+	next, _ := As[*T](heir)
+	return f(next)
 }
 
 // atSamePath returns the object that has o's path now, or nil. If a change is

@@ -52,6 +52,12 @@ func HealthOf(o Instance) Health {
 	return Health{}
 }
 
+func (o *Object) healthInPeer(p peer) Health {
+	h, err := p.Health(o)
+	must(err)
+	return h
+}
+
 func (o *Object) failed() bool { return HealthOf(o).Condition == Failed }
 
 // Degrade says why o, though it runs, cannot do all its work: its destination is

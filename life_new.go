@@ -69,6 +69,19 @@ func (c *Class) New() (*Object, error) {
 	return o, nil
 }
 
+// newInPeer returns a new object of c, if having a peer is why it could not be made here.
+func (c *Class) newInPeer(refusal error) (*Object, error) {
+	if c.peer == nil {
+		return nil, refusal
+	}
+	o, err := c.peer.New(c)
+	if err == nil && o.Class() != c {
+		o.Release()
+		return nil, errorf(ErrType, "the host made a %s for class %q", o.Class().name, c.name)
+	}
+	return o, err
+}
+
 // allocatable says why objects of c's Go type cannot be made at all.
 func (c *Class) allocatable() error {
 	c.check()
@@ -103,15 +116,6 @@ func (c *Class) construct(o *Object) error {
 		return o.initialize(s, rest)
 	}
 	return nil
-}
-
-// A template is a class's struct with its defaults in place, as far as a plain
-// copy gives them to a new object.
-type template struct {
-	props  *propertySet // that it was made for
-	fields *Object      // not itself an object
-	slots  []uintptr    // the offsets of the links and children, which know their owner
-	rest   []*property  // that each object must start for itself
 }
 
 func (c *Class) templateFor(props *propertySet) *template {

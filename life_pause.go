@@ -3,7 +3,6 @@ package kin
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -32,16 +31,10 @@ type pausing struct {
 	paused atomic.Bool   // its pause hooks were the last to run
 
 	mu   sync.Mutex
-	runs map[*run]struct{}
+	runs map[*task]struct{} // the calls of functions that a pause waits for
 }
 
-// A run is one call of a function that a pause waits for.
-type run struct {
-	goroutine
-	cancel context.CancelCauseFunc
-	done   chan struct{}
-}
-
+// A runKey finds, in a context, the task of a call that a pause waits for.
 type runKey struct{}
 
 // OnPause adds a hook that stops what the object does by itself, and returns when
@@ -97,7 +90,7 @@ func (g goroutine) skippedInPauses(o *Object) func(context.Context) error {
 
 // runUnlessPaused calls g's function, and reports whether a pause prevented or cancelled that.
 func (o *Object) runUnlessPaused(ctx context.Context, g goroutine) (interrupted bool, err error) {
-	p, r := o.pausing(), &run{goroutine: g, done: make(chan struct{})}
+	p, r := o.pausing(), &task{goroutine: g, owner: o, done: make(chan struct{})}
 	ctx, r.cancel = context.WithCancelCause(context.WithValue(ctx, runKey{}, r))
 	p.mu.Lock()
 	p.runs[r] = struct{}{}
@@ -120,7 +113,7 @@ func (o *Object) runUnlessPaused(ctx context.Context, g goroutine) (interrupted 
 func (o *Object) pausing() *pausing {
 	p := &o.life().pausing
 	if p.Load() == nil {
-		p.CompareAndSwap(nil, &pausing{turn: make(chan struct{}, 1), runs: map[*run]struct{}{}})
+		p.CompareAndSwap(nil, &pausing{turn: make(chan struct{}, 1), runs: map[*task]struct{}{}})
 	}
 	return p.Load()
 }
@@ -189,6 +182,30 @@ func (o *Object) pause(ctx context.Context, more []string) (resume func(context.
 		}
 	}
 	return p.end, nil
+}
+
+// withPlugged returns top and the plugged objects elsewhere that depend on what is
+// below it, near or far. It needs treeMu.
+func (top *Object) withPlugged() []*Object {
+	top.ensureNode()
+	tops, seen := []*Object{top}, map[*Object]bool{}
+	for i := 0; i < len(tops) && top.where().parent != nil; i++ {
+		members := tops[i].subtree()
+		for _, o := range members {
+			seen[o] = true
+		}
+		var found []*Object
+		for _, o := range members {
+			for s := range o.node.Load().holders {
+				if user := s.owner; s.orders() && !seen[user] && user.has(flagPlugged) && user.inPlace() && user.isListed() {
+					seen[user], found = true, append(found, user)
+				}
+			}
+		}
+		slices.SortFunc(found, comparePaths)
+		tops = append(tops, found...)
+	}
+	return tops
 }
 
 // outlastRun keeps a pause from cancelling the context of the function that asks for it.
@@ -291,15 +308,6 @@ func (p *pausing) endRuns(ctx context.Context) error {
 	for _, r := range runs {
 		r.cancel(unrealized{ctx})
 	}
-	for _, r := range runs {
-		if ctx.Value(runKey{}) == r {
-			continue
-		}
-		select {
-		case <-r.done:
-		case <-ctx.Done():
-			return fmt.Errorf("%v is still running: %w", r.goroutine, context.Cause(ctx))
-		}
-	}
-	return nil
+	own, _ := ctx.Value(runKey{}).(*task)
+	return awaitTasks(ctx, without(runs, own))
 }

@@ -69,6 +69,27 @@ func Share[V any, K comparable](obj Instance, key K, open func() (V, error)) (v 
 	return *s.value.(*V), err
 }
 
+// shadowShares holds the shared values of all the trees that a module has objects in.
+var shadowShares = &tree{shares: map[shareKey]*share{}}
+
+// sharing returns where o's shared values are kept, and the key there. For a
+// shadow it also has the real object tell when to let go of them.
+func (o *Object) sharing(key shareKey) (*tree, shareKey, error) {
+	p := o.peer()
+	if p == nil {
+		return o.tree(), key, nil
+	}
+	l := o.life()
+	l.mu.Lock()
+	first := l.shares == nil
+	l.mu.Unlock()
+	var err error
+	if key.realTree, err = p.Ask(o, bridge.Tree, ""); err == nil && first {
+		err = p.Register(o, bridge.Callback{Kind: bridge.Share}, func(context.Context) error { return l.releaseShares(nil) })
+	}
+	return shadowShares, key, err
+}
+
 // Unshare marks the value that o holds under key as broken. The next [Share] opens
 // another, and if o is restarted it lets go of this one first. It does nothing if o
 // holds no such value.

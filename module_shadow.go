@@ -55,12 +55,10 @@ func (g seam) Place(o *Object, at string, state State, gone bool) {
 		return
 	}
 	dir, name := path.Split(at)
-	parent := g.NewShadow(classOfDummies())
+	parent := g.NewShadow(containerClass())
 	g.Place(parent, "/"+strings.Trim(dir, "/"), Realized, false)
 	o.setPlace(parent, name)
 }
-
-func classOfDummies() *Class { return layoutFor[Container]().class }
 
 // Bury ends a shadow whose object is finalized.
 func (seam) Bury(o *Object) {

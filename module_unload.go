@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/kin/kin/internal/version"
@@ -270,22 +269,6 @@ func locate(blockers []Blocker) (located []Blocker) {
 	return append(located, slices.DeleteFunc(blockers, func(b Blocker) bool { return b.Count <= 0 })...)
 }
 
-// owedReleases counts, for each property that a module added to another's class,
-// the objects that have yet to run its Release, which is the module's code.
-type owedReleases struct {
-	mu     sync.Mutex // a leaf among the locks
-	counts map[*property]int
-}
-
-func (r *owedReleases) add(p *property, delta int) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.counts == nil {
-		r.counts = map[*property]int{}
-	}
-	r.counts[p] += delta
-}
-
 func (r *owedReleases) blockers() (blockers []Blocker) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -296,30 +279,6 @@ func (r *owedReleases) blockers() (blockers []Blocker) {
 	}
 	slices.SortFunc(blockers, func(a, b Blocker) int { return cmp.Compare(a.owes.Name, b.owes.Name) })
 	return blockers
-}
-
-// A postponed is a call that is put off anew each time it is asked for.
-type postponed struct {
-	mu    sync.Mutex
-	timer *time.Timer
-	due   time.Time // zero until it is first asked for
-}
-
-func (p *postponed) schedule(delay time.Duration, f func()) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.timer != nil {
-		p.timer.Stop()
-	}
-	p.due = time.Now().Add(delay)
-	p.timer = time.AfterFunc(delay, f)
-}
-
-// elapsed reports whether the last delay that was asked for has passed.
-func (p *postponed) elapsed() bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return !p.due.IsZero() && !time.Now().Before(p.due)
 }
 
 var unloadCheck postponed

@@ -135,6 +135,9 @@ const (
 	flagAbsent                     // it is optional and did not realize, so links to it yield nothing
 	flagRetired                    // it has been removed, or is being rolled back
 	flagForced                     // finalized by ReleaseBelow, so late releases are expected
+	flagQuiet                      // it is stopped for the sake of state, and so briefly that even Acquire waits
+	flagPlugged                    // see SetPlugged
+	flagShadow                     // it stands for an object of its peer's
 )
 
 // StateOf returns the current state of o.
@@ -187,7 +190,7 @@ func (o *Object) freeze() {
 
 // A pointer to a class's struct can be treated as a pointer to any ancestor's, and
 // to its Object, because each is the first field of the next. A layout records that
-// a struct has been checked for this; see call in class_unsafe.go.
+// a struct has been checked for this; see base_unsafe.go.
 
 // layouts holds every layout. Its lock is a leaf among the locks.
 var layouts = func() *layoutSet {

@@ -1,7 +1,6 @@
 package kin
 
 import (
-	"context"
 	"sync/atomic"
 
 	"github.com/kin/kin/internal/bridge"
@@ -153,15 +152,6 @@ func releaseAll(objects []*Object) {
 // TryRetain turns a borrowed handle into an owned one. It reports false if the
 // last reference is already gone, or the object's last flush has begun.
 func TryRetain(o Instance) bool { return handle(o).retainUnless(isSealed) }
-
-// TryAcquire is [TryRetain] for a call that no link leads to, as through a table of
-// addresses. It also reports false whenever [Link.Use] would wait: while o is being
-// swapped, saved or loaded, unless ctx is that of a hook of the save or load.
-func TryAcquire(ctx context.Context, obj Instance) bool {
-	o := handle(obj)
-	o.mustBeReal("acquire an object without a link")
-	return o.acquireFor(ctx)
-}
 
 // tryRetain is TryRetain for kin's own short holds, which a last flush may need.
 func (o *Object) tryRetain() bool { return o.retainUnless(func(int32) bool { return false }) }

@@ -52,8 +52,6 @@ type peer interface {
 	Service(o *Object, t reflect.Type) (nearer []*Object, value reflect.Value, err error)
 }
 
-const flagShadow = 1 << 30
-
 // peer returns the holder of the object that o stands for, or nil if o is real.
 func (o *Object) peer() peer {
 	if !o.has(flagShadow) {

@@ -14,10 +14,10 @@ import (
 	"github.com/kin/kin/internal/ordered"
 )
 
-// A Var is observed through its own feed; see observe.go. Everything else
-// that can be observed by name (computed properties, links, children, key paths)
-// gets a tracker. A tracker listens to each member that its value depends on, and
-// when one may have changed it reads the value anew into a Var of its own.
+// This file has what all observing shares. A Var tells its observers through a feed.
+// Any other member of an object only says that it may have changed, to listeners,
+// which read it again (access_observe.go). An observation can be tied to an object,
+// and then ends with that one's service.
 
 // An ObserveOption changes how an observation starts or ends.
 type ObserveOption struct {
@@ -234,10 +234,6 @@ func (o *Object) batch(f func()) {
 	}()
 	f()
 }
-
-// A feed remembers what each observer was told last. A round of delivery reads the
-// value once and calls those for whom it differs, so changes may merge but never
-// arrive out of order.
 
 // A feed tells the observers of one value about its changes. Setters only kick
 // its turnstile; each round then reads the latest value, and calls the observers

@@ -16,7 +16,7 @@ import (
 )
 
 // A property is declared by a tagged field or a PropertyDef (property_def.go), found
-// by name (access_own.go), read and set (access.go) after its checks
+// by name (access.go), read and set after its checks
 // (property_check.go), and kept in a field (property_storage.go) or a Var
 // (observe_var.go). This file has its description, private and public.
 
@@ -106,7 +106,7 @@ type property struct {
 	scratch    *sync.Pool // of pointers to values, so that checks do not allocate; nil without checks
 
 	remote bridge.Remote // for the rules of a shadow's Var; see module_shadow.go
-	field  fieldOps      // for a Var or Signal
+	field  fieldOps      // for a Var, Signal or slot
 	shared any           // see fieldOps.share
 
 	target      reflect.Type // for a link or child

@@ -239,9 +239,11 @@ func (p *property) parse(tag reflect.StructTag, defaultName string, value reflec
 		return errors.New("only a link can be weak")
 	case p.merge && (value == nil || p.Type.Kind() != visit.KindStruct):
 		return errors.New("only a struct can merge")
+	case p.HasDefault && !p.holdsValue():
+		return fmt.Errorf("a %v has no value of its own, and so no default", p.kind)
 	case value == nil:
 		p.targetClass = tag.Get("class")
-	case p.kind != AliasProperty && p.kind != SignalProperty:
+	case p.holdsValue():
 		if value == static && p.Type.Flat() && !(p.computed != nil && p.secret()) { // see guard
 			p.valueKey = keyOfType(value)
 		}

@@ -18,7 +18,7 @@ import (
 	"github.com/kin/kin/visit"
 )
 
-// State is what an object passes to its successor (change_carry.go) and what a
+// State is what an object passes to its successor (life_legacy.go) and what a
 // snapshot holds of it (state_save.go, state_load.go). Both touch it only while
 // the object is quiet. This file has its declaration, and reaches its fields.
 
@@ -32,22 +32,6 @@ type StateField struct {
 	Name   string
 	Type   string // such as "map<string, uint32>"; state crosses only to the same text
 	Secret bool
-}
-
-// State returns the state that c's objects have, inherited fields included.
-func (c *Class) State() (fields []StateField) {
-	for _, f := range c.shape.Load().props.state {
-		fields = append(fields, f.StateField)
-	}
-	return fields
-}
-
-// StateConversions returns the state of earlier versions that [ConvertState] lets c take over.
-func (c *Class) StateConversions() (fields []StateField) {
-	for _, conv := range c.shape.Load().conversions {
-		fields = append(fields, StateField{Name: conv.name, Type: conv.from})
-	}
-	return fields
 }
 
 type conversion struct {
@@ -148,27 +132,6 @@ func (s *propertySet) stateNamed(name string) *stateField {
 }
 
 func (o *Object) hasState() bool { return o.shape().props.state != nil }
-
-// fitState returns the field or conversion that takes some state.
-func (c *Class) fitState(name, spelling string) (*stateField, *conversion, error) {
-	s := c.shape.Load()
-	f := s.props.stateNamed(name)
-	if f != nil && f.Type == spelling {
-		return f, nil, nil
-	}
-	for _, from := range []string{spelling, visit.KindAny.String()} {
-		for _, conv := range slices.Backward(s.conversions) {
-			if conv.name == name && conv.from == from {
-				return nil, conv, nil
-			}
-		}
-	}
-	problem := "is gone"
-	if f != nil {
-		problem = "is now " + f.Type
-	}
-	return nil, nil, errorf(ErrType, "the state %.128q (%.256q) %s, and class %q has no kin.ConvertState for it", name, spelling, problem, c.name)
-}
 
 // An atomicField reaches a field that keeps its value to itself.
 type atomicField struct {
@@ -328,14 +291,4 @@ func stateError(name string, err error) error {
 		return nil
 	}
 	return fmt.Errorf("state %.128q: %w", name, err)
-}
-
-// runHooks runs hooks in order, until one fails.
-func (o *Object) runHooks(ctx context.Context, hooks []hook) error {
-	for _, f := range hooks {
-		if err := f(o, ctx); err != nil {
-			return err
-		}
-	}
-	return nil
 }

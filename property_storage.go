@@ -17,7 +17,7 @@ import (
 // file finds that field, starts it with its default, and loads and stores values
 // whose type is known only at run time.
 
-// fieldOps reaches a Var or Signal whose type parameter is not known.
+// fieldOps reaches a Var, Signal or slot whose type parameter is not known.
 type fieldOps interface {
 	share(p *property) any // what start copies into each of p's Vars, or nil
 	start(a addr, o *Object, p *property)
@@ -73,25 +73,11 @@ func (p *property) needsStart() bool {
 // startAt prepares the field a, which is not an embedded child.
 func (p *property) startAt(o *Object, a addr) {
 	switch {
-	case p.slotted():
-		s := fieldAt[slot](a)
-		s.owner, s.prop = o, p.origin
 	case p.field != nil:
 		p.field.start(a, o, p)
 	case p.def.IsValid():
 		valueAt(a, p.fieldType).Set(p.copyOf(p.def))
 	}
-}
-
-func (p *property) embeddedClass() (*Class, error) {
-	c := definedFor(p.fieldType)
-	if p.targetClass != "" {
-		c = registry.names.Get(p.targetClass)
-	}
-	if c == nil || c.Type() != p.fieldType {
-		return nil, errorf(ErrNoClass, "no class %s is defined for %v", p.targetClass, p.fieldType)
-	}
-	return c, nil
 }
 
 func (p *property) copyOf(v reflect.Value) reflect.Value {
@@ -141,6 +127,37 @@ func (p *property) load(o *Object) (v reflect.Value, err error) {
 		return v, p.discreet(err)
 	}
 	return p.copyOf(v), nil
+}
+
+// store sets a value that decode returned.
+func (p *property) store(o *Object, v reflect.Value) error {
+	switch p.kind {
+	case PlainProperty:
+		field := valueAt(p.at(o), p.fieldType)
+		if !o.lockFields() {
+			return errFixed
+		}
+		field.Set(v)
+		o.unlockFields()
+	case VarProperty:
+		p.field.store(p.at(o), v)
+	default:
+		if err := p.callSetter(o, v); err != nil {
+			return err
+		}
+	}
+	p.stored(o)
+	return nil
+}
+
+// stored does what follows any set by name.
+func (p *property) stored(o *Object) {
+	if p.Required && !o.has(flagFrozen) {
+		o.ensureProperties().noteGiven(p)
+	}
+	if p.kind != VarProperty {
+		o.changed(p.Name)
+	}
 }
 
 var errFixed = errorf(ErrReadOnly, "can be set only before the object is realized")

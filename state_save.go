@@ -1,7 +1,6 @@
 package kin
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -15,8 +14,6 @@ import (
 
 // A save is a Change without edits, so that Close can cancel it. It pauses the
 // objects, makes them quiet, and streams their fields from where they lie.
-
-const flagPlugged = 1 << 28
 
 // SetPlugged says whether o was added to a running tree at somebody's wish, as
 // QMP's device_add and object-add do, and not by the program or a document. A
@@ -36,31 +33,7 @@ func Plugged(o Instance) bool {
 	return o.object().has(flagPlugged)
 }
 
-// withPlugged returns top and the plugged objects elsewhere that depend on what is
-// below it, near or far. It needs treeMu, as do scope and descend.
-func (top *Object) withPlugged() []*Object {
-	top.ensureNode()
-	tops, seen := []*Object{top}, map[*Object]bool{}
-	for i := 0; i < len(tops) && top.where().parent != nil; i++ {
-		members := tops[i].subtree()
-		for _, o := range members {
-			seen[o] = true
-		}
-		var found []*Object
-		for _, o := range members {
-			for s := range o.node.Load().holders {
-				if user := s.owner; s.orders() && !seen[user] && user.has(flagPlugged) && user.inPlace() && user.isListed() {
-					seen[user], found = true, append(found, user)
-				}
-			}
-		}
-		slices.SortFunc(found, comparePaths)
-		tops = append(tops, found...)
-	}
-	return tops
-}
-
-// scope returns the objects of a snapshot of top, each once.
+// scope returns the objects of a snapshot of top, each once. It needs treeMu.
 func (top *Object) scope() (members []*Object) {
 	for _, o := range top.withPlugged() {
 		members = slices.AppendSeq(members, o.descent())
@@ -71,7 +44,7 @@ func (top *Object) scope() (members []*Object) {
 
 // isScaffold reports whether o only gives others a place, so that snapshots pass over it.
 func (o *Object) isScaffold() bool {
-	return o.Class() == classOfDummies() && !o.has(flagPlugged) && len(o.allProperties()) == len(o.shape().props.order)
+	return o.Class() == containerClass() && !o.has(flagPlugged) && len(o.allProperties()) == len(o.shape().props.order)
 }
 
 // SaveState writes a snapshot of top, its descendants and the objects that are plugged
@@ -253,5 +226,3 @@ func (o *Object) loadInTime(ctx context.Context, p *property) (reflect.Value, er
 	}
 	return v, nil
 }
-
-func comparePaths(a, b *Object) int { return cmp.Compare(Path(a), Path(b)) }

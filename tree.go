@@ -186,6 +186,8 @@ func (o *Object) inPlace() bool {
 // A Container is an object that only has children. Its class is "container".
 type Container struct{ Object }
 
+func containerClass() *Class { return layoutFor[Container]().class }
+
 // A Bus is the base, "bus", of what devices plug into. [Holders] finds them.
 type Bus struct{ Object }
 

@@ -2,16 +2,14 @@ package kin
 
 import (
 	"context"
-	"fmt"
 	"reflect"
-	"slices"
 
 	"github.com/kin/kin/internal/lockfree"
 )
 
 // Links and children are typed faces of a slot (tree_slot.go). Following one takes
 // no lock: it loads the published target and adds to its count. Only if that fails,
-// because the target is being swapped or is down, does it look under treeMu.
+// because the target is being swapped or is down, does it look under treeMu; see tree_gate.go.
 
 // A Link is a tagged field that refers to another object, seen as a T: a
 // pointer to a class's struct, or an interface. It is live. Unless it is tagged
@@ -102,8 +100,16 @@ func (l *Link[T]) Set(target Instance) error {
 	return l.set(nil)
 }
 
+// slotOps leaves the methods that only a Var has to the nil fieldOps.
+type slotOps struct{ fieldOps }
+
+func (slotOps) start(a addr, o *Object, p *property) {
+	s := fieldAt[slot](a)
+	s.owner, s.prop = o, p.origin
+}
+
 func classifySlot[F, T any](p *property, kind PropertyKind, list bool) (self, value reflect.Type) {
-	p.kind, p.list, p.target = kind, list, reflect.TypeFor[T]()
+	p.kind, p.list, p.target, p.field = kind, list, reflect.TypeFor[T](), slotOps{}
 	return reflect.TypeFor[F](), nil
 }
 
@@ -127,71 +133,3 @@ func (s *slot) noTarget() error {
 	s.check()
 	return s.error(ErrNoTarget)
 }
-
-func (s *slot) awaitOne(ctx context.Context) (*Object, error) {
-	if p := s.peer(); p != nil {
-		return s.awaitOneInPeer(ctx, p)
-	}
-	for {
-		o := s.one.Load()
-		if o == nil {
-			return nil, s.noTarget()
-		}
-		if o.acquireThrough(ctx, s) {
-			return o, nil
-		}
-		if err := s.awaitTarget(ctx, o); err != nil {
-			return nil, err
-		}
-	}
-}
-
-// whyMissed says why t could not be acquired through s: a change is swapping it,
-// or it is down. With neither, it is worth trying again.
-func (s *slot) whyMissed(t *Object) (swapped <-chan struct{}, down bool) {
-	e := lockTree()
-	defer e.unlock()
-	word := t.refs.Load()
-	switch n := t.ensureNode(); {
-	case !slices.Contains(s.current(), t):
-	case (word > 0 || isWatched(word)) && !isSealed(word) && !t.has(flagStopped):
-	case s.admits(t):
-	case n.swapped != nil:
-		return n.swapped, false
-	case s.prop.weak && t.retired():
-		e.dropLink(s, t)
-	default:
-		return nil, true
-	}
-	return nil, false
-}
-
-// awaitTarget returns nil when it is worth trying again to acquire from s, which failed for t.
-func (s *slot) awaitTarget(ctx context.Context, t *Object) error {
-	swapped, down := s.whyMissed(t)
-	if down {
-		return s.error(errorf(ErrNoTarget, "its target %s is down", t.label()))
-	}
-	for swapped != nil {
-		select {
-		case <-swapped:
-			return nil
-		case <-ctx.Done():
-		}
-		cause, ok := context.Cause(ctx).(unrealized)
-		if !ok {
-			return s.error(fmt.Errorf("waiting for %s to be replaced: %w", t.label(), ctx.Err()))
-		}
-		ctx = cause.patience
-	}
-	return nil
-}
-
-// An unrealized is the cause with which a goroutine's context is cancelled.
-type unrealized struct {
-	patience context.Context // ends when kin stops waiting for the goroutine
-}
-
-func (unrealized) Error() string { return context.Canceled.Error() }
-
-func (unrealized) Unwrap() error { return context.Canceled }

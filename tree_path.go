@@ -1,10 +1,12 @@
 package kin
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/kin/kin/internal/bridge"
 	"github.com/kin/kin/internal/graph"
 	"github.com/kin/kin/internal/spell"
 )
@@ -73,6 +75,14 @@ func (o *Object) resolve(path string, view *Change, wanted func(*Class) bool) (*
 		return nil, errorf(ErrAmbiguous, "path %.256q is ambiguous: it matches %s", path, abridge(paths))
 	}
 	return nil, errorf(ErrNoObject, "no object at %.256q%s", path, root.hintName(names[0]))
+}
+
+func (o *Object) resolveIn(p peer, path string) (*Object, error) {
+	found, err := p.Find(o, bridge.Resolved, path)
+	if err != nil {
+		return nil, err
+	}
+	return found[0], nil
 }
 
 func (o *Object) stagedIn() *Change {
@@ -220,7 +230,7 @@ func (root *Object) hintName(name string) string {
 	return spell.Hint(name, slices.Values(names))
 }
 
-// descend follows a canonical path from a root, and returns nil if it leads nowhere.
+// descend follows a canonical path from a root, and returns nil if it leads nowhere. It needs treeMu.
 func (o *Object) descend(path string) *Object {
 	for _, name := range graph.Split(path) {
 		if o != nil {
@@ -229,3 +239,5 @@ func (o *Object) descend(path string) *Object {
 	}
 	return o
 }
+
+func comparePaths(a, b *Object) int { return cmp.Compare(Path(a), Path(b)) }

@@ -32,51 +32,33 @@ func isKin(next *Class, class string, values []stateValue) bool {
 	})
 }
 
+// fitState returns the field or conversion that takes some state.
+func (c *Class) fitState(name, spelling string) (*stateField, *conversion, error) {
+	s := c.shape.Load()
+	f := s.props.stateNamed(name)
+	if f != nil && f.Type == spelling {
+		return f, nil, nil
+	}
+	for _, from := range []string{spelling, visit.KindAny.String()} {
+		for _, conv := range slices.Backward(s.conversions) {
+			if conv.name == name && conv.from == from {
+				return nil, conv, nil
+			}
+		}
+	}
+	problem := "is gone"
+	if f != nil {
+		problem = "is now " + f.Type
+	}
+	return nil, nil, errorf(ErrType, "the state %.128q (%.256q) %s, and class %q has no kin.ConvertState for it", name, spelling, problem, c.name)
+}
+
 // stateOutline returns o's state without the values.
 func (o *Object) stateOutline() (values []stateValue) {
 	for _, f := range o.shape().props.state {
 		values = append(values, stateValue{name: f.Name, spelling: f.Type})
 	}
 	return values
-}
-
-// heirClass returns the class that is to have the state of old, which is leaving,
-// or nil. It needs treeMu.
-func (c *Change) heirClass(old *Object) *Class {
-	if !old.hasState() {
-		return nil
-	}
-	if next := c.successor(old); next != nil {
-		if isKin(next.Class(), old.Class().name, old.stateOutline()) {
-			return next.Class()
-		}
-	} else if old.node.Load().joined && c.mayGainSuccessor(old) { // the hook that added it will add another
-		return registry.names.Get(old.Class().name)
-	}
-	return nil
-}
-
-// checkState refuses, before anything stops, state that could not cross.
-func (c *Change) checkState() (err error) {
-	if !slices.ContainsFunc(c.leaving, (*Object).hasState) {
-		return nil
-	}
-	treeMu.Lock()
-	defer treeMu.Unlock()
-	for _, old := range c.leaving {
-		if heir := c.heirClass(old); heir != nil && !c.loads {
-			err = join(err, old.phaseError("replace", heir.checkFit(old.stateOutline())))
-		}
-	}
-	return err
-}
-
-func (c *Class) checkFit(values []stateValue) (err error) {
-	for _, v := range values {
-		_, _, misfit := c.fitState(v.name, v.spelling)
-		err = join(err, misfit)
-	}
-	return err
 }
 
 // bequeath copies the state of an object that has stopped, unless it has a legacy
@@ -110,67 +92,6 @@ func (l *legacy) copy(ctx context.Context, o *Object) (err error) {
 		err = join(err, failure)
 	}
 	return err
-}
-
-// collectLegacies notes what the stopped objects have left, apart from the paths
-// that have their state from a snapshot. It needs treeMu.
-func (c *Change) collectLegacies() (err error) {
-	for _, o := range c.leaving {
-		left := o.life().legacy.Load()
-		if left == nil {
-			continue
-		}
-		if c.legacies == nil {
-			c.legacies = map[string]*legacy{}
-		}
-		if path := Path(o); c.legacies[path] == nil {
-			c.legacies[path] = left
-			err = join(err, o.phaseError("save its state", left.err))
-		}
-	}
-	return err
-}
-
-// makeWay stops what must stop before the arriving objects are built, and takes its state.
-func (c *Change) makeWay(ctx context.Context, arriving []*Object) error {
-	err := c.tryAddedChildren(ctx)
-	if err == nil {
-		err = c.stopExclusive(ctx, arriving)
-	}
-	if err != nil || len(c.leaving) == 0 {
-		return err
-	}
-	treeMu.Lock()
-	defer treeMu.Unlock()
-	return c.collectLegacies()
-}
-
-// legacyFor returns the state that o is to start with, or nil.
-func (c *Change) legacyFor(o *Object) *legacy {
-	treeMu.Lock()
-	defer treeMu.Unlock()
-	if c.legacies == nil {
-		return nil
-	}
-	if left := c.legacies[Path(o)]; left != nil && isKin(o.Class(), left.class, left.values) {
-		return left
-	}
-	return nil
-}
-
-// passOn marks the successors of plugged objects, and leaves the legacies of objects
-// that did not realize with them, for their own successors. It needs treeMu.
-func (c *Change) passOn(realized []*Object) {
-	for _, old := range c.leaving {
-		if old.has(flagPlugged) && c.successor(old) != nil {
-			c.successor(old).flags.Or(flagPlugged)
-		}
-	}
-	for _, o := range realized {
-		if o.has(flagAbsent) {
-			o.life().legacy.Store(c.legacies[Path(o)])
-		}
-	}
 }
 
 // inherit gives o some state, and returns the fields that have a value from it.
@@ -248,41 +169,6 @@ func (o *Object) startWith(ctx context.Context, s *shape, predecessor *Object, l
 		return fmt.Errorf("after loading its state: %w", err)
 	}
 	return nil
-}
-
-// isStranded reports whether o's state is out of reach for now: it is yet to stop,
-// but the hook that added it must run again, and will add another. It needs treeMu.
-func (o *Object) isStranded() bool {
-	n := o.node.Load()
-	if !n.joined || !o.hasState() || n.departure == nil {
-		return false
-	}
-	for n.maker == nil && o.where().parent != nil {
-		o = o.where().parent
-		n = o.node.Load()
-	}
-	return n.maker != nil && n.maker.state() != Realized
-}
-
-// tryAddedChildren makes sure that the objects with state that hooks have added can
-// get quiet. Their makers stop first, and could not be brought back around them.
-func (c *Change) tryAddedChildren(ctx context.Context) error {
-	if c.loads || !slices.ContainsFunc(c.leaving, (*Object).hasState) {
-		return nil
-	}
-	q, err := c.claimLull(ctx, func() (added []*Object) {
-		for _, o := range c.leaving {
-			if o.node.Load().joined && c.heirClass(o) != nil {
-				added = append(added, o)
-			}
-		}
-		return added
-	})
-	if err != nil {
-		return err
-	}
-	defer q.end()
-	return q.begin(ctx, nil)
 }
 
 // carryReadOnly gives o the read-only properties of old, an object of an earlier
