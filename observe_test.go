@@ -492,3 +492,12 @@ func TestAppendingToAWatchedListCopiesNothing(t *testing.T) {
 		t.Errorf("%d changes made %d copies", changes, copies)
 	}
 }
+
+func TestOnlyAValueHasADefault(t *testing.T) {
+	p := newOf[part](t, partClass)
+	for _, def := range []PropertyDef{Alias[int](`other default:"3"`, "level"), Stored[Signal[int]](`beep default:"3"`)} {
+		if err := AddProperty(p, def); err == nil || !strings.Contains(err.Error(), "no default") {
+			t.Errorf("%s: got %v", def.spec, err)
+		}
+	}
+}
