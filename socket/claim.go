@@ -14,6 +14,7 @@ type claim struct {
 	request
 	owner    *kin.Object
 	path     string
+	index    int // among the claims of its owner
 	socket   *socket
 	receiver *receiver
 
@@ -35,8 +36,14 @@ func (c *claim) stays() bool {
 func (c *claim) run(ctx context.Context) error {
 	c.activate()
 	<-ctx.Done()
+	c.retire(kin.Leaving(c.owner))
+	return nil
+}
+
+// retire leaves the socket, and sees to the connections that no successor takes.
+func (c *claim) retire(swap bool) {
 	r := c.receiver
-	last := c.leave(kin.Leaving(c.owner))
+	last := c.leave(swap)
 	switch {
 	case c.packets:
 		time.AfterFunc(graceOf(c.owner), r.part)
@@ -48,7 +55,6 @@ func (c *claim) run(ctx context.Context) error {
 	default:
 		c.holdFor(r.windDown)
 	}
-	return nil
 }
 
 // activate takes the socket from all earlier claims.
@@ -131,6 +137,7 @@ func (c *claim) holdFor(wait func(*claim)) <-chan struct{} {
 
 // Close is called when the owner is finalized, or its change has failed.
 func (c *claim) Close() error {
+	c.bequeath()
 	s, r := c.socket, c.receiver
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -114,7 +114,7 @@ func (s *socket) closeIfUnclaimed() {
 	s.discard(left)
 }
 
-// adopt queues the arrivals of a younger socket, or returns them if it cannot.
+// adopt queues the arrivals of another socket, or returns them if it cannot.
 func (s *socket) adopt(arrivals []arrival) (refused []arrival) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -371,6 +371,77 @@ func TestSuccessorWithAnotherProtocol(t *testing.T) {
 	}
 }
 
+// The old object stops first, and its successor listens elsewhere.
+func TestSwapThatMovesTheAddress(t *testing.T) {
+	eachNetwork(t, func(f *fixture, network, address string) {
+		f.exclusive = true
+		kin.Provide(f.root, Grace(time.Minute))
+		a := f.add("s", f.liner("a", network, address))
+		open := f.dial(a.addr)
+		f.send(open, "one\n")
+		f.expect("a one")
+
+		elsewhere := strings.NewReplacer("socket", "other", "127.0.0.1", "[::ffff:127.0.0.1]").Replace(address)
+		b := f.liner("b", network, elsewhere)
+		f.must(f.replace(a, b, func() error {
+			queued := f.dial(a.addr)
+			f.send(queued, "queued\n")
+			return queued.Close()
+		}))
+		f.expect("b queued")
+		if !carriesPackets[network] {
+			f.send(open, "in the grace\n")
+			f.expect("b in the grace")
+		}
+		open.Close()
+		f.must(kin.Remove(f.Context(), b))
+		f.eventually("both objects to go", func() bool { return len(kin.Draining(f.root)) == 0 })
+		f.expectFree(a.addr)
+	})
+}
+
+// A relay passes lines to an exclusive server.
+type relay struct {
+	server
+	To kin.Link[*exclusiveServer] `kin:"to"`
+}
+
+var _ = kin.Define[relay]("test-relay", nil)
+
+func TestListenerMovesWhileItsTargetIsRenamed(t *testing.T) {
+	f := newFixture(t)
+	kin.Provide(f.root, Grace(time.Minute))
+	pair := func(address string) (*relay, *exclusiveServer) {
+		r, target := kin.New[relay](), kin.New[exclusiveServer]()
+		target.start = func(*server) error { return nil }
+		r.start = func(s *server) (err error) {
+			s.addr, err = Lines(s, "tcp", address, func(ctx context.Context, line []byte) error {
+				return r.To.Use(ctx, func(to *exclusiveServer) error {
+					f.lines <- kin.Name(to) + " " + string(line)
+					return nil
+				})
+			})
+			return err
+		}
+		f.must(r.To.Set(target))
+		return r, target
+	}
+	old, oldTarget := pair("127.0.0.1:0")
+	f.must(errors.Join(kin.Add(t.Context(), f.root, "before", oldTarget), kin.Add(t.Context(), f.root, "in", old)))
+	conn := f.dial(old.addr)
+	f.send(conn, "one\ntw")
+	f.expect("before one")
+
+	next, target := pair("[::ffff:127.0.0.1]:0")
+	var c kin.Change
+	defer c.Discard()
+	f.must(errors.Join(c.Remove(oldTarget), c.Add(f.root, "after", target), c.Replace(old, next)))
+	f.must(errors.Join(c.Commit(t.Context()), c.Drain(t.Context())))
+	f.send(conn, "o\n")
+	f.expect("after two")
+	conn.Close()
+}
+
 func TestWhoMayHaveAnAddress(t *testing.T) {
 	eachNetwork(t, func(f *fixture, network, address string) {
 		a := f.add("a", f.liner("a", network, address))

@@ -19,6 +19,7 @@ import (
 
 // A table is the sockets of one tree.
 type table struct {
+	root    *kin.Object
 	log     *slog.Logger
 	closing context.Context // ends when the tree begins to close
 	cancel  context.CancelFunc
@@ -30,7 +31,7 @@ type table struct {
 func tableOf(o *kin.Object) (*table, error) {
 	return kin.Share(o, struct{}{}, func() (*table, error) {
 		root := kin.Root(o)
-		t := &table{log: kin.Logger(root)}
+		t := &table{root: root, log: kin.Logger(root)}
 		t.closing, t.cancel = context.WithCancel(context.Background())
 		kin.Go(root, func(ctx context.Context) error {
 			select {
@@ -96,6 +97,7 @@ func (t *table) place(c *claim) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.sockets = slices.DeleteFunc(t.sockets, (*socket).isClosed)
+	c.index = len(t.claimsOf(c.owner))
 	for _, s := range t.sockets {
 		joined, err := s.join(c, at)
 		if joined || err != nil {
