@@ -38,15 +38,16 @@ func TestParse(t *testing.T) {
 	}
 }
 
+func appendTo(t *testing.T, path, text string) {
+	f, err := os.OpenFile(path, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
+	must(t, err)
+	defer f.Close()
+	f.WriteString(text)
+}
+
 func TestCursor(t *testing.T) {
 	c := &cursor{path: filepath.Join(t.TempDir(), "log")}
 	defer c.Close()
-	write := func(path, text string) {
-		f, err := os.OpenFile(path, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
-		must(t, err)
-		defer f.Close()
-		f.WriteString(text)
-	}
 	expect := func(want ...string) {
 		t.Helper()
 		var got []string
@@ -56,22 +57,45 @@ func TestCursor(t *testing.T) {
 		}
 	}
 	expect()
-	write(c.path, "\ufeffone\r\n\ntw")
+	appendTo(t, c.path, "\ufeffone\r\n\ntw")
 	expect("one")
-	write(c.path, "o\n")
+	appendTo(t, c.path, "o\n")
 	if err := c.advance(func(string) error { return io.ErrShortWrite }); err != io.ErrShortWrite {
 		t.Errorf("a refusal gave %v", err)
 	}
 	expect("two")
 	must(t, os.Truncate(c.path, 0))
-	write(c.path, "three\n")
+	appendTo(t, c.path, "three\n")
 	expect("three")
 	must(t, os.Rename(c.path, c.path+".1"))
-	write(c.path, "")
+	appendTo(t, c.path, "")
 	expect()
-	write(c.path+".1", "four")
-	write(c.path, "five\n")
+	appendTo(t, c.path+".1", "four")
+	appendTo(t, c.path, "five\n")
 	expect("four", "five")
+}
+
+// Each run has a tree of its own, as a new process has.
+func TestTailAcrossRuns(t *testing.T) {
+	t.Chdir(t.TempDir())
+	expect := func(bookmark, before, during, want string) {
+		t.Helper()
+		tree, got := kintest.NewTree(t), ""
+		out := kintest.Fake[Sink](tree, sinkFunc(func(m Metric) { got += m.Name }))
+		appendTo(t, "log", before)
+		in := kintest.Add[TailInput](tree, "in", kintest.Props{"path": "log", "bookmark": bookmark, "out": out})
+		appendTo(t, "log", during)
+		must(t, kin.Remove(t.Context(), in))
+		if got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+	expect("", "a:1|c\nb", ":1|c\n", "b")
+	expect("", "c:1|c\n", "d:1|c\n", "d")
+	expect("place", "e:1|c\n", "f:1|c\n", "f")
+	expect("place", "g:1|c\n", "h:1|c\n", "gh")
+	must(t, os.Rename("log", "log.1"))
+	expect("place", strings.Repeat("i:1|c\n", 10), "", "iiiiiiiiii")
 }
 
 type sinkFunc func(Metric)

@@ -2,19 +2,21 @@ package classes
 
 import (
 	"context"
+	"errors"
 	"path/filepath"
 	"time"
 
 	"github.com/kin/kin"
 )
 
-// A TailInput reads metrics from a file, from its start and then as it grows.
+// A TailInput reads metrics from a file as it grows.
 type TailInput struct {
 	kin.Object
-	Path  string         `kin:"path,required" doc:"the file, which need not exist yet"`
-	Every time.Duration  `kin:"every" default:"250ms" range:"1ms.." doc:"how often to look for more"`
-	Out   kin.Link[Sink] `kin:"out,required" doc:"where the metrics go"`
-	Bad   kin.Counter    `kin:"bad-lines" doc:"how many lines were no metric"`
+	Path     string         `kin:"path,required" doc:"the file, which need not exist yet"`
+	Bookmark string         `kin:"bookmark" doc:"a file that keeps its place between runs; without one it starts at the end"`
+	Every    time.Duration  `kin:"every" default:"250ms" range:"1ms.." doc:"how often to look for more"`
+	Out      kin.Link[Sink] `kin:"out,required" doc:"where the metrics go"`
+	Bad      kin.Counter    `kin:"bad-lines" doc:"how many lines were no metric"`
 
 	cursor *cursor
 }
@@ -35,7 +37,7 @@ func (in *TailInput) open(context.Context) error {
 	// A successor with the same file gets the same cursor.
 	in.cursor, err = kin.Share(in, path, func() (*cursor, error) {
 		c := &cursor{path: path}
-		return c, c.open()
+		return c, c.resume(in.Bookmark)
 	})
 	if err != nil {
 		return err
@@ -54,12 +56,13 @@ func (in *TailInput) follow(ctx context.Context) error {
 		}
 		return in.Out.Use(ctx, func(out Sink) error { return out.Push(ctx, m) })
 	}
+	catchUp := func() error { return errors.Join(in.cursor.advance(deliver), in.cursor.save(in.Bookmark)) }
 	for tick := time.Tick(in.Every); ; {
 		select {
 		case <-tick:
 		case <-ctx.Done():
-			return in.cursor.advance(deliver) // what was written up to now
+			return catchUp() // what was written up to now
 		}
-		kin.Degrade(in, in.cursor.advance(deliver))
+		kin.Degrade(in, catchUp())
 	}
 }
