@@ -435,7 +435,7 @@ func TestPausableGoroutineMaySave(t *testing.T) {
 	})
 }
 
-func TestSaveCopiesNoMemory(t *testing.T) {
+func TestSnapshotsCopyLittleMemory(t *testing.T) {
 	root, _ := newTree(t)
 	c := addTally(t, root, "c", func(c *tally) { c.Size = 32 << 20 })
 	var before, after runtime.MemStats
@@ -449,7 +449,12 @@ func TestSaveCopiesNoMemory(t *testing.T) {
 	ok(t, c.add("a"))
 	file, words := saved(t, root), maps.Clone(c.words)
 	c.ram, c.words = nil, nil
+	runtime.ReadMemStats(&before)
 	ok(t, LoadState(bg, root, file))
+	runtime.ReadMemStats(&after)
+	if grown := after.TotalAlloc - before.TotalAlloc; grown > 42<<20 {
+		t.Errorf("the load allocated %d bytes", grown)
+	}
 	is(t, c.ram[32<<20-1], 1)
 	is(t, fmt.Sprint(c.words), fmt.Sprint(words))
 }

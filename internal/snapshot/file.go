@@ -16,8 +16,8 @@ import (
 
 const (
 	magic = "kin state\n"
-	// Version is that of the files that a Writer makes.
-	Version = 1
+	// version is that of the files that a Writer makes.
+	version = 1
 	// maxText bounds a path, name or type.
 	maxText = 1 << 20
 )
@@ -70,7 +70,7 @@ func NewWriter(ctx context.Context, w io.Writer, top string, objects int) *Write
 	sum := crc32.New(castagnoli)
 	f := &Writer{bufio.NewWriterSize(io.MultiWriter(sum, interruptible{ctx: ctx, w: w}), 64<<10), sum}
 	f.out.WriteString(magic)
-	f.number(Version)
+	f.number(version)
 	f.text(top)
 	f.number(objects)
 	return f
@@ -163,8 +163,8 @@ func Read(ctx context.Context, r io.Reader) (*File, error) {
 		return nil, errors.New("it is not a state file")
 	}
 	in.bytes(len(magic))
-	if v := in.number(math.MaxInt32); v != Version && in.err == nil {
-		return nil, fmt.Errorf("the state file has version %d; this program reads version %d", v, Version)
+	if v := in.number(math.MaxInt32); v != version && in.err == nil {
+		return nil, fmt.Errorf("the state file has version %d; this program reads version %d", v, version)
 	}
 	f := &File{Top: in.text()}
 	for n := in.number(math.MaxInt32); n > 0 && in.err == nil; n-- {
@@ -188,35 +188,37 @@ func Read(ctx context.Context, r io.Reader) (*File, error) {
 	}
 }
 
-// A reader yields zero values after its first error.
+// A reader reads no more after its first error, and its numbers are then 0.
 type reader struct {
 	in  *bufio.Reader
 	sum uint32
 	err error
+	one [1]byte // for ReadByte
 }
 
-func (r *reader) bytes(n int) []byte {
+func (r *reader) fill(b []byte) {
 	if r.err != nil {
-		return nil
+		return
 	}
-	b := make([]byte, n)
 	switch _, err := io.ReadFull(r.in, b); err {
 	case nil:
 		r.sum = crc32.Update(r.sum, castagnoli, b)
-		return b
 	case io.EOF, io.ErrUnexpectedEOF:
 		r.err = errCutShort
 	default:
 		r.err = err
 	}
-	return nil
+}
+
+func (r *reader) bytes(n int) []byte {
+	b := make([]byte, n)
+	r.fill(b)
+	return b
 }
 
 func (r *reader) ReadByte() (byte, error) {
-	if b := r.bytes(1); b != nil {
-		return b[0], nil
-	}
-	return 0, r.err
+	r.fill(r.one[:])
+	return r.one[0], r.err
 }
 
 func (r *reader) number(limit int) int {
@@ -243,10 +245,39 @@ func (r *reader) object() Object {
 	}
 }
 
+// data reads the chunks of a value. Bytes, such as a machine's memory, state their
+// length first, so most of them go straight to their place. The length is believed once
+// an eighth has arrived, which bounds what a damaged file can make the reader allocate.
 func (r *reader) data() []byte {
 	var chunks [][]byte
+	var size int
 	for n := r.number(chunkSize); n > 0; n = r.number(chunkSize) {
+		size += n
+		if len(chunks) == 1 && cap(chunks[0]) >= size {
+			chunks[0] = chunks[0][:size]
+			r.fill(chunks[0][size-n:])
+			continue
+		}
 		chunks = append(chunks, r.bytes(n))
+		if whole := statedSize(chunks[0]); whole > size && whole/8 <= size {
+			joined := make([]byte, 0, whole)
+			for _, chunk := range chunks {
+				joined = append(joined, chunk...)
+			}
+			chunks = [][]byte{joined}
+		}
+	}
+	if len(chunks) == 1 {
+		return chunks[0]
 	}
 	return slices.Concat(chunks...)
+}
+
+// statedSize returns the size of the encoded bytes that start so, or 0 for another value.
+func statedSize(start []byte) int {
+	d := decoder{buf: start}
+	if n := d.head(tagBytes); d.err == nil && n < math.MaxInt-chunkSize {
+		return len(start) - len(d.buf) + int(n)
+	}
+	return 0
 }
