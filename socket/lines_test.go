@@ -2,6 +2,8 @@ package socket
 
 import (
 	"context"
+	"strconv"
+	"strings"
 	"sync"
 	"testing"
 
@@ -35,4 +37,29 @@ func TestLinesThatHaveArrivedPassToTheSuccessor(t *testing.T) {
 	})
 	resume()
 	f.expect("new buffered")
+}
+
+func TestLineBatches(t *testing.T) {
+	eachNetwork(t, func(f *fixture, network, address string) {
+		s := f.add("s", f.server(func(s *server) (err error) {
+			s.addr, err = LineBatches(s, network, address, func(_ context.Context, lines [][]byte) error {
+				if len(lines) == 0 || len(lines) > maxBatch {
+					f.Errorf("a batch has %d lines", len(lines))
+				}
+				for _, line := range lines {
+					f.lines <- string(line)
+				}
+				return nil
+			})
+			return err
+		}))
+		var want []string
+		for i := range 3 * maxBatch {
+			want = append(want, strconv.Itoa(i))
+		}
+		conn := f.dial(s.addr)
+		f.send(conn, "\n"+strings.Join(want, "\r\n\n"))
+		conn.Close()
+		f.expect(want...)
+	})
 }

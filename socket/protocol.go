@@ -58,16 +58,11 @@ type Port[H any] struct {
 // that object from being cleaned up until f returns. It waits while an exclusive
 // object is being swapped. If no object is left, the error matches [net.ErrClosed].
 func (p *Port[H]) Use(f func(H) error) error {
-	return p.use(func(handler H, _ *claim) error { return f(handler) })
-}
-
-// use is Use that also tells whose handler it is.
-func (p *Port[H]) use(f func(H, *claim) error) error {
 	c := p.receiver.enter()
 	if c == nil {
 		return errEnded
 	}
 	defer c.calls.RUnlock()
 	handler, _ := c.handler.(H) // which may be a nil interface
-	return f(handler, c)
+	return f(handler)
 }

@@ -3,7 +3,6 @@
 package jobs
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"fmt"
@@ -70,6 +69,7 @@ func startAgent(h host) pipeline {
 
 // startPlain is the agent's pipeline with none of kin on a count's way: its own
 // reader calls an aggregator, whose sums are plain Go, through an interface value.
+// Like the agent, it reads the clock and counts once for many lines.
 func startPlain(b *testing.B) pipeline {
 	h := newHost(b)
 	samples := startAgent(h).samples
@@ -79,13 +79,21 @@ func startPlain(b *testing.B) pipeline {
 	)
 	read := func(conn net.Conn) {
 		defer conn.Close()
-		for in := bufio.NewReaderSize(conn, 64<<10); ; {
-			line, err := in.ReadSlice('\n')
+		buffer := make([]byte, 64<<10)
+		for kept := 0; ; {
+			n, err := conn.Read(buffer[kept:])
 			if err != nil {
 				return
 			}
-			lines.Add(1)
-			check(out.Push(ctx, must(classes.Parse(string(line[:len(line)-1])))))
+			text := buffer[:kept+n]
+			whole := bytes.LastIndexByte(text, '\n') + 1
+			now, count := time.Now(), uint64(0)
+			for line := range bytes.Lines(text[:whole]) {
+				check(out.Push(ctx, must(classes.Parse(string(line[:len(line)-1]), now))))
+				count++
+			}
+			lines.Add(count)
+			kept = copy(buffer, text[whole:])
 		}
 	}
 	l := must(net.Listen("tcp", "127.0.0.1:0"))
@@ -147,7 +155,7 @@ func BenchmarkAgent(b *testing.B) {
 				}
 			}
 			for k, p := range pipelines {
-				expect(b, "lines", p.lines(), uint64(b.N*threads*(burst+1)))
+				await(b, "the count of lines", func() bool { return p.lines() == uint64(b.N*threads*(burst+1)) })
 				slices.Sort(rates[k])
 			}
 			ours, plain := rates[0][b.N/2], rates[1][b.N/2]

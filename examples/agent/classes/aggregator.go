@@ -18,7 +18,7 @@ type Aggregator struct {
 	Refused kin.Counter     `kin:"refused" doc:"how many metrics an output has refused"`
 
 	mu     sync.Mutex
-	totals map[series]Metric
+	totals map[series]*Metric
 }
 
 type series struct{ name, kind string }
@@ -33,7 +33,7 @@ func init() {
 }
 
 func (a *Aggregator) start(context.Context) error {
-	a.totals = map[series]Metric{}
+	a.totals = map[series]*Metric{}
 	kin.Every(a, a.Every, func(ctx context.Context) error {
 		a.warn(a.flush(ctx, a.send))
 		return nil
@@ -59,13 +59,14 @@ func (a *Aggregator) Push(ctx context.Context, m Metric) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	key := series{m.Name, m.Type}
-	total := a.totals[key]
-	if m.Type == "c" {
-		m.Value += total.Value
-	} else if m.Time.Before(total.Time) { // from a predecessor
-		return nil
+	switch total := a.totals[key]; {
+	case total == nil:
+		a.totals[key] = new(m)
+	case m.Type == "c":
+		total.Value, total.Time = total.Value+m.Value, m.Time
+	case !m.Time.Before(total.Time): // an earlier one is from a predecessor
+		total.Value, total.Time = m.Value, m.Time
 	}
-	a.totals[key] = m
 	return nil
 }
 
@@ -73,10 +74,10 @@ func (a *Aggregator) Push(ctx context.Context, m Metric) error {
 func (a *Aggregator) flush(ctx context.Context, push func(context.Context, Metric) error) (err error) {
 	a.mu.Lock()
 	totals := a.totals
-	a.totals = map[series]Metric{}
+	a.totals = map[series]*Metric{}
 	a.mu.Unlock()
 	for _, m := range totals {
-		err = cmp.Or(err, push(ctx, m))
+		err = cmp.Or(err, push(ctx, *m))
 	}
 	return err
 }

@@ -27,12 +27,12 @@ func must(t *testing.T, err error) {
 
 func TestParse(t *testing.T) {
 	for line, want := range map[string]float64{"a:1|c": 1, " a:-2.5|g\r": -2.5, "a:3|c|@0.25": 12, "a:3|ms|@0.5": 3} {
-		if m, err := Parse(line); err != nil || m.Name != "a" || m.Value != want {
+		if m, err := Parse(line, time.Now()); err != nil || m.Name != "a" || m.Value != want {
 			t.Errorf("%q: got %v, %v", line, m, err)
 		}
 	}
 	for _, line := range []string{"a", ":1|c", "a:1", "a:x|c", "a:1|x", "a:NaN|g", "a:1e999|c", "a:1|c|@0", "a:1|g|@x", "a:1|c|@2"} {
-		if m, err := Parse(line); err == nil {
+		if m, err := Parse(line, time.Now()); err == nil {
 			t.Errorf("%q: got %v", line, m)
 		}
 	}

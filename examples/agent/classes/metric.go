@@ -32,7 +32,7 @@ type Sink interface {
 
 // Parse reads a line such as "hits:1|c", or "hits:1|c|@0.1" for a count of which
 // only that share was sent.
-func Parse(line string) (Metric, error) {
+func Parse(line string, now time.Time) (Metric, error) {
 	name, rest, _ := strings.Cut(strings.TrimSpace(line), ":")
 	number, rest, _ := strings.Cut(rest, "|")
 	kind, share, sampled := strings.Cut(rest, "|@")
@@ -48,5 +48,5 @@ func Parse(line string) (Metric, error) {
 	if name == "" || err != nil || !known || !(0 < rate && rate <= 1) || math.IsNaN(value) || math.IsInf(value, 0) {
 		return Metric{}, fmt.Errorf("%.80q is not NAME:NUMBER|TYPE[|@RATE], with a type of c, g, ms or h", line)
 	}
-	return Metric{Name: name, Type: kind, Value: value, Time: time.Now()}, nil
+	return Metric{Name: name, Type: kind, Value: value, Time: now}, nil
 }

@@ -2,6 +2,8 @@ package classes
 
 import (
 	"context"
+	"errors"
+	"time"
 
 	"github.com/kin/kin"
 	"github.com/kin/kin/socket"
@@ -27,19 +29,26 @@ func init() {
 }
 
 func (in *StatsdInput) listen(context.Context) error {
-	addr, err := socket.Lines(in, in.Network, in.Addr, in.receive)
+	addr, err := socket.LineBatches(in, in.Network, in.Addr, in.receive)
 	if err != nil {
 		return err
 	}
 	return in.Bound.Set(addr.String())
 }
 
-func (in *StatsdInput) receive(ctx context.Context, line []byte) error {
-	in.Lines.Add(1)
-	m, err := Parse(string(line))
-	if err != nil {
-		in.Bad.Add(1)
-		return err
-	}
-	return in.Out.Use(ctx, func(out Sink) error { return out.Push(ctx, m) })
+func (in *StatsdInput) receive(ctx context.Context, lines [][]byte) error {
+	in.Lines.Add(uint64(len(lines)))
+	now := time.Now()
+	return in.Out.Use(ctx, func(out Sink) error {
+		var failures []error
+		for _, line := range lines {
+			if m, err := Parse(string(line), now); err != nil {
+				in.Bad.Add(1)
+				failures = append(failures, err)
+			} else if err := out.Push(ctx, m); err != nil {
+				failures = append(failures, err)
+			}
+		}
+		return errors.Join(failures...)
+	})
 }

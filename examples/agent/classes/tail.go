@@ -48,7 +48,7 @@ func (in *TailInput) open(context.Context) error {
 
 func (in *TailInput) follow(ctx context.Context) error {
 	deliver := func(line string) error {
-		m, err := Parse(line)
+		m, err := Parse(line, time.Now())
 		if err != nil {
 			in.Bad.Add(1)
 			kin.Logger(in).Warn("dropped a line", "err", err)
