@@ -182,6 +182,9 @@ func (c *Change) relink(r *relinking, built bool) error {
 			}
 		}
 	}
+	if r.slots == nil {
+		return c.checkNewLinks(c.arriving)
+	}
 	if err := c.checkRemovable(r, built); err != nil {
 		return err
 	}

@@ -172,7 +172,9 @@ func TestAdditionsGoWithTheirModule(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	unwrap, err := kin.Wrap(moduleBaseClass, moduleVersion, answer("wrapped"))
+	unwrap, err := kin.Wrap(moduleBaseClass, moduleVersion, func(*kin.Object, context.Context, any, kin.Func[kin.Object, any, any]) (any, error) {
+		return "wrapped", nil
+	})
 	if err != nil {
 		t.Fatal(err)
 	}

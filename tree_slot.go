@@ -30,6 +30,7 @@ type slotDetails struct {
 	listed   bool                // in its owner's node
 	items    []*Object           // never changed in place, only appended to
 	replaced map[*Object]*Object // edits to items that wait for a reader; nil drops
+	trimmed  int                 // the dropped items that the array of items still holds, at most
 }
 
 func (s *slot) details() *slotDetails { return ensure(&s.more) }
@@ -102,7 +103,7 @@ func (s *slot) snapshot() []*Object {
 // current returns the items, which the caller must not change.
 func (s *slot) current() []*Object {
 	d := s.details()
-	if d.replaced != nil {
+	if d.replaced != nil && (s.prop.weak || !d.trim()) { // a weak list may have an item twice
 		items := make([]*Object, 0, len(d.items))
 		for _, t := range d.items {
 			for next, ok := d.replaced[t]; ok; next, ok = d.replaced[t] {
@@ -112,9 +113,32 @@ func (s *slot) current() []*Object {
 				items = append(items, t)
 			}
 		}
-		d.items, d.replaced = items, nil
+		d.items, d.replaced, d.trimmed = items, nil, 0
 	}
 	return d.items
+}
+
+// trim makes the waiting edits without a copy if they only drop items at the ends,
+// as a queue's do, and reports whether it did. It leaves a list to be copied once its
+// array holds more dropped items than present ones.
+func (d *slotDetails) trim() bool {
+	drops := func(t *Object) bool {
+		next, ok := d.replaced[t]
+		return ok && next == nil
+	}
+	items := d.items
+	for len(items) > 0 && drops(items[0]) {
+		items = items[1:]
+	}
+	for len(items) > 0 && drops(items[len(items)-1]) {
+		items = slices.Clip(items[:len(items)-1])
+	}
+	n := len(d.items) - len(items)
+	if n < len(d.replaced) || d.trimmed+n > len(items) {
+		return false
+	}
+	d.items, d.replaced, d.trimmed = items, nil, d.trimmed+n
+	return true
 }
 
 func (s *slot) enlist() {

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+
+	"pgregory.net/rapid"
 )
 
 func outline(o Instance) string {
@@ -224,4 +226,30 @@ func TestStripedCountsStayExact(t *testing.T) {
 	is(t, Draining(root)[0].Reason, "held by 2 users")
 	second.Release()
 	awaitFinalized(t, target)
+}
+
+// Observers keep the slices that they were given, so no later edit may write to one.
+func TestWatchedListLosesItemsAnywhere(t *testing.T) {
+	rapid.Check(t, func(r *rapid.T) {
+		root := NewRoot()
+		defer Close(bg, root)
+		p := addPart(t, root, "p")
+		var model []*Object
+		var seen, copies [][]*Object
+		value(Observe(p, "kids", func(_, now any) {
+			seen, copies = append(seen, now.([]*Object)), append(copies, slices.Clone(now.([]*Object)))
+		}))
+		for _, at := range rapid.SliceOfN(rapid.SampledFrom([]string{"add", "add", "add", "first", "last", "middle"}), 1, 60).Draw(r, "edits") {
+			if at == "add" || len(model) == 0 {
+				model = append(model, &addPart(t, p, "kids[*]").Object)
+			} else {
+				i := map[string]int{"last": len(model) - 1, "middle": len(model) / 2}[at]
+				ok(t, Remove(bg, model[i]))
+				model = slices.Delete(model, i, i+1)
+			}
+			if !slices.Equal(seen[len(seen)-1], model) || !slices.EqualFunc(seen, copies, slices.Equal) {
+				r.Fatalf("after %s the observer has %v, want %v", at, pathsOf(seen[len(seen)-1]), pathsOf(model))
+			}
+		}
+	})
 }
