@@ -1,6 +1,15 @@
 package qmp
 
-import "testing"
+import (
+	"runtime"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/kin/kin"
+	"github.com/kin/kin/visit"
+)
 
 func TestSetIf(t *testing.T) {
 	h := newHost(t, "lamp,id=a", "lamp,id=b")
@@ -19,5 +28,42 @@ func TestSetIf(t *testing.T) {
 		target := "{'path':'a','property':'" + c.property + "'"
 		h.expect("kin-set-if", target+","+c.rest+"}", c.reply)
 		h.expect("qom-get", target+"}", c.value)
+	}
+}
+
+type tally struct {
+	kin.Object
+	n atomic.Int64
+}
+
+func init() {
+	kin.Define("tally", func(c *kin.Def[tally]) {
+		c.Property(kin.Computed("n", func(t *tally) (int64, error) { return t.n.Load(), nil }, func(t *tally, n int64) error {
+			runtime.Gosched()
+			t.n.Store(n)
+			return nil
+		}))
+	})
+}
+
+func TestSetIfOfAComputedValueLosesNoUpdate(t *testing.T) {
+	h, o := newHost(t), kin.New[tally]()
+	h.add("t", o)
+	var clients sync.WaitGroup
+	var stored atomic.Int64
+	for range 4 {
+		client := connect(t, h.server)
+		clients.Go(func() {
+			for range 100 {
+				was := o.n.Load()
+				args := SetIfArgs{Path: "t", Property: "n", Was: must(visit.NodeOf(was)), Text: new(strconv.FormatInt(was+1, 10))}
+				if must(SetIf.Call(t.Context(), client, args)) {
+					stored.Add(1)
+				}
+			}
+		})
+	}
+	if clients.Wait(); o.n.Load() != stored.Load() {
+		t.Errorf("%d increments were stored, and left %d", stored.Load(), o.n.Load())
 	}
 }

@@ -96,6 +96,13 @@ func (t tree) update(ctx context.Context, path, name string, was *visit.Node, ch
 	if err != nil {
 		return false, err
 	}
+	if p.Kind == kin.ComputedProperty || p.Kind == kin.AliasProperty {
+		end, err := computedSets.begin(ctx, setTarget{o, name}, was != nil)
+		if err != nil {
+			return false, err
+		}
+		defer end()
+	}
 	if was == nil {
 		return true, setProperty(o, name, value)
 	}
