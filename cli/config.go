@@ -80,11 +80,13 @@ Each problem is a line that starts with FILE:LINE:COLUMN.` + filesHelp,
 		name := strings.Join(args, " ")
 		doc, err := readDocument(cmd, args...)
 		if err == nil {
-			for _, hint := range doc.Hints() {
-				fmt.Fprintln(cmd.ErrOrStderr(), "hint:", hint)
-			}
+			printHints(cmd, doc.Hints())
 			err = withModules(cmd.Context(), func(loader config.ModuleLoader) error {
-				return config.Check(cmd.Context(), doc, config.Options{Modules: loader})
+				plan, err := config.New(nil, config.Options{Modules: loader}).Plan(cmd.Context(), doc)
+				if err == nil {
+					printHints(cmd, plan.Hints)
+				}
+				return err
 			})
 		}
 		problems, refused := errors.AsType[config.Problems](err)
@@ -104,6 +106,12 @@ Each problem is a line that starts with FILE:LINE:COLUMN.` + filesHelp,
 		return err
 	}
 	return cmd
+}
+
+func printHints[T any](cmd *cobra.Command, hints []T) {
+	for _, hint := range hints {
+		fmt.Fprintln(cmd.ErrOrStderr(), "hint:", escape(fmt.Sprint(hint)))
+	}
 }
 
 // checkMemory is where check starts to collect garbage eagerly. Left alone, the
@@ -183,6 +191,7 @@ func reportPlan(cmd *cobra.Command, plan config.Plan, err error, asJSON bool) er
 	case asJSON:
 		return printJSON(cmd.OutOrStdout(), plan)
 	}
+	printHints(cmd, plan.Hints)
 	return printPlan(cmd.OutOrStdout(), &plan)
 }
 
@@ -199,7 +208,7 @@ $env and $file references are read here, not by the host.` + filesHelp,
 	}
 	asJSON := jsonFlag(cmd)
 	revision := addRevisionFlag(cmd)
-	within := cmd.Flags().Duration("confirm-within", 0, "roll back unless confirm follows within this `duration`, or if a new object fails")
+	within := cmd.Flags().Duration("confirm-within", 0, "roll back unless confirm follows within this `duration`, or if an object that it changes fails")
 	return remoteCommand(cmd, func(ctx context.Context, r *remote, args []string) error {
 		if *within <= 0 && cmd.Flags().Changed("confirm-within") {
 			return usageErrorf("--confirm-within must be a positive duration such as 60s")
@@ -237,6 +246,7 @@ func reportApply(cmd *cobra.Command, result qmp.ApplyResult, err error, asJSON b
 	if asJSON {
 		return printJSON(cmd.OutOrStdout(), result)
 	}
+	printHints(cmd, result.Hints)
 	return printPlan(cmd.OutOrStdout(), &result.Plan)
 }
 

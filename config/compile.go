@@ -27,6 +27,7 @@ type compiler struct {
 	disabled map[string]string   // the paths of the objects that are left out, by path and by name
 	kept     map[keyAt]any       // the values of the keys that have a $keep
 
+	hints    []string // see Plan
 	classes  classes
 	named    map[string]*kin.Class
 	specs    []*spec // parents first

@@ -15,20 +15,15 @@ func (c *compiler) valueOrKept(s *spec, p *kin.Property, n *visit.Node) key {
 		return c.value(s, p, n)
 	}
 	where := keyAt{s.path, p.Name}
-	value, restored := c.doc.kept[where]
-	k := key{prop: p, written: n, value: value}
+	k, restored := key{prop: p, written: n}, false
+	if then := c.doc.restored; then != nil {
+		k.value, restored = then.kept[where]
+	}
 	if !restored {
 		k = c.value(s, p, n)
 	}
-	c.keep(where, k.value)
+	setEntry(&c.kept, where, k.value)
 	return k
-}
-
-func (c *compiler) keep(where keyAt, value any) {
-	if c.kept == nil {
-		c.kept = map[keyAt]any{}
-	}
-	c.kept[where] = value
 }
 
 // value reads a property that holds a value.
@@ -48,6 +43,11 @@ func (c *compiler) value(s *spec, p *kin.Property, n *visit.Node) key {
 	}
 	for _, e := range e.errs {
 		c.add(position{e.Line, e.Column}, s.path, p.Name, e.Err)
+	}
+	for _, e := range e.hints {
+		if len(c.hints) < maxProblems {
+			c.hints = append(c.hints, c.files.problem(position{e.Line, e.Column}, s.path, p.Name, e.Err).Error())
+		}
 	}
 	if old := s.old.key(p.Name); e.unknown == nil && old.given() && old.node != nil && s.old.class.Class == s.class.Class && old.node.Equal(*k.node) {
 		k.value = old.value

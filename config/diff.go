@@ -13,9 +13,9 @@ import (
 // A record is the outcome of the last apply. It is immutable.
 type record struct {
 	revision uint64
-	source   Source          // without its text
-	defining map[string]bool // the names of the document's files that have objects
-	specs    []*spec         // parents first
+	source   Source  // for its references
+	files    fileSet // of the document
+	specs    []*spec // parents first
 	index    map[string]*spec
 	modules  []namedModule // that the document names
 	loaded   []string      // the ids of those that a document loaded

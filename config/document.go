@@ -20,7 +20,13 @@ const (
 	MaxExpansion = 4 << 20 // values that aliases and references add; 64 bytes of text count as one
 )
 
+// maxMappings bounds the mappings that are not empty, with aliases and references
+// expanded. Read into an any, each is a Go map of some 340 bytes. A dump of
+// MaxSize cannot hold as many.
+const maxMappings = 2_600_000
+
 var (
+	errMappings  = fmt.Errorf("the document has more than %d mappings", maxMappings)
 	errSize      = fmt.Errorf("the document is larger than %d MiB", MaxSize>>20)
 	errFiles     = fmt.Errorf("the document has more than %d files", MaxFiles)
 	errValues    = fmt.Errorf("the document has more than %d values", MaxValues)
@@ -39,11 +45,9 @@ type Document struct {
 	// The sections of all its files, merged. Objects is null if no file has
 	// a mapping there, not even an empty one.
 	modules, objects visit.Node
-	silent           []string // the files without such a mapping
 	flaws            Problems // left for Check, which reports them with the rest
 
-	restored bool          // by a rollback
-	kept     map[keyAt]any // in a rollback, the values that $keep stood for
+	restored *snapshot // that a rollback parsed it from, or nil
 }
 
 // A Source is a document and everything that it refers to, as a client sends

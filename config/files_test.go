@@ -149,6 +149,37 @@ func TestBlankDocument(t *testing.T) {
 	w.expect(w.applyDocument(w.parse(p, texts("kin: 1\nobjects: {}"))), "remove a (part)")
 }
 
+func TestBlankFileUnderANewName(t *testing.T) {
+	const a, b, edit = "a=kin: 1\nobjects: {a: {type: part}}", "objects: {b: {type: part}}", "objects: {a: {$merge: true, level: 2}}"
+	for _, test := range []struct {
+		before, after []string // NAME=TEXT
+		refused       bool
+	}{
+		{[]string{a, "b=" + b}, []string{a, "c="}, true},
+		{[]string{a, "b=" + b}, []string{a, "c=", "d=objects: {d: {type: part}}"}, true},
+		{[]string{a, "b=" + edit}, []string{a, "c=# nothing"}, true},
+		{[]string{"1/" + a, "1/b=" + b}, []string{"2/" + a, "2/b="}, true},
+		{[]string{a, "b=" + b}, []string{a, "c=objects: {}"}, false},
+		{[]string{a, "b=" + b}, []string{a, "c=" + b, "d="}, false},
+		{[]string{"1/" + a, "1/b=" + b, "1/c="}, []string{"2/" + a, "2/c="}, false},
+	} {
+		w := newWorld(t, config.Options{})
+		apply := func(entries []string) error {
+			var files []config.File
+			for _, entry := range entries {
+				name, text, _ := strings.Cut(entry, "=")
+				files = append(files, config.File{Name: name, Text: []byte(text)})
+			}
+			_, err := w.Apply(t.Context(), w.parse(new(config.Parser), files))
+			return err
+		}
+		w.must(apply(test.before))
+		if err := apply(test.after); (err != nil) != test.refused || err != nil && !strings.Contains(err.Error(), "b has gone") {
+			t.Errorf("from %q to %q: got %v", test.before, test.after, err)
+		}
+	}
+}
+
 func TestParserConfinesReferences(t *testing.T) {
 	t.Setenv("KIN_TEST_CLOSED", "x")
 	closed := errors.New("closed")

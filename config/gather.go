@@ -62,6 +62,7 @@ func (g *gatherer) charge(n *visit.Node, content []byte) {
 	separators := ",."
 	if opensJSON(content) {
 		separators = ",[{"
+		g.spent.mappings += bytes.Count(content, []byte("{"))
 	}
 	g.spent.expanded += weigh(len(content))
 	for _, c := range []byte(separators) {
@@ -107,9 +108,9 @@ func (g *gatherer) file(path string) []byte {
 	return g.src.Files[path]
 }
 
-func setEntry[V any](m *map[string]V, key string, value V) {
+func setEntry[K comparable, V any](m *map[K]V, key K, value V) {
 	if *m == nil {
-		*m = map[string]V{}
+		*m = map[K]V{}
 	}
 	(*m)[key] = value
 }

@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/kin/kin"
-	"github.com/kin/kin/visit"
 )
 
 // The history keeps so many revisions, within a bound on their texts and files,
@@ -69,9 +68,10 @@ type Entry struct {
 
 // A snapshot is all that a document needs to be applied again. It is immutable.
 type snapshot struct {
-	source Source
-	remote bool
-	kept   map[keyAt]any // the values that $keep stood for
+	source  Source
+	remote  bool
+	kept    map[keyAt]any // the values that $keep stood for
+	modules []namedModule // as they ran, which after an upgrade is not as the text says
 }
 
 // A keyAt names a property of the object at a path.
@@ -93,9 +93,7 @@ func (s *snapshot) size() (n int) {
 func (s *snapshot) document() (*Document, error) {
 	doc, err := (&Parser{Remote: s.remote}).parse(s.source, false)
 	if err == nil {
-		doc.restored = true
-		// What was blank then was accepted then.
-		doc.kept, doc.silent, doc.objects.Kind = s.kept, nil, visit.NodeMap
+		doc.restored = s
 	}
 	return doc, err
 }
@@ -137,8 +135,10 @@ func (h *history) commit(op operation, t *transaction) (e *Entry, previous *snap
 	} else if made {
 		h.rolledBack = nil
 	}
-	if !op.upgrade { // an upgrade leaves the document as it was
-		h.current = &snapshot{t.doc.source, t.doc.remote, t.kept}
+	if op.upgrade { // it leaves the document as it was
+		h.current = &snapshot{previous.source, previous.remote, previous.kept, t.modules.named}
+	} else {
+		h.current = &snapshot{t.doc.source, t.doc.remote, t.kept, t.modules.named}
 	}
 	if made || h.snapshots[revision] != nil {
 		h.snapshots[revision] = h.current
@@ -208,6 +208,7 @@ func (m *Manager) History() []Entry {
 
 // Rollback applies the document of an earlier revision again, with the
 // variables, files and secrets that it had then. That makes a new revision.
+// It is refused if it must load a module whose file has changed since.
 // Revision 0 stands for the one before the present. If at is not 0 it is as
 // [ApplyOptions].Revision, for a plan that [Manager.PlanRollback] gave.
 func (m *Manager) Rollback(ctx context.Context, revision, at uint64) (*Plan, error) {
@@ -216,7 +217,7 @@ func (m *Manager) Rollback(ctx context.Context, revision, at uint64) (*Plan, err
 	if err != nil {
 		return nil, err
 	}
-	op := applyOperation(m, doc, at)
+	op := m.applyOperation(doc, ApplyOptions{Revision: at})
 	op.source, op.back = fmt.Sprintf("rollback to revision %d", target), true
 	if run := op.run; revision == 0 {
 		op.run = func(t *transaction) (*kin.Change, *record, error) {

@@ -129,6 +129,39 @@ func TestTrial(t *testing.T) {
 	}
 }
 
+func TestTrialOfAnUpdate(t *testing.T) {
+	const before = "a: {type: part, $restart: never, parts: [{id: x}]}"
+	for _, test := range []struct {
+		keys, earlier, later string // what is tried, and what fails before and after that
+		undone               bool
+	}{
+		{"parts: [{id: x}], level: 2", "", "a", true},
+		{"parts: [{id: x}], level: 2", "", "a/parts[x]", true},
+		{"parts: [{id: x}], level: 2", "a", "", false},
+		{"parts: [{id: x}], level: 2", "a", "a", true},
+		{"parts: [{id: x}, {id: y}]", "", "a", true},
+		{"parts: [{id: x}, {id: y}]", "", "a/parts[x]", false},
+		{"parts: [{id: x}], $log: debug", "", "a", false},
+	} {
+		bubble(t, func(w *world) {
+			crash := func(path string) {
+				if path != "" {
+					w.crash(path)
+				}
+				pass(time.Second)
+			}
+			w.push(before)
+			crash(test.earlier)
+			_, err := w.ApplyWith(w.Context(), document(w, "a: {type: part, $restart: never, "+test.keys+"}"), config.ApplyOptions{ConfirmWithin: time.Hour})
+			w.must(err)
+			crash(test.later)
+			if undone := w.Status().Trial == nil; undone != test.undone {
+				w.Errorf("%+v: %s", test, w.outcomes())
+			}
+		})
+	}
+}
+
 func TestSetSinceThePlanConflicts(t *testing.T) {
 	for _, next := range []string{"a: {type: part, level: 3}", "a: {type: part, level: 3, label: x}"} {
 		w := newWorld(t, config.Options{})

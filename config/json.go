@@ -56,7 +56,7 @@ func (r *reader) takeJSON(root visit.Node, err error) visit.Node {
 func (r *reader) screen(n *visit.Node) {
 	pos := r.place(n.Line, n.Column)
 	n.Line = pos.line
-	r.charge(pos, cost{values: 1})
+	r.charge(pos, cost{values: 1, mappings: min(len(n.Members), 1)})
 	if len(r.keys) > MaxDepth {
 		r.stop(pos, errDepth)
 	}

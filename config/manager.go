@@ -87,7 +87,8 @@ const maxRejections = 10
 // New returns a manager for the tree of root, which it borrows. The objects of
 // documents live in the container /objects, which New adds if it is missing.
 // The manager becomes a [kin.Service] of root, and until the tree is closed it
-// rebuilds those objects when they fail.
+// rebuilds those objects when they fail. If root is nil the manager can only
+// plan, which is a [Check] that also gives hints.
 func New(root *kin.Object, options Options) *Manager {
 	m := &Manager{root: root, options: options, plansSeen: map[planKey]overwrites{}}
 	m.turn.held = make(chan struct{}, 1)
@@ -168,7 +169,8 @@ type ApplyOptions struct {
 	Revision uint64
 
 	// ConfirmWithin, if not 0, puts the apply on [Trial]. It is rolled back
-	// after that time, or as soon as an object that it added or replaced fails.
+	// after that time, or as soon as an object that it added or changed fails.
+	// It is refused if a module's file was overwritten, which leaves no way back.
 	ConfirmWithin time.Duration
 }
 
@@ -177,16 +179,20 @@ func (m *Manager) ApplyWith(ctx context.Context, doc *Document, options ApplyOpt
 	if options.ConfirmWithin < 0 {
 		return nil, errors.New("the time to confirm an apply must be positive")
 	}
-	op := applyOperation(m, doc, options.Revision)
-	op.source, op.confirm = doc.origin(), options.ConfirmWithin
+	op := m.applyOperation(doc, options)
+	op.source = doc.origin()
 	return m.transact(ctx, op)
 }
 
-func applyOperation(m *Manager, doc *Document, revision uint64) operation {
-	return operation{doc: doc, run: func(t *transaction) (*kin.Change, *record, error) {
+func (m *Manager) applyOperation(doc *Document, options ApplyOptions) operation {
+	revision := options.Revision
+	return operation{doc: doc, confirm: options.ConfirmWithin, run: func(t *transaction) (*kin.Change, *record, error) {
 		err := t.checkRevision(revision)
 		if err == nil {
 			err = t.loadModules()
+		}
+		if err == nil && options.ConfirmWithin > 0 {
+			err = checkWayBack(m.fallbackModules(), t.modules.named)
 		}
 		if err != nil {
 			return nil, nil, err

@@ -35,9 +35,7 @@ func (d *Document) assemble() {
 			first = &f.root
 		}
 		m.file(&f.root)
-		if objects := f.root.Get("objects"); objects == nil || objects.Kind == visit.NodeNull {
-			d.silent = append(d.silent, f.Name)
-		} else {
+		if !f.silent() {
 			d.objects.Kind = visit.NodeMap
 		}
 	}
@@ -149,33 +147,4 @@ func moduleMapping(n visit.Node) visit.Node {
 		return object(member("file", n))
 	}
 	return n
-}
-
-// checkBlank refuses to remove objects on the word of a file that says nothing
-// about any, as that is what a failed generator or a half-written file leaves.
-func (c *compiler) checkBlank() {
-	const advice = "which would remove those that run; write objects: {} if that is meant"
-	if len(c.before.specs) == 0 {
-		return
-	}
-	if c.doc.objects.Kind == visit.NodeNull {
-		c.addf(position{}, "", "", "the document is blank or has no objects, %s", advice)
-		return
-	}
-	for _, name := range c.doc.silent {
-		if c.before.defining[name] && !c.full() {
-			c.problems = append(c.problems, &Problem{File: name, Err: errors.New("the file is blank or has lost its objects, " + advice + ", or delete the file")})
-		}
-	}
-}
-
-// defining returns the names of the files of d that have objects.
-func (d *Document) defining() map[string]bool {
-	names := map[string]bool{}
-	for _, f := range d.files {
-		if objects := f.root.Get("objects"); objects != nil && len(objects.Members) > 0 {
-			names[f.Name] = true
-		}
-	}
-	return names
 }

@@ -36,7 +36,7 @@ type Module struct {
 	Remote bool
 
 	// Restored reports that a rollback brings the entry back, so the loader has
-	// accepted it before.
+	// accepted it before. SHA256 is then that of the content that ran, if known.
 	Restored bool
 }
 
@@ -88,6 +88,9 @@ type ModuleLoader interface {
 
 // A StagedModule is a module whose classes can be instantiated, and whose
 // loading can still be undone.
+//
+// If it also has a method SHA256() string, which returns the digest of its
+// content, a rollback asks the loader for just that content.
 type StagedModule interface {
 	// Action is [Add] for a new module, [Replace] for an upgrade, and [Keep]
 	// if the same content is already loaded with the same limits.
@@ -126,6 +129,14 @@ func (m Module) entry() (visit.Node, error) {
 type namedModule struct {
 	Module
 	written *visit.Node
+	digest  string // of the content that was loaded, or "" if its loader does not tell
+}
+
+func digestOf(staged StagedModule) string {
+	if s, ok := staged.(interface{ SHA256() string }); ok {
+		return s.SHA256()
+	}
+	return ""
 }
 
 // shown returns the entry for a dump, with references in place of their values.
@@ -157,16 +168,22 @@ type moduleChange struct {
 func (mc *moduleChange) stageAll(c *compiler, entries []visit.Member) bool {
 	before := len(c.problems)
 	for i := range entries {
-		m, ok := c.module(&entries[i])
-		if !ok {
+		m, ok := namedModule{written: &entries[i].Value}, true
+		if then := c.doc.restored; then != nil {
+			m = then.modules[i]
+		} else if m.Module, ok = c.module(&entries[i]); !ok {
 			continue
 		}
-		if err := mc.stage(c.ctx, m); err != nil {
+		wanted := m.Module
+		wanted.SHA256, wanted.Restored = cmp.Or(m.digest, m.SHA256), c.doc.restored != nil
+		staged, err := mc.stage(c.ctx, wanted)
+		if err != nil {
 			c.add(atKey(&entries[i]), "/modules/"+brief(m.ID), "", err)
 			continue
 		}
-		mc.named = append(mc.named, namedModule{m, &entries[i].Value})
-		if mc.staged[len(mc.staged)-1].Action() == Add || slices.Contains(c.before.loaded, m.ID) {
+		m.digest = digestOf(staged)
+		mc.named = append(mc.named, m)
+		if staged.Action() == Add || slices.Contains(c.before.loaded, m.ID) {
 			mc.loaded = append(mc.loaded, m.ID)
 		}
 	}
@@ -179,29 +196,22 @@ func (mc *moduleChange) stageAll(c *compiler, entries []visit.Member) bool {
 	return len(c.problems) == before && !c.full()
 }
 
-func (mc *moduleChange) stage(ctx context.Context, m Module) error {
+func (mc *moduleChange) stage(ctx context.Context, m Module) (StagedModule, error) {
 	if mc.loader == nil {
-		return errors.New("this program cannot load modules")
+		return nil, errors.New("this program cannot load modules")
 	}
 	staged, err := mc.loader.Stage(ctx, m)
 	if err == nil {
 		mc.staged, mc.ids = append(mc.staged, staged), append(mc.ids, m.ID)
 	}
-	return err
+	return staged, err
 }
 
 func (c *compiler) module(m *visit.Member) (Module, bool) {
 	n, path := moduleMapping(m.Value), "/modules/"+brief(m.Name)
 	dir := c.files.dir(at(cmp.Or(n.Get("file"), n.Get("exec"), &n)))
 	e := expander{doc: c.doc, offline: c.root == nil}
-	running := c.runningModule(m.Name)
-	if where := (keyAt{path: path}); mentions(&n, keyKeep) {
-		if restored, ok := c.doc.kept[where].(*visit.Node); ok {
-			running = restored
-		}
-		c.keep(where, running)
-	}
-	n = e.expand(&n, partOf(moduleField), running)
+	n = e.expand(&n, partOf(moduleField), c.runningModule(m.Name))
 	for _, err := range e.errs {
 		c.addValueErrors(err, atKey(m), path, "")
 	}
@@ -218,8 +228,7 @@ func (c *compiler) module(m *visit.Member) (Module, bool) {
 	}
 	module := Module{
 		ID: m.Name, File: entry.File, Exec: entry.Exec, Dir: dir, SHA256: strings.ToLower(entry.SHA256),
-		Memory: uint64(entry.Memory), Timeout: entry.Timeout, Args: entry.Args, Env: entry.Env,
-		Remote: c.doc.remote, Restored: c.doc.restored,
+		Memory: uint64(entry.Memory), Timeout: entry.Timeout, Args: entry.Args, Env: entry.Env, Remote: c.doc.remote,
 	}
 	if err == nil {
 		err = module.Validate()

@@ -95,7 +95,7 @@ func (p *Parser) parseFiles(files []File) (set fileSet, spent cost, err error) {
 // pastLimit reports whether the rest of the document is not worth parsing.
 func (ps Problems) pastLimit() bool {
 	for _, p := range ps {
-		if p.Err == errValues || p.Err == errExpansion {
+		if p.Err == errValues || p.Err == errExpansion || p.Err == errMappings {
 			return true
 		}
 	}

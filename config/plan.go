@@ -33,6 +33,8 @@ type Plan struct {
 	Applied  bool   `kin:"applied" doc:"whether it took effect"`
 	Steps    []Step `kin:"steps"`
 
+	Hints []string `kin:"hints,optional" doc:"values that are allowed but may not be meant"`
+
 	Draining []string `kin:"draining,optional" doc:"once applied, the old objects that are still going down, and what each waits for"`
 	Failed   []string `kin:"failed,optional" doc:"once applied, the objects that have failed, and why"`
 	Trial    *Trial   `kin:"trial" doc:"if it was applied, and must be confirmed"`

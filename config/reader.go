@@ -30,9 +30,12 @@ type parsedFile struct {
 type cost struct {
 	values   int // see MaxValues
 	expanded int // see MaxExpansion
+	mappings int // see maxMappings
 }
 
-func (c cost) plus(d cost) cost { return cost{c.values + d.values, c.expanded + d.expanded} }
+func (c cost) plus(d cost) cost {
+	return cost{c.values + d.values, c.expanded + d.expanded, c.mappings + d.mappings}
+}
 
 // err returns the limit that c is past, or nil.
 func (c cost) err() error {
@@ -41,6 +44,8 @@ func (c cost) err() error {
 		return errValues
 	case c.expanded > MaxExpansion:
 		return errExpansion
+	case c.mappings > maxMappings:
+		return errMappings
 	}
 	return nil
 }

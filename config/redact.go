@@ -72,6 +72,9 @@ func redact(value *visit.Node, p part, written *visit.Node, src *Source) visit.N
 		return object(member(keyKeep, boolean(true)))
 	}
 	out := *value
+	if isFileMode(p.t) {
+		out, _ = octalMode(out)
+	}
 	out.Items, out.Members = slices.Clone(value.Items), slices.Clone(value.Members)
 	for i := range out.Items {
 		var item *visit.Node

@@ -2,7 +2,6 @@ package config
 
 import (
 	"fmt"
-	"io/fs"
 	"math"
 	"reflect"
 	"slices"
@@ -131,7 +130,7 @@ func (w *schemaWriter) literal(f *visit.Field, t *visit.Type, secret bool) visit
 	case visit.KindBool:
 		return anyOf(typed("boolean"), matching(boolPattern))
 	case visit.KindInt, visit.KindUint:
-		if t.Go() == reflect.TypeFor[fs.FileMode]() {
+		if isFileMode(t) {
 			return anyOf(numberSchema("integer", f, t), matching(modePattern))
 		}
 		return anyOf(numberSchema("integer", f, t), matching(integerPattern))

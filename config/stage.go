@@ -146,8 +146,7 @@ func (c *compiler) commit() *record {
 	if c.partial {
 		r = c.before.patch(c.specs)
 	}
-	r.root, r.source, r.defining = &c.doc.objects, c.doc.source, c.doc.defining()
-	r.source.Text, r.source.Parts = nil, nil
+	r.root, r.source, r.files = &c.doc.objects, c.doc.source, c.doc.files
 	if slices.ContainsFunc(c.specs, func(s *spec) bool { return s.foreign }) {
 		maps.DeleteFunc(r.index, func(_ string, s *spec) bool { return s.foreign })
 		r.root, r.specs = nil, slices.DeleteFunc(slices.Clone(c.specs), func(s *spec) bool { return s.foreign })

@@ -88,7 +88,7 @@ func (s *supervisor) notice(o *kin.Object) {
 	if childAt(o, kin.Path(o)) != o {
 		return // the news is old, and must not count against its successor
 	}
-	s.m.testify(kin.Path(o))
+	s.m.testify(kin.Path(o), o)
 	unit, automatic := s.m.record.Load().unitOf(o)
 	if automatic {
 		path := kin.Path(unit)
@@ -220,8 +220,8 @@ func (t *transaction) restartSteps(others []Step) (steps []Step) {
 	if t.root == nil {
 		return nil
 	}
-	failed := slices.DeleteFunc(kin.Unhealthy(t.root), func(o *kin.Object) bool { return !isFailed(o) })
-	if len(failed) == 0 {
+	t.failed = slices.DeleteFunc(kin.Unhealthy(t.root), func(o *kin.Object) bool { return !isFailed(o) })
+	if len(t.failed) == 0 {
 		return nil
 	}
 	planned := map[string]bool{}
@@ -230,7 +230,7 @@ func (t *transaction) restartSteps(others []Step) (steps []Step) {
 			planned[step.Path] = true
 		}
 	}
-	for _, o := range failed {
+	for _, o := range t.failed {
 		unit, _ := t.before.unitOf(o)
 		if unit == nil {
 			continue

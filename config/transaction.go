@@ -21,6 +21,7 @@ type transaction struct {
 	order   []*spec
 	removed []*spec
 	stale   []*kin.Object // of superseded classes, and not the document's to replace
+	failed  []*kin.Object // when the plan was made
 	plan    *Plan
 
 	objectClaims, moduleClaim *lease
@@ -81,7 +82,7 @@ func (t *transaction) planDocument() error {
 	steps := append(t.appendSteps(t.modules.steps(), t.removed), t.staleSteps()...)
 	steps = append(steps, t.restartSteps(steps)...)
 	steps = append(append(steps, t.heldBackSteps()...), t.modules.unloadSteps()...)
-	t.plan = &Plan{Revision: t.before.revision, Steps: steps}
+	t.plan = &Plan{Revision: t.before.revision, Steps: steps, Hints: t.hints}
 	return nil
 }
 
@@ -205,6 +206,9 @@ func (m *Manager) transact(ctx context.Context, op operation) (plan *Plan, err e
 	r.loaded = slices.Concat(r.loaded, stuck)
 	m.record.Store(r)
 	t.plan.Revision, t.plan.Applied = r.revision, true
+	for _, hint := range t.plan.Hints {
+		kin.Logger(m.root).Warn(hint)
+	}
 	entry, previous := m.history.commit(op, t)
 	m.updateTrial(op, t, previous)
 	m.supervisor.resetBackOff(retryKey)

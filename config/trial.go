@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"time"
 
 	"github.com/kin/kin"
@@ -23,9 +24,10 @@ type Trial struct {
 type openTrial struct {
 	Trial
 	fallback *snapshot
-	made     map[string]bool // the paths of the objects that it added or replaced
-	verdict  string          // why it is being undone, once it is
-	lost     chan struct{}   // closed when it gets its verdict
+	blamed   map[string]bool      // the paths of what it changed, and whether what lies below counts too
+	excused  map[*kin.Object]bool // those that had failed before it
+	verdict  string               // why it is being undone, once it is
+	lost     chan struct{}        // closed when it gets its verdict
 	stop     func()
 }
 
@@ -45,6 +47,29 @@ func (m *Manager) Confirm() (uint64, error) {
 		m.trial = nil
 		return t.Revision, nil
 	}
+}
+
+// fallbackModules returns the modules of the revision that a new trial would go back to.
+func (m *Manager) fallbackModules() []namedModule {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.trial != nil {
+		return m.trial.fallback.modules
+	}
+	return m.record.Load().modules
+}
+
+// checkWayBack refuses a trial whose modules have taken the files of its fallback's.
+func checkWayBack(fallback, next []namedModule) error {
+	for _, old := range fallback {
+		for _, m := range next {
+			if filepath.Clean(m.Path()) == filepath.Clean(old.Path()) && m.digest != old.digest {
+				return fmt.Errorf("the apply could not be rolled back, as a new version of module %s has overwritten %s; give it a name of its own, and put the old one back",
+					printable(brief(old.ID)), printable(brief(old.Path())))
+			}
+		}
+	}
+	return nil
 }
 
 // updateTrial follows a commit. A new revision ends the trial or, if it is on
@@ -72,16 +97,12 @@ func (m *Manager) updateTrial(op operation, t *transaction, previous *snapshot) 
 	}
 	next := &openTrial{
 		Trial:    Trial{t.plan.Revision, t.before.revision, time.Now().Add(op.confirm)},
-		fallback: previous, made: map[string]bool{}, lost: make(chan struct{}),
+		fallback: previous, blamed: map[string]bool{}, excused: map[*kin.Object]bool{}, lost: make(chan struct{}),
 	}
 	if old != nil {
-		next.Fallback, next.fallback, next.made = old.Fallback, old.fallback, old.made
+		next.Fallback, next.fallback, next.blamed = old.Fallback, old.fallback, old.blamed
 	}
-	for _, step := range t.plan.Steps {
-		if step.Action == Add || step.Action == Replace {
-			next.made[step.Path] = true
-		}
-	}
+	next.cover(t)
 	ctx, stop := context.WithCancel(m.supervisor.ctx)
 	next.stop, m.trial = stop, next
 	t.plan.Trial = new(next.Trial)
@@ -89,16 +110,36 @@ func (m *Manager) updateTrial(op operation, t *transaction, previous *snapshot) 
 
 	m.supervisor.spawn(func(closing context.Context) { m.runTrial(closing, ctx.Done(), next) })
 	for path := range t.heldBack {
-		m.testify(path)
+		m.testify(path, nil)
 	}
 }
 
-// testify ends the trial if it made the object at path, which has failed, or its owner.
-func (m *Manager) testify(path string) {
+// cover notes the objects whose failure the apply t may cause.
+func (trial *openTrial) cover(t *transaction) {
+	for _, step := range t.plan.Steps {
+		switch k := t.index[step.Path].key(step.Property); {
+		case step.Action == Add, step.Action == Replace:
+			trial.blamed[step.Path] = true
+		case step.Action == Update && k != nil:
+			// An edit of a list says nothing about the items that stay.
+			trial.blamed[step.Path] = trial.blamed[step.Path] || !isSlot(k.prop)
+		}
+	}
+	for _, o := range t.failed {
+		trial.excused[o] = true
+	}
+}
+
+// testify ends the trial if that is to blame for the failure of o at path.
+// The object is nil if it never came to be there.
+func (m *Manager) testify(path string, o *kin.Object) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for at := path; m.trial != nil && at != ""; at = parentPath(at) {
-		if m.trial.made[at] {
+	if m.trial == nil || m.trial.excused[o] {
+		return
+	}
+	for at := path; at != ""; at = parentPath(at) {
+		if below, ok := m.trial.blamed[at]; below || ok && at == path {
 			m.trial.condemn(path + " failed")
 		}
 	}
@@ -150,7 +191,7 @@ func (m *Manager) undo(ctx context.Context, t *openTrial, why string) (*Plan, er
 	if err != nil {
 		return nil, err
 	}
-	op := applyOperation(m, doc, 0)
+	op := m.applyOperation(doc, ApplyOptions{})
 	op.source, op.back = fmt.Sprintf("rollback to revision %d, as %s", t.Fallback, why), true
 	op.wanted = func() bool {
 		m.mu.Lock()

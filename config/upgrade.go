@@ -16,7 +16,7 @@ func (m *Manager) Upgrade(ctx context.Context, module Module) (*Plan, error) {
 	run := func(t *transaction) (*kin.Change, *record, error) {
 		err := t.claimModules()
 		if err == nil {
-			err = t.modules.stage(ctx, module)
+			_, err = t.modules.stage(ctx, module)
 		}
 		if err != nil {
 			return nil, nil, err
@@ -41,7 +41,7 @@ func (t *transaction) planUpgrade(module Module) error {
 	for i, named := range t.modules.named {
 		if named.ID == t.modules.ids[0] { // so that a dump names the file that runs
 			module.ID = named.ID
-			t.modules.named[i].Module = module.Inherit(named.Module)
+			t.modules.named[i] = namedModule{module.Inherit(named.Module), named.written, digestOf(t.modules.staged[0])}
 		}
 	}
 	if err := t.err(); err != nil {
@@ -53,7 +53,7 @@ func (t *transaction) planUpgrade(module Module) error {
 
 // with returns a copy of r in which successors stand for the objects that they replaced.
 func (r *record) with(successors map[*kin.Object]*kin.Object, cs classes) *record {
-	next := &record{source: r.source, defining: r.defining, specs: slices.Clone(r.specs), index: maps.Clone(r.index), heldBack: r.heldBack, pending: r.pending}
+	next := &record{source: r.source, files: r.files, specs: slices.Clone(r.specs), index: maps.Clone(r.index), heldBack: r.heldBack, pending: r.pending}
 	byPath := make(map[string]*kin.Object, len(successors))
 	for _, o := range successors {
 		byPath[kin.Path(o)] = o

@@ -58,8 +58,8 @@ func (p part) within(name string) part {
 
 // An expander replaces the references in one value.
 type expander struct {
-	doc  *Document
-	errs []*visit.Error
+	doc         *Document
+	errs, hints []*visit.Error
 
 	offline bool       // lets $keep pass although there is nothing to keep
 	unknown []position // of the parts whose values it could not get
@@ -80,7 +80,11 @@ func (e *expander) rewrite(n *visit.Node, p part, current *visit.Node) (out visi
 	case n.Kind == visit.NodeText && p.compound():
 		return n.Typed(), true // else it would be split at commas, as on a command line
 	case n.Kind != visit.NodeList && n.Kind != visit.NodeMap:
-		return p.respell(n)
+		out, changed = p.respell(n)
+		if isFileMode(p.t) && e.settleMode(&out, p) {
+			changed = true
+		}
+		return out, changed
 	}
 	for i := range n.Items {
 		item, differs := e.rewrite(&n.Items[i], p.within(""), e.sameItem(&n.Items[i], i, p.within(""), current))

@@ -29,6 +29,7 @@ type yamlReader struct {
 type converted struct {
 	node           visit.Node
 	weight, height int
+	mappings       int
 }
 
 // A collection is a list or mapping that has not ended yet.
@@ -79,7 +80,8 @@ func (r *yamlReader) value(y *yaml.Node) {
 		r.stack = append(r.stack, &collection{converted: c, anchor: anchor})
 		r.contents(y, len(r.stack)-1, 0)
 	case yaml.MappingNode:
-		c.node.Kind = visit.NodeMap
+		c.node.Kind, c.mappings = visit.NodeMap, min(len(y.Content), 1)
+		r.charge(pos, cost{mappings: c.mappings})
 		r.stack = append(r.stack, &collection{converted: c, anchor: anchor, members: memberSet{list: make([]visit.Member, 0, len(y.Content)/2)}})
 		r.contents(y, len(r.stack)-1, 0)
 	default:
@@ -160,7 +162,7 @@ func (r *yamlReader) leave(value converted) {
 	}
 	r.keys = r.keys[:len(r.keys)-1]
 	c := r.top()
-	c.weight, c.height = c.weight+value.weight, max(c.height, value.height+1)
+	c.weight, c.height, c.mappings = c.weight+value.weight, max(c.height, value.height+1), c.mappings+value.mappings
 	switch {
 	case c.node.Kind == visit.NodeList:
 		c.node.Items = append(c.node.Items, value.node)
@@ -212,7 +214,7 @@ func (r *yamlReader) alias(name string, pos position) converted {
 	case len(r.keys)+c.height > MaxDepth:
 		r.stop(pos, errDepth)
 	}
-	r.charge(pos, cost{expanded: c.weight})
+	r.charge(pos, cost{expanded: c.weight, mappings: c.mappings})
 	here := *c
 	here.node.Line, here.node.Column = pos.line, pos.column
 	return here

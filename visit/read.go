@@ -3,7 +3,6 @@ package visit
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"math"
 	"reflect"
 	"slices"
@@ -96,8 +95,6 @@ func (w *walker) readScalar(t *Type, p reflect.Value) (err error) {
 	}
 	return err
 }
-
-var fileModeType = reflect.TypeFor[fs.FileMode]()
 
 func (w *walker) readUint(t *Type) error {
 	if t.goType == fileModeType {

@@ -138,20 +138,6 @@ func (r *Reader) typedByPerson() bool {
 	return r.at.Dialect == Person || r.at.Dialect == Strict && r.at.Kind == NodeText
 }
 
-// fileMode is Uint for an fs.FileMode, which people write in octal.
-func (r *Reader) fileMode(p *uint64) error {
-	if r.typedByPerson() {
-		if mode, ok := parseOctalMode(strings.TrimSpace(r.at.Text), r.at.Kind == NodeString); ok {
-			*p = mode
-			return nil
-		}
-		if strings.HasPrefix(r.at.Text, "0") && strings.Trim(r.at.Text, "0123456789") == "" {
-			return r.mismatch("a file mode in octal, such as 0640")
-		}
-	}
-	return r.Uint(p)
-}
-
 func (r *Reader) Size(p *Size) (err error) {
 	s, d, _ := r.scalar(NodeNumber)
 	if r.at.Kind == NodeString && r.at.Dialect == Person {

@@ -3,7 +3,6 @@ package visit
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"math"
 	"math/bits"
 	"strconv"
@@ -105,16 +104,6 @@ func undotFloat(s string) string {
 		return strings.Replace(name, ".", "", 1)
 	}
 	return s
-}
-
-// parseOctalMode reads a file mode that is in octal: one with a leading zero,
-// or one from 512 to 777, which in decimal has bits that mean nothing. Other
-// bare numbers are decimal, as programs write them; in quotes there are none.
-func parseOctalMode(s string, quoted bool) (mode uint64, ok bool) {
-	digits := strings.TrimPrefix(strings.ToLower(s), "0o")
-	mode, err := strconv.ParseUint(digits, 8, 32)
-	decimal, _ := strconv.Atoi(s)
-	return mode, err == nil && (s[0] == '0' || len(s) == 3 && (quoted || decimal > int(fs.ModePerm)))
 }
 
 // parseDays is time.ParseDuration, which may start with days of 24 hours: 1d12h.

@@ -114,10 +114,13 @@ func (l *Loader) source(ctx context.Context, spec config.Module, running *module
 }
 
 func checkSum(spec config.Module, src source) error {
-	if spec.SHA256 != "" && !strings.EqualFold(spec.SHA256, src.sum()) {
-		return fmt.Errorf("%s: its SHA-256 is %s, not %.64s", src.path(), src.sum(), spec.SHA256)
+	switch {
+	case spec.SHA256 == "", strings.EqualFold(spec.SHA256, src.sum()):
+		return nil
+	case spec.Restored:
+		return fmt.Errorf("%s has changed since that revision ran it; put back the version whose SHA-256 is %.64s", src.path(), spec.SHA256)
 	}
-	return nil
+	return fmt.Errorf("%s: its SHA-256 is %s, not %.64s", src.path(), src.sum(), spec.SHA256)
 }
 
 // load takes over src.
@@ -177,13 +180,19 @@ func (l *Loader) Stage(ctx context.Context, spec config.Module) (config.StagedMo
 		}
 	}
 	old := l.current(spec.ID)
+	running := func(sum string) bool {
+		return old != nil && old.sameSettings(spec) && old.source.sum() == sum && old.Whole()
+	}
+	if spec.Restored && running(spec.SHA256) { // whatever its file holds by now
+		return staged{old: old}, nil
+	}
 	src, err := l.source(ctx, spec, old)
 	switch {
 	case err != nil:
 		return nil, err
 	case src == nil:
 		return staged{old: old}, nil
-	case old != nil && old.sameSettings(spec) && old.source.sum() == src.sum() && old.Whole():
+	case old != nil && running(src.sum()):
 		src.close()
 		return staged{old: old}, nil
 	}
@@ -226,6 +235,8 @@ func (s staged) Action() config.Action {
 	}
 	return config.Replace
 }
+
+func (s staged) SHA256() string { return cmp.Or(s.new, s.old).source.sum() }
 
 func (s staged) Commit(context.Context) error {
 	if s.new != nil {

@@ -320,6 +320,48 @@ func TestRollbackRestoresWhatARemoteDocumentLeftRunning(t *testing.T) {
 	}
 }
 
+func TestRollbackRunsTheCodeThatItsRevisionRan(t *testing.T) {
+	l, f, dir := newLoader(t, wasm.Options{}), contract.NewFixture(t), t.TempDir()
+	manager := config.New(f.Root, config.Options{Modules: l})
+	install := func(name, trailer string) string {
+		content, err := os.ReadFile(partsProgram(t))
+		f.Must(err)
+		draft := copyTo(t, filepath.Join(dir, "draft"), write(t, dir, "content", append(content, trailer...)))
+		f.Must(os.Rename(draft, filepath.Join(dir, name)))
+		return filepath.Join(dir, name)
+	}
+	document := func(depth int) string {
+		return fmt.Sprintf("modules: {parts: {exec: %s/parts}}\nobjects: {d: {type: drill, bit: steel, depth: %d}}", dir, depth)
+	}
+	rollback := func(revision uint64) error {
+		_, err := manager.Rollback(t.Context(), revision, 0)
+		return err
+	}
+	install("parts", "1")
+	f.Must(apply(t, manager, document(1), false))
+	f.Must(apply(t, manager, document(2), false))
+	first := l.parts().SHA256
+
+	install("parts", "2")
+	f.Must(rollback(2)) // its module is still running
+	f.Equal(l.parts().SHA256, first)
+	doc, err := config.Parse("t.yaml", []byte("kin: 1\n"+document(1)))
+	f.Must(err)
+	_, err = manager.ApplyWith(t.Context(), doc, config.ApplyOptions{ConfirmWithin: time.Hour})
+	wantError(t, err, "could not be rolled back")
+	f.Must(apply(t, manager, document(1), false))
+	wantError(t, rollback(2), "has changed since that revision ran it", first)
+
+	plan, err := manager.Upgrade(t.Context(), config.Module{Exec: install("parts-3", "3")})
+	f.Must(err)
+	third := l.parts().SHA256
+	install("parts", "1")
+	f.Must(rollback(2))
+	f.Equal(l.parts().SHA256, first)
+	f.Must(rollback(plan.Revision))
+	f.Equal(l.parts().SHA256, third)
+}
+
 func TestRecordsOfAModulesObjectAreFiledUnderItsPath(t *testing.T) {
 	loadParts(t, config.Module{Exec: partsProgram(t)})
 	f, log := contract.NewFixture(t), logs.New(io.Discard, logs.Options{})

@@ -37,6 +37,9 @@ func TestDocuments(t *testing.T) {
 		{"values.json", accepted, func() string { return jsonBoxWith(`"numbers": [` + rep("0,", 4_000_000) + "0]") }},
 		{"values-over.yaml", "values", func() string { return boxWith("numbers: [" + rep("0,", 16*MiB-100) + "0]") }},
 		{"values-over.json", "values", func() string { return jsonBoxWith(`"numbers": [` + rep("0,", 16*MiB-100) + "0]") }},
+		{"mappings-over.json", "mappings", func() string {
+			return jsonBoxWith(`"any": [` + rep(rep(`{"":`, 100)+"0"+rep("}", 100)+",", 40_000) + "]")
+		}},
 		{"keys.yaml", accepted, func() string { return boxWith("table: {" + numbered("k%[1]d: 1, ", 300_000) + "}") }},
 		{"depth.yaml", accepted, func() string { return boxWith("any: " + nest(197)) }},
 		{"depth-over.yaml", "nested", func() string { return boxWith("any: " + nest(4_000_000)) }},

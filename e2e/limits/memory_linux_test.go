@@ -22,6 +22,9 @@ func TestDocumentMemory(t *testing.T) {
 			return jsonBoxWith(`"parts": [` + numbered(`{"id": "p%[1]d", "plain": %[1]d, "text": "hello"},`, 100_000) + "]")
 		}},
 		{"mappings.yaml", 1536, func() string { return anyValue + rep("  - a: 0\n", 2_000_000) }},
+		{"nested.json", 1536, func() string { // as many mappings and values as there may be
+			return jsonBoxWith(`"any": [` + rep(rep(`{"":`, 100)+"0"+rep("}", 100)+",", 25_990) + rep("[[[0]]],", 390_000) + "]")
+		}},
 		{"brackets.yaml", 1536, func() string { return anyValue + "   {" + numbered("k%[1]x,", 1_500_000) + "}" }},
 	} {
 		t.Run(c.name, func(t *testing.T) {
