@@ -339,7 +339,7 @@ type shelf struct {
 var _ = kin.Define[shelf]("shelf", nil)
 
 func TestSubtreeWatchCountsALongList(t *testing.T) {
-	h, s := newHost(t, "lamp,id=a"), kin.New[shelf]()
+	h, s := newHost(t, "lamp,id=a", "lamp,id=b"), kin.New[shelf]()
 	if err := kin.Add(t.Context(), h.root, "shelf", s); err != nil {
 		t.Fatal(err)
 	}
@@ -356,5 +356,20 @@ func TestSubtreeWatchCountsALongList(t *testing.T) {
 		if c := must(property.Next(t.Context())); c.Value == nil || len(c.Value.Items) != n {
 			t.Errorf("of %d items, the property's watch said %.100s", n, h.show(c))
 		}
+	}
+	long := slices.Repeat(item, 2*maxWatchedItems)
+	var splices []string
+	for _, items := range [][]kin.Instance{long, slices.Insert(slices.Clone(long), 5, kin.Instance(must(kin.Resolve(h.root, "b")))), long} {
+		if err := s.Items.Set(items...); err != nil {
+			t.Fatal(err)
+		}
+		c := Change{}
+		for c.Name != "items" {
+			c = must(subtree.Next(t.Context()))
+		}
+		splices = append(splices, h.show(c.Splice))
+	}
+	if got := fmt.Sprint(splices[1:]); got != "[{'at':5,'removed':0,'added':['/objects/b']} {'at':5,'removed':1,'added':[]}]" {
+		t.Errorf("the edits were %s", got)
 	}
 }

@@ -12,7 +12,7 @@ import (
 
 // maxWatchedItems is the longest list of objects that a watch of a subtree spells
 // out. Without a limit, filling a list would send the square of its length.
-const maxWatchedItems = 1000
+const maxWatchedItems = 100
 
 // A sender queues the changes of one watch. It never blocks.
 type sender struct {
@@ -171,11 +171,33 @@ func (send sender) event(e kin.Event) {
 		send.change(Change{Kind: ChangeHealth, Path: e.Path, Health: healthInEvent(e)}, nil)
 	case kin.ValueChanged:
 		if items, _ := e.Now.([]*kin.Object); len(items) > maxWatchedItems {
-			send.change(Change{Kind: ChangeValue, Path: e.Path, Name: e.Property, Length: len(items)}, nil)
+			send.change(Change{Kind: ChangeValue, Path: e.Path, Name: e.Property, Length: len(items), Splice: spliceOf(e.Old, items)}, nil)
 		} else if !send.events.dropIfFull() { // before the old value is encoded
 			send.value(e.Object, e.Property, oldValue(e), e.Now)
 		}
 	}
+}
+
+// spliceOf returns the edit that turns the list old into now. It returns nil if
+// old is not known, or if the edit would be too long to spell out too.
+func spliceOf(old any, now []*kin.Object) *Splice {
+	was, known := old.([]*kin.Object)
+	at := 0
+	for at < min(len(was), len(now)) && was[at] == now[at] {
+		at++
+	}
+	was, now = was[at:], now[at:]
+	for len(was) > 0 && len(now) > 0 && was[len(was)-1] == now[len(now)-1] {
+		was, now = was[:len(was)-1], now[:len(now)-1]
+	}
+	if !known || len(now) > maxWatchedItems {
+		return nil
+	}
+	s := &Splice{At: at, Removed: len(was)}
+	for _, o := range now {
+		s.Added = append(s.Added, kin.Path(o))
+	}
+	return s
 }
 
 // value reports now, so that no step of a quick sequence is lost. Links and

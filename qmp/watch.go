@@ -57,11 +57,19 @@ type Change struct {
 	Value   *visit.Node // the new value or the signal's data; nil if secret or unreadable
 	Old     *visit.Node // the value before, likewise; only a watch of a subtree gives it
 	Length  int         `kin:",optional"` // in place of Value, of a list that is too long for a subtree's watch
+	Splice  *Splice     // how that list changed, if that is short to say
 	Type    string      `kin:",optional"` // of an added or removed object
 	State   string      `kin:",optional"`
 	Health  *Health
 	Dropped uint64    `kin:",optional"` // events in a gap, of all the client's watches
 	Time    time.Time `kin:"-"`
+}
+
+// A Splice says that a list lost Removed items at the index At, and got the
+// objects with the paths Added in their place.
+type Splice struct {
+	At, Removed int
+	Added       []string
 }
 
 type changeData struct {
