@@ -3,6 +3,8 @@ package qmp
 import (
 	"cmp"
 	"context"
+	"slices"
+	"strings"
 
 	"github.com/kin/kin"
 	"github.com/kin/kin/internal/query"
@@ -20,7 +22,7 @@ func (t tree) search(ctx context.Context, a SearchArgs) (Page, error) {
 			return Page{}, err
 		}
 	}
-	words := query.Parse(a.Text)
+	names := nameSearch{words: query.Parse(a.Text)}
 	var found []*kin.Object
 	matches := map[*kin.Object][]Match{}
 	for o := range kin.Walk(top) {
@@ -30,11 +32,7 @@ func (t tree) search(ctx context.Context, a SearchArgs) (Page, error) {
 		if class != nil && !o.Class().Is(class) || a.Links && linksOf(o, kin.Properties(o)) == nil {
 			continue
 		}
-		rest := words.Without(o.Class().Name())
-		if len(rest) > 0 {
-			rest = rest.Without(kin.Path(o))
-		}
-		if len(rest) > 0 {
+		if rest := names.without(o); len(rest) > 0 {
 			if !a.Values {
 				continue
 			}
@@ -52,6 +50,33 @@ func (t tree) search(ctx context.Context, a SearchArgs) (Page, error) {
 			e.Links = linksOf(o, kin.Properties(o))
 		}
 	}), nil
+}
+
+// A nameSearch looks for words in the paths and classes of objects. Siblings mostly
+// come in a row and share a class, so then only each one's own name is read.
+type nameSearch struct {
+	words query.Words
+
+	parent *kin.Object
+	class  *kin.Class
+	rest   query.Words // in neither that parent's path nor that class's name
+}
+
+// without returns the words that are in neither the path nor the class of o.
+func (s *nameSearch) without(o *kin.Object) query.Words {
+	if len(s.words) == 0 {
+		return nil
+	}
+	if parent := kin.Parent(o); parent != s.parent || o.Class() != s.class {
+		s.parent, s.class, s.rest = parent, o.Class(), s.words.Without(o.Class().Name())
+		if parent != nil {
+			s.rest = s.rest.Without(kin.Path(parent))
+		}
+	}
+	if slices.ContainsFunc(s.rest, func(word string) bool { return strings.Contains(word, "/") }) {
+		return s.rest.Without(kin.Path(o))
+	}
+	return s.rest.Without(kin.Name(o))
 }
 
 // matchValues returns where the values of o hold the words, or nil unless they
