@@ -28,6 +28,13 @@ const (
 	MaxWait = 100 * time.Millisecond // in each second, for the writer; see [Log.Write]
 )
 
+// Once callers have stopped waiting, the log is busy. It then rests for gatherTime
+// after a small batch, so that many lines share one write and one goroutine.
+const (
+	smallBatch = 64 << 10
+	gatherTime = 200 * time.Microsecond
+)
+
 // Options are the optional parts of a [Log].
 type Options struct {
 	Level slog.Leveler // the lowest that is logged; info if nil
@@ -43,6 +50,7 @@ type Log struct {
 
 	mu       sync.Mutex
 	queued   []byte
+	spare    []byte        // takes turns with queued
 	lines    uint64        // in queued
 	skipped  uint64        // lines dropped after those in queued
 	dropped  uint64        // lines lost in all
@@ -86,7 +94,7 @@ func (l *Log) Handler() slog.Handler {
 //
 // While the writer keeps up, Write returns after the line is out, so that an exit
 // or crash that follows does not lose it. Callers spend up to [MaxWait] of a second
-// on that, and no more at all until a writer that has stalled catches up.
+// on that, and then no more until the writer has caught up.
 func (l *Log) Write(p []byte) (int, error) {
 	finished, patience := l.enqueue(p)
 	if patience <= 0 {
@@ -125,17 +133,18 @@ func (l *Log) enqueue(line []byte) (finished <-chan struct{}, patience time.Dura
 
 // drain writes until the queue is empty.
 func (l *Log) drain() {
-	var batch []byte
 	for {
 		l.mu.Lock()
-		lines, skipped := l.lines, l.skipped
+		batch, lines, skipped, awaited := l.queued, l.lines, l.skipped, l.patience > 0
 		if lines == 0 {
 			close(l.finished)
-			l.finished, l.queued = nil, nil
+			if l.finished = nil; cap(l.queued)+cap(l.spare) > smallBatch {
+				l.queued, l.spare = nil, nil
+			}
 			l.mu.Unlock()
 			return
 		}
-		batch, l.queued, l.lines, l.skipped = l.queued, batch[:0], 0, 0
+		l.queued, l.spare, l.lines, l.skipped = l.spare[:0], batch, 0, 0
 		l.mu.Unlock()
 
 		l.tellOfLoss()
@@ -147,6 +156,9 @@ func (l *Log) drain() {
 		}
 		l.untold += skipped
 		l.tellOfLoss()
+		if !awaited && len(batch) < smallBatch {
+			time.Sleep(gatherTime)
+		}
 	}
 }
 

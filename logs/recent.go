@@ -1,37 +1,66 @@
 package logs
 
 import (
+	"iter"
 	"log/slog"
 	"slices"
 	"strings"
 	"sync"
 )
 
-// A ring holds the latest records that fit in MaxKept.
+// A ring holds the latest records that fit in MaxKept. It forgets a chunk at a
+// time, so no record is ever moved, and a reader needs no copy of them.
 type ring struct {
-	mu      sync.Mutex
-	records []Record // only appended to and cut at the front, so a reader needs no copy
-	size    int
-	last    uint64
+	mu     sync.Mutex
+	chunks []chunk // oldest first
+	size   int
+	last   uint64
 }
 
+type chunk struct {
+	records []Record // only appended to
+	size    int
+}
+
+// A chunk is full at either of these.
+const chunkRecords, chunkSize = 128, MaxKept / 32
+
 func (r *ring) add(record Record) {
+	size := record.size()
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if n := len(r.chunks); n == 0 || r.chunks[n-1].full() {
+		r.chunks = append(r.chunks, chunk{records: make([]Record, 0, chunkRecords)})
+	}
 	r.last++
 	record.Number = r.last
-	r.records = append(r.records, record)
-	r.size += record.size()
-	if r.size <= MaxKept {
-		return
+	c := &r.chunks[len(r.chunks)-1]
+	c.records, c.size = append(c.records, record), c.size+size
+	for r.size += size; r.size > MaxKept; r.chunks = r.chunks[1:] {
+		r.size -= r.chunks[0].size
+		r.chunks[0] = chunk{}
 	}
-	// An eighth goes at once, to pay for the copy that lets go of their memory.
-	kept := r.records
-	for r.size > MaxKept-MaxKept/8 {
-		r.size -= kept[0].size()
-		kept = kept[1:]
+}
+
+func (c *chunk) full() bool { return len(c.records) == chunkRecords || c.size >= chunkSize }
+
+// snapshot returns the records, newest first, and the numbers of the oldest and the newest.
+func (r *ring) snapshot() (records iter.Seq[Record], first, last uint64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	chunks, first := slices.Clone(r.chunks), uint64(1)
+	if len(chunks) > 0 {
+		first = chunks[0].records[0].Number
 	}
-	r.records = append(make([]Record, 0, len(r.records)), kept...)
+	return func(yield func(Record) bool) {
+		for _, c := range slices.Backward(chunks) {
+			for _, record := range slices.Backward(c.records) {
+				if !yield(record) {
+					return
+				}
+			}
+		}
+	}, first, r.last
 }
 
 // A Query chooses among the records that a [Log] has kept.
@@ -52,16 +81,13 @@ type Page struct {
 // Read returns recent records, including those that the writer never got. They
 // go by path, so an object's predecessors and a removed object have theirs too.
 func (l *Log) Read(q Query) Page {
-	l.recent.mu.Lock()
-	records, last := l.recent.records, l.recent.last
-	l.recent.mu.Unlock()
-
-	page, forgotten := Page{Last: last}, last-uint64(len(records))
+	records, first, last := l.recent.snapshot()
+	page, forgotten := Page{Last: last}, first-1
 	if q.After < forgotten {
 		page.Missed = forgotten - q.After
 	}
 	top := strings.TrimSuffix(q.Path, "/")
-	for _, r := range slices.Backward(records) {
+	for r := range records {
 		if r.Number <= q.After || q.Limit > 0 && len(page.Records) == q.Limit {
 			break
 		}

@@ -2,6 +2,7 @@ package logs
 
 import (
 	"log/slog"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -35,15 +36,18 @@ const cutMark = "…"
 // that were logged, which may be small parts of large ones.
 func (r Record) bounded() Record {
 	room := MaxRecord
+	var all strings.Builder // one allocation for all the copies
+	all.Grow(min(r.size()-recordSize-len(r.Attrs)*attrSize, MaxRecord))
 	take := func(s string) string {
 		// No string takes all the room, so that a long one leaves some for the rest.
 		if most := max(room*3/4, 64); len(s) > most {
 			s = strings.ToValidUTF8(s[:most], "?") + cutMark
 		} else {
-			s = strings.Clone(strings.ToValidUTF8(s, "?"))
+			s = strings.ToValidUTF8(s, "?")
 		}
 		room -= len(s)
-		return s
+		all.WriteString(s)
+		return all.String()[all.Len()-len(s):]
 	}
 	r.Path, r.Message = take(r.Path), take(r.Message)
 	for i, a := range r.Attrs {
@@ -75,7 +79,7 @@ func (r Record) String() string { return string(r.appendText(nil)) }
 
 func (r Record) appendText(b []byte) []byte {
 	if !r.Time.IsZero() {
-		b = append(r.Time.AppendFormat(b, "2006-01-02T15:04:05.000Z07:00"), ' ')
+		b = append(appendTime(b, r.Time), ' ')
 	}
 	first, rest, _ := strings.Cut(r.Message, "\n")
 	b = append(append(append(b, r.Level.String()...), ' '), plaintext.Escape(first)...)
@@ -95,6 +99,18 @@ func (r Record) appendText(b []byte) []byte {
 		}
 	}
 	return b
+}
+
+// appendTime appends t in RFC 3339, with milliseconds. Package time is several
+// times faster at its own layouts, so the fraction is put in afterwards.
+func appendTime(b []byte, t time.Time) []byte {
+	b = t.AppendFormat(b, time.RFC3339)
+	zone := len(b) - len("Z")
+	if b[zone] != 'Z' {
+		zone = len(b) - len("+07:00")
+	}
+	ms := t.Nanosecond() / 1e6
+	return slices.Insert(b, zone, '.', '0'+byte(ms/100), '0'+byte(ms/10%10), '0'+byte(ms%10))
 }
 
 // appendWord appends s, in quotes unless it is plainly one word.
