@@ -138,8 +138,8 @@ func (d *declarer) parenthesized(t *Type) {
 // before writes the part of t that stands left of the name. Pointed says that
 // t is the target of a pointer.
 func (d *declarer) before(t *Type, pointed bool) {
-	if t.qualifiers != "" {
-		d.qualifiers(t.qualifiers)
+	if t.nameAt > 0 {
+		d.qualifiers(t.Qualifiers())
 	}
 	switch t.kind {
 	case Omitted:
@@ -243,7 +243,7 @@ func (d *declarer) parameters(params []Field) {
 }
 
 func (d *declarer) object(t *Type) {
-	if d.word(t.name); t.name == "" {
+	if d.word(t.name()); t.name() == "" {
 		d.word("id")
 	}
 	separator := "<"
@@ -255,15 +255,15 @@ func (d *declarer) object(t *Type) {
 	if len(t.fields) > 0 {
 		d.write(">")
 	}
-	if t.name != "" {
+	if t.name() != "" {
 		d.write(" *")
 	}
 }
 
 func (d *declarer) record(t *Type, pointed bool) {
 	d.word(kinds[t.kind].name)
-	if t.name != "?" {
-		d.word(t.name)
+	if t.name() != "?" {
+		d.word(t.name())
 		// Behind a pointer, {S=} is far more often opaque than empty.
 		if !t.hasBody || pointed && len(t.fields) == 0 || d.define(t) {
 			return
@@ -291,7 +291,7 @@ func (d *declarer) record(t *Type, pointed bool) {
 var fieldNames = [...]string{"f0", "f1", "f2", "f3", "f4", "f5", "f6", "f7", "f8", "f9"}
 
 // isNumber picks out the commonest types, whose declaration is just their name.
-func (t *Type) isNumber() bool { return Bool <= t.kind && t.kind <= LongDouble && t.qualifiers == "" }
+func (t *Type) isNumber() bool { return Bool <= t.kind && t.kind <= LongDouble && t.nameAt == 0 }
 
 func (d *declarer) field(t *Type, name string) {
 	if t.isNumber() && name != "" {
@@ -307,11 +307,11 @@ func (d *declarer) field(t *Type, name string) {
 // been already.
 func (d *declarer) define(t *Type) (already bool) {
 	for _, earlier := range d.few {
-		if earlier.name == t.name {
+		if earlier.name() == t.name() {
 			return sameShape(earlier, t)
 		}
 	}
-	if earlier := d.rest[t.name]; earlier != nil {
+	if earlier := d.rest[t.name()]; earlier != nil {
 		return sameShape(earlier, t)
 	}
 	if len(d.few) < cap(d.few) {
@@ -321,7 +321,7 @@ func (d *declarer) define(t *Type) (already bool) {
 	if d.rest == nil {
 		d.rest = make(map[string]*Type)
 	}
-	d.rest[t.name] = t
+	d.rest[t.name()] = t
 	return false
 }
 
@@ -333,7 +333,7 @@ func sameShape(a, b *Type) bool {
 	case a.kind != b.kind || a.n != b.n:
 		return false
 	case a.kind.isRecord():
-		return a.name == b.name && (!a.hasBody || !b.hasBody ||
+		return a.name() == b.name() && (!a.hasBody || !b.hasBody ||
 			slices.EqualFunc(a.fields, b.fields, func(f, g Field) bool { return sameShape(f.Type, g.Type) }))
 	}
 	return a.Elem() == nil || sameShape(a.elem, b.elem)

@@ -11,13 +11,13 @@ import (
 // may be empty, and protocols. Bytes that a name cannot hold in an encoding
 // (quotes, angle brackets and control characters) become underscores.
 func ObjectOf(class string, protocols ...string) *Type {
-	t := &Type{kind: Object, name: restrict(class, nameByte)}
+	t := &Type{kind: Object, words: restrict(class, nameByte)}
 	for _, name := range protocols {
 		if name != "" {
 			t.fields = append(t.fields, Field{Name: restrict(name, nameByte)})
 		}
 	}
-	t.extended = t.name != "" || t.fields != nil
+	t.extended = t.name() != "" || t.fields != nil
 	return t
 }
 
@@ -103,7 +103,7 @@ func (d *deriver) derive(t reflect.Type, pos position) *Type {
 	case reflect.Func:
 		return wrap(Pointer, &bare[Unknown])
 	case reflect.Map, reflect.Chan:
-		return wrap(Pointer, &Type{kind: Struct, name: goTag(t)})
+		return wrap(Pointer, &Type{kind: Struct, words: goTag(t)})
 	case reflect.Array:
 		return &Type{kind: Array, n: uint64(t.Len()), elem: d.derive(t.Elem(), max(pos, byValue))}
 	case reflect.Pointer:
@@ -112,7 +112,7 @@ func (d *deriver) derive(t reflect.Type, pos position) *Type {
 		}
 		return d.pointer(t, pointedTo)
 	case reflect.String, reflect.Slice, reflect.Interface, reflect.Struct:
-		record := &Type{kind: Struct, name: goTag(t)}
+		record := &Type{kind: Struct, words: goTag(t)}
 		if pos != pointedTo {
 			record.hasBody, record.extended, record.fields = true, true, d.fields(t)
 		}

@@ -110,7 +110,7 @@ func (a *abi) measure(t *Type, offsets []int64) (extent, error) {
 			}
 		}
 		if e = a.endRecord(e); !e.known() {
-			return e, a.overflow(t.kind.String() + " " + t.name)
+			return e, a.overflow(t.kind.String() + " " + t.name())
 		}
 		return e, nil
 	}
@@ -150,7 +150,7 @@ func (a *abi) whyNoLayout(t *Type) string {
 		}
 	case Struct, Union:
 		if len(t.fields) == 0 {
-			return fmt.Sprintf("%v %s is encoded without fields", t.kind, t.name)
+			return fmt.Sprintf("%v %s is encoded without fields", t.kind, t.name())
 		}
 	}
 	return ""

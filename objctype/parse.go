@@ -150,7 +150,7 @@ func (p *parser) qualified(where place) *Type {
 	if t.kind == Omitted && !isDigit(p.peek()) { // only a method's vectors are qualified
 		p.fail("a type")
 	}
-	t.qualifiers = qualifiers
+	t.words, t.nameAt = qualifiers+t.words, uint32(len(qualifiers))
 	return &t
 }
 
@@ -188,7 +188,7 @@ func (p *parser) object(where place) *Type {
 		return &bare[Object]
 	}
 	p.i++
-	t := Type{kind: Object, extended: true, name: p.take(skip(p.s, p.i, nameByte))}
+	t := Type{kind: Object, extended: true, words: p.take(skip(p.s, p.i, nameByte))}
 	var room [4]Field
 	protocols := room[:0]
 	for p.peek() == '<' {
@@ -208,12 +208,12 @@ func (p *parser) block() *Type {
 func (p *parser) record(k Kind) *Type {
 	tag := p.token(scanTag, "a tag with balanced brackets")
 	if p.accept(k.closer()) {
-		return &Type{kind: k, name: tag}
+		return &Type{kind: k, words: tag}
 	}
 	if !p.accept('=') {
 		p.fail(fmt.Sprintf("'=' or %q", k.closer()))
 	}
-	return p.members(&Type{kind: k, name: tag, hasBody: true, extended: p.peek() == '"'}, k.closer())
+	return p.members(&Type{kind: k, words: tag, hasBody: true, extended: p.peek() == '"'}, k.closer())
 }
 
 // members returns a copy of t with the fields that stand before closer.

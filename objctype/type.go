@@ -121,14 +121,14 @@ var kindOf = func() (m [256]Kind) {
 // A Type is a node in the tree of an encoding. It is immutable. An accessor
 // that does not apply to the type's kind returns a zero value.
 type Type struct {
-	kind       Kind
-	hasBody    bool // record: the tag is followed by '='
-	extended   bool // record: fields are named; object: a quoted string follows
-	qualifiers string
-	name       string  // record: tag; object: class
-	n          uint64  // array: length; bit-field: width
-	elem       *Type   // also a block's result
-	fields     []Field // also a block's parameters, and an object's protocols by name
+	kind     Kind
+	hasBody  bool // record: the tag is followed by '='
+	extended bool // record: fields are named; object: a quoted string follows
+	nameAt   uint32
+	words    string  // the qualifiers and then the name; as one string, they leave a Type 64 bytes
+	n        uint64  // array: length; bit-field: width
+	elem     *Type   // also a block's result
+	fields   []Field // also a block's parameters, and an object's protocols by name
 }
 
 // A Field is a member of a struct or union.
@@ -142,7 +142,10 @@ func (t *Type) Kind() Kind { return t.kind }
 
 // Qualifiers returns the letters before the type, in their order: r (const),
 // n (in), N (inout), o (out), O (bycopy), R (byref) and V (oneway).
-func (t *Type) Qualifiers() string { return t.qualifiers }
+func (t *Type) Qualifiers() string { return t.words[:t.nameAt] }
+
+// name returns the tag of a record or the class of an object.
+func (t *Type) name() string { return t.words[t.nameAt:] }
 
 // Elem returns the type inside a pointer, array, complex or atomic type.
 func (t *Type) Elem() *Type {
@@ -160,7 +163,7 @@ func (t *Type) Tag() string {
 	if !t.kind.isRecord() {
 		return ""
 	}
-	return t.name
+	return t.name()
 }
 
 // Fields returns a copy of the members of a struct or union. There are none
@@ -177,7 +180,7 @@ func (t *Type) ClassName() string {
 	if t.kind != Object {
 		return ""
 	}
-	return t.name
+	return t.name()
 }
 
 // Protocols returns the protocols that an object is declared to adopt.
@@ -208,7 +211,7 @@ func (t *Type) Signature() (result *Type, params []*Type) {
 // names, and no block signatures.
 func (t *Type) Plain() *Type {
 	if t.kind == Object || t.kind == Block {
-		return &Type{kind: t.kind, qualifiers: t.qualifiers}
+		return &Type{kind: t.kind, words: t.Qualifiers(), nameAt: t.nameAt}
 	}
 	if t.elem == nil && t.fields == nil {
 		return t
@@ -228,7 +231,7 @@ func (t *Type) Plain() *Type {
 func (t *Type) String() string { return string(t.appendTo(make([]byte, 0, 128))) }
 
 func (t *Type) appendTo(b []byte) []byte {
-	if b = append(b, t.qualifiers...); t.kind == Omitted {
+	if b = append(b, t.Qualifiers()...); t.kind == Omitted {
 		return b
 	}
 	b = append(b, kinds[t.kind].code)
@@ -242,7 +245,7 @@ func (t *Type) appendTo(b []byte) []byte {
 		b = append(t.elem.appendTo(b), ']')
 	case Object:
 		if t.extended {
-			b = append(append(b, '"'), t.name...)
+			b = append(append(b, '"'), t.name()...)
 			for _, protocol := range t.fields {
 				b = append(append(append(b, '<'), protocol.Name...), '>')
 			}
@@ -254,7 +257,7 @@ func (t *Type) appendTo(b []byte) []byte {
 			b = append(t.appendFields(b), '>')
 		}
 	case Struct, Union:
-		if b = append(b, t.name...); t.hasBody {
+		if b = append(b, t.name()...); t.hasBody {
 			b = t.appendFields(append(b, '='))
 		}
 		b = append(b, t.kind.closer())
