@@ -16,9 +16,10 @@ import (
 type yamlReader struct {
 	*reader
 	root     visit.Node
-	stack    []*collection
+	stack    []collection
 	anchors  map[string]*converted // of weight 0 while the value is being read
 	reserved int                   // entries that room was made for
+	ahead    lookahead
 
 	// Of the current piece.
 	shift   int          // from its line numbers to the file's
@@ -46,7 +47,7 @@ type collection struct {
 	merge      *visit.Node // the value of <<
 }
 
-func (r *yamlReader) top() *collection { return r.stack[len(r.stack)-1] }
+func (r *yamlReader) top() *collection { return &r.stack[len(r.stack)-1] }
 
 // atKey reports whether the next value is the key of a mapping.
 func (r *yamlReader) atKey() bool {
@@ -61,7 +62,7 @@ func (r *yamlReader) value(y *yaml.Node) {
 		return
 	}
 	if y.Kind == yaml.AliasNode {
-		r.leave(r.alias(y.Value, pos))
+		r.leave(new(r.alias(y.Value, pos)))
 		return
 	}
 	var anchor *converted
@@ -77,12 +78,12 @@ func (r *yamlReader) value(y *yaml.Node) {
 	switch y.Kind {
 	case yaml.SequenceNode:
 		c.node.Kind, c.node.Items = visit.NodeList, make([]visit.Node, 0, len(y.Content))
-		r.stack = append(r.stack, &collection{converted: c, anchor: anchor})
+		r.stack = append(r.stack, collection{converted: c, anchor: anchor})
 		r.contents(y, len(r.stack)-1, 0)
 	case yaml.MappingNode:
 		c.node.Kind, c.mappings = visit.NodeMap, min(len(y.Content), 1)
 		r.charge(pos, cost{mappings: c.mappings})
-		r.stack = append(r.stack, &collection{converted: c, anchor: anchor, members: memberSet{list: make([]visit.Member, 0, len(y.Content)/2)}})
+		r.stack = append(r.stack, collection{converted: c, anchor: anchor, members: memberSet{list: make([]visit.Member, 0, len(y.Content)/2)}})
 		r.contents(y, len(r.stack)-1, 0)
 	default:
 		c.node.Kind, c.node.Text = scalar(y)
@@ -92,7 +93,7 @@ func (r *yamlReader) value(y *yaml.Node) {
 		if r.atKey() {
 			c.node.Text = y.Value // a key spelt null is a name like any other
 		}
-		r.leave(c)
+		r.leave(&c)
 	}
 }
 
@@ -106,7 +107,7 @@ func (r *yamlReader) contents(y *yaml.Node, depth, from int) {
 	if r.stopped || depth < len(r.unended) && r.unended[depth] == y {
 		return
 	}
-	c := r.top()
+	c := r.top() // stays valid until the next collection opens
 	r.stack = r.stack[:depth]
 	if c.node.Kind == visit.NodeMap {
 		r.applyMerge(c)
@@ -115,7 +116,7 @@ func (r *yamlReader) contents(y *yaml.Node, depth, from int) {
 	if c.anchor != nil {
 		*c.anchor = c.converted
 	}
-	r.leave(c.converted)
+	r.leave(&c.converted)
 }
 
 // resume reads y, which stands for the collection at the given depth of the
@@ -155,7 +156,7 @@ func (r *yamlReader) enter(y *yaml.Node, pos position) {
 }
 
 // leave gives a whole value to the innermost collection.
-func (r *yamlReader) leave(value converted) {
+func (r *yamlReader) leave(value *converted) {
 	if len(r.stack) == 0 {
 		r.root = value.node
 		return

@@ -26,7 +26,7 @@ import (
 // the next line. Otherwise the piece grows.
 
 // pieceSize is the least size of a piece, in bytes.
-const pieceSize = 64 << 10
+const pieceSize = 8 << 10
 
 var errDense = errors.New("too many values follow in brackets or under one anchor; write them in block style, or as JSON")
 
@@ -53,6 +53,8 @@ func (r *reader) yamlInPieces(text []byte, size int) visit.Node {
 		if err != nil || tree.root == nil {
 			break
 		}
+		prefix, rest, lines = prefixFor(y.unended), rest[length:], lines+countLines(rest[:length])
+		y.ahead.extend(prefix, rest, size)
 		if len(y.stack) == 0 {
 			y.value(tree.root)
 		} else {
@@ -61,7 +63,6 @@ func (r *reader) yamlInPieces(text []byte, size int) visit.Node {
 		if tree.second != nil {
 			r.addf(r.place(tree.second.Line+y.shift, tree.second.Column), "", "", "a second YAML document starts here; a file holds one")
 		}
-		prefix, rest, lines = prefixFor(y.unended), rest[length:], lines+countLines(rest[:length])
 		y.reserve(rest)
 	}
 	return y.root
@@ -71,7 +72,7 @@ func (r *reader) yamlInPieces(text []byte, size int) visit.Node {
 // to have in text. To grow a long one step by step would take thrice the memory.
 func (r *yamlReader) reserve(text []byte) {
 	for i := 0; i < len(r.unended) && !r.stopped; i++ {
-		c := r.stack[i]
+		c := &r.stack[i]
 		if c.reserved {
 			continue
 		}
@@ -106,8 +107,8 @@ func isFiller(line []byte) bool { return len(line) == 0 || bytes.ContainsAny(lin
 // nextPiece parses a piece from the start of text, and sets r.unended.
 func (r *yamlReader) nextPiece(prefix, text []byte, size int) (tree yamlTree, length int, err error) {
 	r.unended = nil
-	for tries, indent := 1, math.MaxInt; ; tries++ {
-		length = proposeCut(text, size, indent)
+	length = firstCut(text, size)
+	for tries, indent := 1, math.MaxInt; ; tries, length = tries+1, proposeCut(text, size, indent) {
 		piece := text[:length]
 		if !r.affords(prefix, piece) {
 			if _, err := loadYAML(prefix, piece[:smallPiece]); isTooDeep(err) {
@@ -115,7 +116,7 @@ func (r *yamlReader) nextPiece(prefix, text []byte, size int) (tree yamlTree, le
 			}
 			return tree, 0, errDense
 		}
-		tree, err = loadYAML(prefix, piece)
+		tree, err = r.ahead.load(prefix, text, length)
 		if length == len(text) || tree.second != nil {
 			return tree, len(text), err
 		}
@@ -228,7 +229,7 @@ func countLines(text []byte) int {
 }
 
 // smallPiece is the size up to which a piece cannot take much memory.
-const smallPiece = 4 * pieceSize
+const smallPiece = 256 << 10
 
 // affords reports whether the library's tree for a piece would fit in the memory
 // of the values that are still allowed.
@@ -282,6 +283,6 @@ func endsInLongScalar(prefix, piece []byte) bool {
 	entries := open[len(open)-1].Content
 	last := entries[len(entries)-1]
 	// It must start well before the mask, which could else hide that it is a key.
-	return last.Kind == yaml.ScalarNode && last.Column < pieceSize &&
-		last.Line <= countLines(prefix)+countLines(piece[:2*pieceSize])+1
+	return last.Kind == yaml.ScalarNode && last.Column < smallPiece/4 &&
+		last.Line <= countLines(prefix)+countLines(piece[:smallPiece/2])+1
 }

@@ -31,7 +31,7 @@ func readInPieces(text string, size int) (visit.Node, *reader) {
 // comparePieces holds that where a file is cut makes no difference.
 func comparePieces(t interface{ Fatalf(string, ...any) }, text string) {
 	want, whole := readInPieces(text, len(text))
-	for _, size := range []int{1, 20} {
+	for _, size := range []int{1, 20, 64} {
 		got, cut := readInPieces(text, size)
 		same := reflect.DeepEqual(got, want) && fmt.Sprint(cut.err()) == fmt.Sprint(whole.err())
 		if whole.stopped {
