@@ -15,6 +15,7 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -127,11 +128,15 @@ func (p *program) name() string {
 	return strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe")
 }
 
+// echoTime is how soon after a signal another counts as the same one. Programs
+// such as timeout send theirs both to the process and to its group.
+const echoTime = 10 * time.Millisecond
+
 // Main runs the command in [os.Args], reports its error and exits. SIGINT or
 // SIGTERM asks the command to stop, and a second one ends the process at once.
 func Main(options ...Option) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop)
+	context.AfterFunc(ctx, func() { time.AfterFunc(echoTime, stop) })
 	self := new(thisProcess)
 	err := Run(context.WithValue(ctx, mainKey{}, self), os.Args[1:], options...)
 	code := exitCode(ctx, err)
