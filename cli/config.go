@@ -3,17 +3,12 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"math"
-	"runtime/debug"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/kin/kin"
 	"github.com/kin/kin/config"
 	"github.com/kin/kin/qmp"
 )
@@ -61,109 +56,6 @@ const filesHelp = `
 Several FILEs are one document. A folder stands for its .yaml, .yml and .json files,
 in order of name, and "-" for standard input.`
 
-func newCheckCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "check FILE...",
-		Short: "Report everything that is wrong with a document",
-		Long: `Check a document against this program's classes, without creating any object.
-Each problem is a line that starts with FILE:LINE:COLUMN.` + filesHelp,
-		Example: "  kin check app.yaml",
-		Args:    fileArguments,
-	}
-	asJSON := jsonFlag(cmd)
-	withModules := offlineModules(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if err := kin.Check(); err != nil {
-			return err
-		}
-		defer limitMemory(checkMemory)()
-		name := strings.Join(args, " ")
-		doc, err := readDocument(cmd, args...)
-		if err == nil {
-			printHints(cmd, doc.Hints())
-			err = withModules(cmd.Context(), func(loader config.ModuleLoader) error {
-				plan, err := config.New(nil, config.Options{Modules: loader}).Plan(cmd.Context(), doc)
-				if err == nil {
-					printHints(cmd, plan.Hints)
-				}
-				return err
-			})
-		}
-		problems, refused := errors.AsType[config.Problems](err)
-		switch {
-		case err != nil && !refused:
-			return err
-		case *asJSON:
-			err = printJSON(cmd.OutOrStdout(), describeProblems(problems))
-		case refused:
-			_, err = fmt.Fprintln(cmd.ErrOrStderr(), problems)
-		default:
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s: ok\n", escape(name))
-		}
-		if err == nil && refused {
-			err = fmt.Errorf("%s has %s", name, countOf(len(problems), "problem"))
-		}
-		return err
-	}
-	return cmd
-}
-
-func printHints[T any](cmd *cobra.Command, hints []T) {
-	for _, hint := range hints {
-		fmt.Fprintln(cmd.ErrOrStderr(), "hint:", escape(fmt.Sprint(hint)))
-	}
-}
-
-// checkMemory is where check starts to collect garbage eagerly. Left alone, the
-// collector would let the largest documents take twice the memory that they need.
-const checkMemory = 1400 << 20
-
-// limitMemory sets the runtime's soft limit, unless GOMEMLIMIT or the program has.
-func limitMemory(limit int64) (restore func()) {
-	old := debug.SetMemoryLimit(-1)
-	if old == math.MaxInt64 {
-		debug.SetMemoryLimit(limit)
-	}
-	return func() { debug.SetMemoryLimit(old) }
-}
-
-type problemJSON struct {
-	File         string
-	Line, Column int    `kin:",optional"`
-	Path, Key    string `kin:",optional"`
-	Message      string
-}
-
-func describeProblems(problems config.Problems) (list []problemJSON) {
-	for _, p := range problems {
-		list = append(list, problemJSON{p.File, p.Line, p.Column, p.Path, p.Key, p.Err.Error()})
-	}
-	return list
-}
-
-func countOf(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
-}
-
-func newSchemaCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:     "schema",
-		Short:   "Print a JSON Schema of this program's documents, for editors",
-		Example: "  kin schema > kin.schema.json",
-		Args:    arguments(),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			schema, err := config.Schema()
-			if err == nil {
-				_, err = cmd.OutOrStdout().Write(schema)
-			}
-			return err
-		},
-	}
-}
-
 func newPlanCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "plan FILE...",
@@ -182,17 +74,6 @@ $env and $file references are read here, not by the host.` + filesHelp,
 		plan, err := askSlow(ctx, r, "planning", qmp.PlanDocument, qmp.DocumentArgs{Source: source})
 		return reportPlan(cmd, plan, err, *asJSON)
 	})
-}
-
-func reportPlan(cmd *cobra.Command, plan config.Plan, err error, asJSON bool) error {
-	switch {
-	case err != nil:
-		return err
-	case asJSON:
-		return printJSON(cmd.OutOrStdout(), plan)
-	}
-	printHints(cmd, plan.Hints)
-	return printPlan(cmd.OutOrStdout(), &plan)
 }
 
 func newApplyCommand() *cobra.Command {
@@ -234,74 +115,6 @@ func addRevisionFlag(cmd *cobra.Command) *uint64 {
 		return nil
 	}
 	return revision
-}
-
-func reportApply(cmd *cobra.Command, result qmp.ApplyResult, err error, asJSON bool) error {
-	if err != nil {
-		return err
-	}
-	if result.Warning != "" {
-		fmt.Fprintln(cmd.ErrOrStderr(), "warning:", escapeLines(result.Warning))
-	}
-	if asJSON {
-		return printJSON(cmd.OutOrStdout(), result)
-	}
-	printHints(cmd, result.Hints)
-	return printPlan(cmd.OutOrStdout(), &result.Plan)
-}
-
-func printPlan(w io.Writer, plan *config.Plan) error {
-	colours := paletteFor(w)
-	var out []byte
-	for _, step := range plan.Steps {
-		line := step.String()
-		switch step.Action {
-		case config.Add:
-			line = colours.paint(green, line)
-		case config.Replace, config.Restart:
-			line = colours.paint(yellow, line)
-		case config.Remove:
-			line = colours.paint(red, line)
-		}
-		out = append(append(out, line...), '\n')
-	}
-	_, err := fmt.Fprintf(w, "%s%s\n%s", out, summarize(plan), listLeftovers(plan))
-	return err
-}
-
-// listLeftovers returns lines for what an apply has left to be seen to.
-func listLeftovers(plan *config.Plan) string {
-	var b strings.Builder
-	list := func(heading string, items []string) {
-		for _, item := range items[:min(len(items), maxPlanLines)] {
-			fmt.Fprintf(&b, "%s: %s\n", heading, escape(item))
-		}
-		if len(items) > maxPlanLines {
-			fmt.Fprintf(&b, "%s: and more\n", heading)
-		}
-	}
-	list("still draining", plan.Draining)
-	list("failed", plan.Failed)
-	if t := plan.Trial; t != nil {
-		fmt.Fprintf(&b, "revision %d comes back at %s unless this one is confirmed\n", t.Fallback, clockTime(t.Deadline))
-	}
-	return b.String()
-}
-
-func summarize(plan *config.Plan) string {
-	changes := 0
-	for _, step := range plan.Steps {
-		if step.Action != config.Keep {
-			changes++
-		}
-	}
-	switch {
-	case changes == 0:
-		return fmt.Sprintf("no changes; the tree is at revision %d", plan.Revision)
-	case plan.Applied:
-		return fmt.Sprintf("applied %s; the tree is at revision %d", countOf(changes, "change"), plan.Revision)
-	}
-	return fmt.Sprintf("%s to revision %d", countOf(changes, "change"), plan.Revision)
 }
 
 func newDumpCommand() *cobra.Command {

@@ -46,9 +46,9 @@ func checkDirectories(flag string, dirs []string) error {
 
 // offlineModules adds the flags for modules to a command that needs no host.
 // Its result calls f with a loader, which it closes afterwards.
-func offlineModules(cmd *cobra.Command) func(ctx context.Context, f func(config.ModuleLoader) error) error {
+func offlineModules(cmd *cobra.Command) func(f func(config.ModuleLoader) error) error {
 	open := declareLoader(cmd)
-	return func(_ context.Context, f func(config.ModuleLoader) error) error {
+	return func(f func(config.ModuleLoader) error) error {
 		loader, closeLoader, err := open(nil)
 		if err != nil {
 			return err

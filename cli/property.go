@@ -187,7 +187,7 @@ func (r *remote) printOutcome(ctx context.Context, path, name string) error {
 func newUnsetCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "unset PATH PROP",
-		Short:             "Return a property to its default, or clear a link",
+		Short:             "Return a property to the document's value, or else to its default",
 		Example:           `  kin unset /objects/log level`,
 		Args:              arguments("PATH", "PROP"),
 		ValidArgsFunction: completeArguments(completePath, completeSettable),

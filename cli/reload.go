@@ -16,9 +16,6 @@ import (
 	"github.com/kin/kin/source"
 )
 
-// maxPlanLines is the most steps of a reload that are printed.
-const maxPlanLines = 50
-
 // startManager makes the manager, which becomes a service of the root.
 func (p *program) startManager(_ context.Context, h *host) error {
 	loader, _ := kin.Service[config.ModuleLoader](h.root)

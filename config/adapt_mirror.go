@@ -226,6 +226,10 @@ func defaultText(m mirror, def reflect.Value) (string, bool) {
 	if w.Node().Kind == visit.NodeBool {
 		return strconv.FormatBool(w.Node().Bool), true
 	}
+	if isFileMode(codec) {
+		octal, _ := octalMode(w.Node())
+		return octal.Text, true
+	}
 	return w.Node().Text, true
 }
 

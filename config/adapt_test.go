@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"log"
 	"net/http"
 	"reflect"
@@ -207,6 +208,16 @@ type selfReading struct {
 	Mask    hexadecimal
 	Raw     json.RawMessage
 	Hidden  struct{ Key jsonDuration }
+}
+
+func TestForeignDefaultFileMode(t *testing.T) {
+	type options struct{ Mode fs.FileMode }
+	a := adapt(t, config.Foreign[*options, *options]{Defaults: func() *options { return &options{0o620} }})
+	a.apply("a: {type: IT}")
+	o, _ := kin.Resolve(a.root, "/objects/a")
+	if got, _ := kin.As[*options](o); got.Mode != 0o620 {
+		t.Errorf("the mode is %v", got.Mode)
+	}
 }
 
 func TestForeignUnmarshalers(t *testing.T) {

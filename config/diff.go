@@ -7,68 +7,7 @@ import (
 
 	"github.com/kin/kin"
 	"github.com/kin/kin/internal/errs"
-	"github.com/kin/kin/visit"
 )
-
-// A record is the outcome of the last apply. It is immutable.
-type record struct {
-	revision uint64
-	source   Source  // for its references
-	files    fileSet // of the document
-	specs    []*spec // parents first
-	index    map[string]*spec
-	modules  []namedModule // that the document names
-	loaded   []string      // the ids of those that a document loaded
-
-	heldBack map[string]*setback // by path
-	pending  *Document           // that asks for those replacements
-
-	// For the shortcut.
-	root  *visit.Node // the document's objects; nil unless specs has them all
-	named map[string]*kin.Class
-}
-
-// created returns the spec that a document made o from, or nil. Path is o's.
-func (r *record) created(o *kin.Object, path string) *spec {
-	s := r.index[path]
-	if s == nil || s.obj == o {
-		return s
-	}
-	if rebuilt, _ := standsIn.Get(o); rebuilt {
-		return s
-	}
-	return nil
-}
-
-// running returns the object that s stands for now, or nil if it has gone.
-func (r *record) running(root *kin.Object, s *spec) *kin.Object {
-	if parent := kin.Parent(s.obj); parent != nil && !isDown(parent) && !isDown(s.obj) {
-		return s.obj
-	}
-	if o := childAt(root, s.path); o != nil && r.created(o, s.path) != nil {
-		return o
-	}
-	return nil
-}
-
-// read returns the value of a running property, in the form of key.value. It
-// leaves out inline children that no document created, unless wanted has them.
-func (r *record) read(o *kin.Object, p *kin.Property, wanted map[string]*spec) (any, error) {
-	if !isSlot(p) {
-		return get[any](o, p.Name)
-	}
-	targets := targetsOf(o, p)
-	paths := make([]string, 0, len(targets))
-	for _, t := range targets {
-		if path := kin.Path(t); r.created(t, path) != nil || wanted[path] != nil || !ownedBy(o, p, t) {
-			paths = append(paths, path)
-		}
-	}
-	if kin.StateOf(o) > kin.Realized && o != childAt(o, kin.Path(o)) { // a restart has taken it, and its links
-		return nil, kin.ErrFinalized
-	}
-	return paths, nil
-}
 
 // diff decides the fate of each spec, and returns the records of the objects
 // that go without a successor.

@@ -82,6 +82,8 @@ var unreadable = []struct{ name, text, want string }{
 	{"a.yaml", "a: *hunter2", "a.yaml:1:4: this alias has no anchor"},
 	{"a.yaml", "a: !hunter2", "a.yaml:1:4: /a: unknown YAML tag"},
 	{"a.yaml", "a: {<<: 1}", "<< takes a mapping"},
+	{"a.json", "```json\n{}\n```", "a.json:1:1: this line is a Markdown fence"},
+	{"a.yaml", "kin:\u00a01\n# note\nobjects: {}", "a.yaml:3:1: did not find expected <document start> (this line or the one before has a no-break space"},
 	{"a.yaml", "a:\n\tb: 1", "a.yaml:2:1: this line is indented with a tab"},
 	{"a.yaml", "a:\u00a01\nb: 1", "no-break space"},
 	{"a.yaml", "[a]: 1", "a key must be a name"},

@@ -42,7 +42,7 @@ func (c *compiler) resolveLinks() {
 }
 
 func (c *compiler) resolveItem(s *spec, p *kin.Property, it *item) target {
-	if it.found() || it.disabled || it.resolving || c.full() { // resolving: it has failed, or leads through itself
+	if it.found() || it.disabled || it.resolving || c.full() { // one that is still resolving has failed, or leads through itself
 		return it.target
 	}
 	it.resolving = true

@@ -3,8 +3,6 @@ package config
 import (
 	"context"
 	"errors"
-	"io/fs"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,9 +18,6 @@ var (
 	// ErrUnmanaged reports an object or property that no document has a say in.
 	ErrUnmanaged = errors.New("no document manages it")
 )
-
-// maxStatusSteps keeps a Status cheap to poll.
-const maxStatusSteps = 1000
 
 // Options are the optional parts of a [Manager].
 type Options struct {
@@ -54,36 +49,6 @@ type Manager struct {
 	lastVerdict string // on the last trial, if it was rolled back
 }
 
-// Status is the revision of a tree and the outcomes of its applies.
-type Status struct {
-	Revision  uint64    `kin:"revision" doc:"starts at 1 and grows with each apply that changes something"`
-	Applied   uint64    `kin:"applied" doc:"applies that took effect"`
-	Refused   uint64    `kin:"refused" doc:"applies of documents with problems"`
-	Failed    uint64    `kin:"failed" doc:"applies that were rolled back"`
-	Conflicts uint64    `kin:"conflicts" doc:"applies that named an old revision"`
-	LastTime  time.Time `kin:"last-time,optional" doc:"when the last apply ended"`
-	LastPlan  *Plan     `kin:"last-plan" doc:"of the last apply, if it got as far, with its first 1000 steps"`
-	LastSteps int       `kin:"last-steps" doc:"how many steps that plan had"`
-	LastError string    `kin:"last-error,optional" doc:"of the last apply"`
-
-	LastDuration  time.Duration `kin:"last-duration,optional" doc:"of the last apply"`
-	TotalDuration time.Duration `kin:"total-duration,optional" doc:"of all applies"`
-
-	// These two are pointers so that a Status can be compared.
-	LastTotals *map[Action]int `kin:"last-totals" doc:"how many steps of each action that plan had"`
-	Rejections *[]Rejection    `kin:"rejections" doc:"the last 10 applies that did not take effect, oldest first"`
-
-	Trial *Trial `kin:"trial" doc:"the apply that is waiting to be confirmed, if any"`
-}
-
-// A Rejection is an apply that was refused, rolled back or in conflict.
-type Rejection struct {
-	Time  time.Time `kin:"time"`
-	Error string    `kin:"error"`
-}
-
-const maxRejections = 10
-
 // New returns a manager for the tree of root, which it borrows. The objects of
 // documents live in the container /objects, which New adds if it is missing.
 // The manager becomes a [kin.Service] of root, and until the tree is closed it
@@ -108,18 +73,6 @@ func New(root *kin.Object, options Options) *Manager {
 func Check(ctx context.Context, doc *Document, options Options) error {
 	_, err := New(nil, options).Plan(ctx, doc)
 	return err
-}
-
-// Status returns the current status. Its plan and rejections are shared: do not change them.
-func (m *Manager) Status() Status {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	status := m.status
-	status.Revision = m.record.Load().revision
-	if m.trial != nil {
-		status.Trial = new(m.trial.Trial)
-	}
-	return status
 }
 
 // Plan checks doc against the tree and says what [Manager.Apply] would do now.
@@ -208,54 +161,4 @@ func (m *Manager) applyOperation(doc *Document, options ApplyOptions) operation 
 			return err
 		}, t.stageDocument)
 	}}
-}
-
-// Refuse records in the [Status] and the history a document that was to be
-// applied and could not be read.
-func (m *Manager) Refuse(err error) {
-	source := "unknown"
-	if p, ok := errors.AsType[*Problem](err); ok && p.File != "" {
-		source = printable(brief(p.File))
-	} else if p, ok := errors.AsType[*fs.PathError](err); ok {
-		source = printable(brief(p.Path))
-	}
-	m.count(m.history.add(source, m.record.Load().revision, nil, err), nil, err)
-	m.afterApply(context.Background(), 0, nil, err)
-}
-
-// count records the outcome of the apply that has this entry in the history.
-func (m *Manager) count(entry *Entry, plan *Plan, err error) (*Plan, error) {
-	if err != nil {
-		m.history.setError(entry, err)
-	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	s := &m.status
-	switch outcomeOf(plan, err) {
-	case Conflicted:
-		s.Conflicts++
-	case Refused:
-		s.Refused++
-	case Applied:
-		s.Applied++
-	default:
-		s.Failed++
-	}
-	if s.LastTime, s.LastPlan, s.LastSteps, s.LastError = time.Now(), nil, 0, ""; plan != nil {
-		s.LastSteps = len(plan.Steps)
-		s.LastPlan = new(*plan)
-		s.LastPlan.Steps = slices.Clone(plan.Steps[:min(s.LastSteps, maxStatusSteps)])
-	}
-	if err != nil {
-		s.LastError = err.Error()
-	}
-	s.LastTotals = new(plan.totals())
-	if plan == nil || !plan.Applied {
-		var kept []Rejection
-		if s.Rejections != nil {
-			kept = (*s.Rejections)[max(0, len(*s.Rejections)+1-maxRejections):]
-		}
-		s.Rejections = new(append(slices.Clip(kept), Rejection{s.LastTime, s.LastError}))
-	}
-	return plan, err
 }

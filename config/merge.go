@@ -140,11 +140,3 @@ func (m *merger) overlay(under, over visit.Node, path string) visit.Node {
 	under.Members = set.list
 	return under
 }
-
-// moduleMapping returns a module's entry in its long form.
-func moduleMapping(n visit.Node) visit.Node {
-	if n.Kind != visit.NodeMap || referenceIn(&n) != nil {
-		return object(member("file", n))
-	}
-	return n
-}

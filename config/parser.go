@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"io"
 	"math"
-
-	"github.com/kin/kin/visit"
 )
 
 // A Parser makes documents of files. It remembers the last files that it
@@ -118,16 +116,4 @@ func (p *Parser) reuse(files []File) (set fileSet, base int) {
 		return make(fileSet, len(files)), 0 // start again before line numbers overflow
 	}
 	return set, base
-}
-
-// each calls f for n and for every value within it, until f returns false.
-func each(n *visit.Node, f func(*visit.Node) bool) bool {
-	ok := f(n)
-	for i := 0; ok && i < len(n.Items); i++ {
-		ok = each(&n.Items[i], f)
-	}
-	for i := 0; ok && i < len(n.Members); i++ {
-		ok = each(&n.Members[i].Value, f)
-	}
-	return ok
 }

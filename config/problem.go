@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode"
 
+	"github.com/kin/kin/internal/plaintext"
 	"github.com/kin/kin/visit"
 )
 
@@ -102,18 +102,7 @@ func (r *report) sorted() Problems {
 
 // printable escapes what a terminal would act on rather than show.
 func printable(s string) string {
-	if !strings.ContainsFunc(s, func(r rune) bool { return !unicode.IsGraphic(r) }) {
-		return s
-	}
-	var b strings.Builder
-	for _, r := range s {
-		if unicode.IsGraphic(r) {
-			b.WriteRune(r)
-		} else {
-			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return b.String()
+	return plaintext.EscapeFunc(s, func(r rune) bool { return !unicode.IsGraphic(r) })
 }
 
 // brief shortens text from a document for a message.

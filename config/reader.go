@@ -59,6 +59,11 @@ type reader struct {
 	keys    []string // that lead to the current value
 }
 
+// fence surrounds a document that was copied from Markdown.
+const fence = "```"
+
+var errFence = errors.New("this line is a Markdown fence, which is no part of the document; delete it")
+
 // parseFile fails, with Problems, on bad syntax or past a limit.
 func parseFile(file File, base int, others cost) (*parsedFile, error) {
 	f := &parsedFile{File: file, base: base}
@@ -69,6 +74,8 @@ func parseFile(file File, base int, others cost) (*parsedFile, error) {
 		r.stop(position{}, err)
 	case !utf8.Valid(text):
 		r.stop(r.place(firstInvalid(text)), errors.New("this text is not UTF-8; save the file as UTF-8"))
+	case bytes.HasPrefix(text, []byte(fence)):
+		r.stop(r.place(1, 1), errFence)
 	case strings.EqualFold(filepath.Ext(file.Name), ".json"):
 		f.root = r.json(text)
 	default:
@@ -178,43 +185,4 @@ func (e duplicateKey) Error() string {
 		return fmt.Sprintf("duplicate key %q (first given on line %d)", brief(e.name), e.first)
 	}
 	return fmt.Sprintf("duplicate key (first given on line %d)", e.first)
-}
-
-// A memberSet builds a map's members and finds them by name.
-type memberSet struct {
-	list  []visit.Member
-	index map[string]int // made once a search would be slow
-}
-
-func (s *memberSet) find(name string) *visit.Member {
-	if s.index != nil {
-		if i, ok := s.index[name]; ok {
-			return &s.list[i]
-		}
-		return nil
-	}
-	for i := range s.list {
-		if s.list[i].Name == name {
-			return &s.list[i]
-		}
-	}
-	return nil
-}
-
-func (s *memberSet) add(m visit.Member) {
-	s.list = append(s.list, m)
-	if s.index == nil && len(s.list) > 16 {
-		s.index = make(map[string]int, cap(s.list))
-	}
-	for i := len(s.index); s.index != nil && i < len(s.list); i++ {
-		s.index[s.list[i].Name] = i
-	}
-}
-
-func (s *memberSet) names(yield func(string) bool) {
-	for i := range s.list {
-		if !yield(s.list[i].Name) {
-			return
-		}
-	}
 }

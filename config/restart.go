@@ -29,10 +29,9 @@ func (m *Manager) Supervise(o kin.Instance, build func() (kin.Instance, error)) 
 }
 
 // Restart rebuilds o now, whatever its health; a caller that holds o delays that.
-// It stops o, its children and
-// the holders of fixed links to them, and realizes successors with the same values.
-// A child that its owner made is restarted with that owner. Restart reads no
-// document and makes no revision.
+// It stops o, its children and the holders of fixed links to them, and realizes
+// successors with the same values. A child that its owner made is restarted with
+// that owner. Restart reads no document and makes no revision.
 //
 // If the successor does not realize, a working object comes back, and a failed
 // one stays down. The error is [ErrUnmanaged] unless o is a document's, is
@@ -65,15 +64,6 @@ func (r *record) unitOf(o *kin.Object) (unit *kin.Object, automatic bool) {
 	}
 	// The failure of a module takes all its objects with it, whoever made them.
 	return creatable, creatable != nil && !creatable.Class().Module().LinkedIn()
-}
-
-func isDown(o *kin.Object) bool { return kin.StateOf(o) != kin.Realized }
-
-func isFailed(o *kin.Object) bool { return kin.HealthOf(o).Condition == kin.Failed }
-
-func isEmbedded(parent, o *kin.Object) bool {
-	p, err := kin.PropertyOf(parent, kin.Name(o))
-	return err == nil && p.Embedded
 }
 
 // failure returns the failed object that unit is to be rebuilt for, or nil.

@@ -2,8 +2,6 @@ package config
 
 import (
 	"errors"
-	"maps"
-	"slices"
 
 	"github.com/kin/kin"
 	"github.com/kin/kin/internal/errs"
@@ -138,48 +136,4 @@ func (c *compiler) blame(s *spec, err error) error {
 		return err
 	}
 	return c.files.problem(s.pos, path, "", err)
-}
-
-// commit turns the specs into the record of what now runs.
-func (c *compiler) commit() *record {
-	r := &record{index: c.index, named: c.named, specs: c.specs}
-	if c.partial {
-		r = c.before.patch(c.specs)
-	}
-	r.root, r.source, r.files = &c.doc.objects, c.doc.source, c.doc.files
-	if slices.ContainsFunc(c.specs, func(s *spec) bool { return s.foreign }) {
-		maps.DeleteFunc(r.index, func(_ string, s *spec) bool { return s.foreign })
-		r.root, r.specs = nil, slices.DeleteFunc(slices.Clone(c.specs), func(s *spec) bool { return s.foreign })
-	}
-	if len(c.heldBack) > 0 {
-		r.heldBack, r.pending = c.heldBack, c.doc
-	}
-	if len(c.heldBack)+len(c.disabled) > 0 {
-		r.root = nil // its specs do not mirror the document
-	}
-	for _, s := range c.specs {
-		if s.fate == Keep {
-			s.policy.enact(s.obj, s.old.policy)
-		}
-		r.settle(s)
-	}
-	return r
-}
-
-// settle notes the values that hooks, setters and a parent's aliases have left
-// in a new or changed object, so that they do not count as set by hand.
-func (r *record) settle(s *spec) {
-	s.unsettled = s.fate != Keep || s.parent != nil && s.parent.unsettled ||
-		slices.ContainsFunc(s.keys, func(k key) bool { return k.update && k.prop.Kind == kin.AliasProperty })
-	for i := range s.keys {
-		k := &s.keys[i]
-		exact := k.given() && k.prop.Kind != kin.ComputedProperty
-		if settableByHand(k.prop) && !k.byHand && !exact && (s.unsettled || k.update) {
-			if value, err := r.read(s.obj, k.prop, nil); err == nil {
-				k.base = value
-			}
-		}
-		k.current, k.byHand, k.update, k.differs = nil, false, false, false
-	}
-	s.old, s.rebuilt, s.fate, s.reason = nil, nil, Keep, ""
 }

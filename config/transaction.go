@@ -1,5 +1,15 @@
 package config
 
+// An apply takes these steps, of which a plan takes the first four:
+//
+//	load     stage the document's modules (module_change.go)
+//	compile  check it against the classes, into a spec for each object (compile.go, link.go)
+//	diff     compare each spec with the record and the running object (diff.go)
+//	plan     describe what was decided (plan.go)
+//	claim    wait for the restarts that concern the same objects (claim.go)
+//	stage    put the decisions into one kin.Change, and switch it (stage.go)
+//	commit   make the specs the next record, and note it in the history (record.go)
+
 import (
 	"context"
 	"slices"
@@ -34,7 +44,8 @@ func (m *Manager) begin(ctx context.Context, doc *Document) *transaction {
 	return t
 }
 
-// reset forgets the plan, and keeps the modules and what is held back.
+// reset forgets the plan so that it can be made again. The staged modules stay,
+// and so do the replacements that are held back.
 func (t *transaction) reset() {
 	t.compiler = t.fresh()
 	t.order, t.removed, t.stale, t.plan = nil, nil, nil, nil

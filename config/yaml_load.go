@@ -113,14 +113,14 @@ func (r *yamlReader) syntaxError(err error, text []byte) {
 		return
 	}
 	msg, number := e.Message, r.fileLine(e.Mark.Line)
-	switch line := lineAt(text, number); {
+	switch line, before := lineAt(text, number); {
 	case isTooDeep(err):
 		msg = errDepth.Error()
-	case bytes.HasPrefix(line, []byte("```")):
-		msg = "this line is a Markdown fence, which is no part of YAML; delete it"
+	case bytes.HasPrefix(line, []byte(fence)):
+		msg = errFence.Error()
 	case e.Stage == yaml.ScannerStage && bytes.HasPrefix(bytes.TrimLeft(line, " "), []byte("\t")):
 		msg = "this line is indented with a tab; YAML takes only spaces"
-	case bytes.ContainsRune(line, noBreakSpace), bytes.ContainsRune(lineAt(text, number-1), noBreakSpace):
+	case bytes.ContainsRune(line, noBreakSpace), bytes.ContainsRune(before, noBreakSpace):
 		msg += " (this line or the one before has a no-break space, U+00A0, which YAML takes for text)"
 	case e.ContextMsg != "" && e.ContextMark.Line > 0:
 		msg += fmt.Sprintf(" (%s that starts on line %d)", e.ContextMsg, r.fileLine(e.ContextMark.Line))
@@ -145,11 +145,15 @@ func (r *yamlReader) fileLine(line int) int {
 
 const noBreakSpace = '\u00a0'
 
-func lineAt(text []byte, number int) []byte {
+// lineAt returns a line, and the last one before it that is neither blank nor a comment.
+func lineAt(text []byte, number int) (line, before []byte) {
 	for line := range bytes.Lines(text) {
 		if number--; number == 0 {
-			return line
+			return line, before
+		}
+		if !isFiller(bytes.TrimLeft(line, " ")) {
+			before = line
 		}
 	}
-	return nil
+	return nil, before
 }

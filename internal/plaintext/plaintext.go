@@ -17,13 +17,16 @@ func IsControl(r rune) bool {
 }
 
 // Escape returns s with its control characters spelt as in a Go string.
-func Escape(s string) string {
-	if !strings.ContainsFunc(s, IsControl) && utf8.ValidString(s) {
+func Escape(s string) string { return EscapeFunc(s, IsControl) }
+
+// EscapeFunc is Escape for the characters that satisfy f.
+func EscapeFunc(s string, f func(rune) bool) string {
+	if !strings.ContainsFunc(s, f) && utf8.ValidString(s) {
 		return s
 	}
 	var b strings.Builder
 	for _, r := range s {
-		if IsControl(r) {
+		if f(r) {
 			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
 		} else {
 			b.WriteRune(r)

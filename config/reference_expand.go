@@ -2,59 +2,10 @@ package config
 
 import (
 	"errors"
-	"reflect"
 	"slices"
-	"strings"
 
 	"github.com/kin/kin/visit"
 )
-
-// A part is the place of a value within a property: its type, which is nil
-// where only the data tells, and whether it is secret or required.
-type part struct {
-	t                *visit.Type
-	secret, required bool
-}
-
-func partOf(f *visit.Field) part { return part{f.Type, f.Secret, f.Required}.pointee() }
-
-// needed reports whether a reference must yield something here.
-func (p part) needed() bool { return p.secret || p.required }
-
-func (p part) holdsSecret() bool { return p.secret || p.t != nil && p.t.HasSecret() }
-
-// pointee looks through pointers.
-func (p part) pointee() part {
-	for p.kind() == visit.KindOptional {
-		p.t = p.t.Elem()
-	}
-	return p
-}
-
-func (p part) kind() visit.Kind {
-	if p.t == nil {
-		return visit.KindAny
-	}
-	return p.t.Kind()
-}
-
-func (p part) compound() bool {
-	k := p.kind()
-	return k == visit.KindList || k == visit.KindMap || k == visit.KindStruct
-}
-
-// within returns the part for an item, or for the member of that name.
-func (p part) within(name string) part {
-	inner := part{secret: p.secret, required: p.required}
-	if p.kind() == visit.KindStruct {
-		if f := p.t.Field(name); f != nil {
-			inner = part{f.Type, p.secret || f.Secret, f.Required}
-		}
-	} else if p.t != nil {
-		inner.t = p.t.Elem()
-	}
-	return inner.pointee()
-}
 
 // An expander replaces the references in one value.
 type expander struct {
@@ -152,61 +103,4 @@ func (e *expander) sameItem(item *visit.Node, i int, p part, current *visit.Node
 		return nil
 	}
 	return old
-}
-
-// mentions reports whether n has a member of that name at any depth.
-func mentions(n *visit.Node, key string) bool {
-	return !each(n, func(n *visit.Node) bool { return n.Get(key) == nil })
-}
-
-// indexOf returns the members of n, which may be nil, for lookup.
-func indexOf(n *visit.Node) (set memberSet) {
-	if n != nil {
-		for _, m := range n.Members {
-			set.add(m)
-		}
-	}
-	return set
-}
-
-func (s *memberSet) value(name string) *visit.Node {
-	if m := s.find(name); m != nil {
-		return &m.Value
-	}
-	return nil
-}
-
-// decode reads n as a value of f, and reports everything that is wrong with it.
-func decode(f *visit.Field, n *visit.Node) (reflect.Value, error) {
-	value, r := reflect.New(f.Type.Go()).Elem(), visit.NewReader(n)
-	r.All = true
-	return value, f.Visit(r, value)
-}
-
-// encode spells a value of f in the one way that kin does, secrets included.
-func encode(f *visit.Field, value reflect.Value) (visit.Node, error) {
-	var w valueWriter
-	err := f.Visit(&w, value)
-	return w.Node(), err
-}
-
-// canonical respells n, so that equal values give equal nodes.
-func canonical(f *visit.Field, n *visit.Node) (visit.Node, error) {
-	value, err := decode(f, n)
-	if err != nil {
-		return visit.Node{}, err
-	}
-	return encode(f, value)
-}
-
-// A valueWriter writes values as a person would in a document.
-type valueWriter struct{ visit.Writer }
-
-func (*valueWriter) Secrets() bool { return true }
-
-func (w *valueWriter) Size(s *visit.Size) error {
-	if text := s.String(); strings.Trim(text, "0123456789") != "" {
-		return w.Any(&visit.Node{Kind: visit.NodeString, Dialect: visit.Person, Text: text})
-	}
-	return w.Writer.Size(s)
 }
