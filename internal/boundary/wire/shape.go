@@ -2,6 +2,7 @@ package wire
 
 import (
 	"fmt"
+	"io/fs"
 	"reflect"
 	"slices"
 	"strconv"
@@ -82,6 +83,8 @@ func shapeOf(t *visit.Type, outer []*visit.Type) (s Shape, err error) {
 	case visit.KindInt, visit.KindUint, visit.KindFloat:
 		if k := rt.Kind(); k == reflect.Int || k == reflect.Uint {
 			s.Kind += "64" // as in a guest; a narrower host refuses what does not fit
+		} else if rt == scalarTypes["filemode"] {
+			s.Kind = "filemode" // so that the host reads 0640 as octal
 		} else {
 			s.Kind += strconv.Itoa(t.Bits())
 		}
@@ -126,6 +129,10 @@ func (s *Shape) spell(b *strings.Builder) {
 		b.WriteString("string") // which is all that one side may have for them
 		return
 	}
+	if s.Kind == "filemode" {
+		b.WriteString("uint32") // which is what older modules call it
+		return
+	}
 	b.WriteString(s.Kind)
 	if s.Len != 0 {
 		b.WriteString("[" + strconv.Itoa(s.Len) + "]")
@@ -149,7 +156,7 @@ var scalarTypes = map[string]reflect.Type{
 	"uint8": reflect.TypeFor[octet](), "uint16": reflect.TypeFor[uint16](),
 	"uint32": reflect.TypeFor[uint32](), "uint64": reflect.TypeFor[uint64](),
 	"float32": reflect.TypeFor[float32](), "float64": reflect.TypeFor[float64](),
-	"size": reflect.TypeFor[visit.Size](), "duration": reflect.TypeFor[time.Duration](),
+	"size": reflect.TypeFor[visit.Size](), "duration": reflect.TypeFor[time.Duration](), "filemode": reflect.TypeFor[fs.FileMode](),
 	"null": reflect.TypeFor[visit.Null](), "any": reflect.TypeFor[any](),
 }
 

@@ -164,3 +164,11 @@ func FuzzDecoder(f *testing.F) {
 		}
 	})
 }
+
+func TestFileModeKeepsItsType(t *testing.T) {
+	codec, _ := visit.TypeOf(reflect.TypeFor[fs.FileMode]())
+	shape, _ := ShapeOf(codec)
+	if got, err := shape.GoType(nil); got != codec.Go() || shape.String() != "uint32" {
+		t.Errorf("%v became %v, %v", shape, got, err)
+	}
+}
