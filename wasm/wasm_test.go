@@ -3,6 +3,7 @@ package wasm_test
 import (
 	"bytes"
 	"log/slog"
+	"os/exec"
 	"strings"
 	"sync"
 	"testing"
@@ -16,8 +17,22 @@ import (
 
 func TestMain(m *testing.M) { wasmtest.Main(m) }
 
+var precompiled sync.Map // by file
+
+// moduleFile builds a sandboxed module. The race detector makes compiling it twenty
+// times slower, so a program without that fills the cache.
+func moduleFile(t testing.TB, args ...string) string {
+	file := wasmtest.Build(t, args...)
+	if _, done := precompiled.LoadOrStore(file, true); !done && wasmtest.Raced() {
+		if out, err := exec.Command("go", "run", "./testdata/precompile", wasmtest.CacheDir(t), file).CombinedOutput(); err != nil {
+			t.Fatalf("%v\n%s", err, out)
+		}
+	}
+	return file
+}
+
 func partsFile(t testing.TB) string {
-	return wasmtest.Build(t, "../internal/boundary/contract/parts/module")
+	return moduleFile(t, "../internal/boundary/contract/parts/module")
 }
 
 func partsProgram(t testing.TB) string {

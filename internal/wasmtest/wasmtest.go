@@ -17,6 +17,12 @@ import (
 // Interpreted reports whether modules run many times slower here, for want of a compiler.
 const Interpreted = runtime.GOARCH != "amd64" && runtime.GOARCH != "arm64"
 
+// Raced reports whether the tests have the race detector.
+func Raced() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
 var (
 	mu    sync.Mutex
 	dir   string
@@ -81,7 +87,7 @@ func BuildTo(file string, args ...string) error {
 
 // BuildProgramTo is BuildProgram into a file of the caller's.
 func BuildProgramTo(file string, args ...string) error {
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	if Raced() {
 		args = append([]string{"-race"}, args...)
 	}
 	return goBuild(file, args)
