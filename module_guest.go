@@ -40,7 +40,6 @@ func (seam) Details(c *Class) bridge.Details {
 		d.Drains = d.Drains || slices.ContainsFunc(p.stages, func(s *stage) bool { return s.drained != nil })
 		for _, prop := range p.props {
 			uses(prop.embedded, fmt.Sprintf("the embedded child %q", prop.Name))
-			uses(prop.parent, fmt.Sprintf("the parent link %q", prop.Name))
 			uses(prop.kind == AliasProperty, fmt.Sprintf("the alias %q", prop.Name))
 			uses(prop.onResolve != nil, fmt.Sprintf("the Resolve hook of %q", prop.Name))
 			note(prop.Name, true)

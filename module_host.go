@@ -87,6 +87,29 @@ func (seam) Assign(o *Object, name string, x any) error {
 	return o.propertyError(name, err)
 }
 
+// Count serves that of a peer.
+func (seam) Count(o *Object, name string, n int64, set bool) error {
+	switch p := o.declared(name); {
+	case p == nil:
+		return o.noProperty(name)
+	case p.fieldType == reflect.TypeFor[Counter]() && !set:
+		fieldAt[Counter](p.at(o)).Add(uint64(n))
+	case p.fieldType == reflect.TypeFor[Gauge]() && !set:
+		fieldAt[Gauge](p.at(o)).Add(n)
+	case p.fieldType == reflect.TypeFor[Gauge]():
+		fieldAt[Gauge](p.at(o)).Set(n)
+	default:
+		return o.propertyError(name, notInModule("change a Counter or Gauge that the host does not keep"))
+	}
+	return nil
+}
+
+// AsField lets a stored property have the options that only a struct's field may.
+func (seam) AsField(def PropertyDef) PropertyDef {
+	def.asField = true
+	return def
+}
+
 // Tap connects f to a signal. Emit reaches every handler but f, so that two
 // signals can be joined without an echo.
 func (seam) Tap(o *Object, name string, f func(any)) (emit func(reflect.Value), cancel func(), err error) {

@@ -155,6 +155,23 @@ func (seam) StoreTargets(o *Object, name string, targets []*Object) (err error) 
 	return err
 }
 
+// Withhold makes a shadow's link or child refuse to be read, where it would seem empty.
+func (seam) Withhold(o *Object, name string) {
+	s := fieldAt[slot](o.declared(name).at(o))
+	s.details()
+	s.one.Store(withheld)
+}
+
+// DelegateMetric makes a shadow's property, if it is a Counter or Gauge, stand for the real object's.
+func (seam) DelegateMetric(o *Object, name string) {
+	switch p := o.declared(name); p.fieldType {
+	case reflect.TypeFor[Counter]():
+		fieldAt[Counter](p.at(o)).real = &realMetric{o, name}
+	case reflect.TypeFor[Gauge]():
+		fieldAt[Gauge](p.at(o)).real = &realMetric{o, name}
+	}
+}
+
 // Notify tells a shadow's observers of what Store or StoreTargets has changed.
 func (seam) Notify(o *Object, name string) { o.changed(name) }
 
@@ -288,7 +305,7 @@ func (seam) PrivateField(c *Class) string {
 	}
 	mirrored := func(offset uintptr) bool {
 		return slices.ContainsFunc(c.shape.Load().props.order, func(p *property) bool {
-			return p.inStruct && p.offset == offset && p.computed == nil && !p.secret()
+			return p.inStruct && p.offset == offset && !p.secret()
 		})
 	}
 	var find func(t reflect.Type, first int, base uintptr) string

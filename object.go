@@ -87,6 +87,8 @@ func (e invalidObject) Error() string {
 	switch {
 	case e.o == nil:
 		return "kin: nil object"
+	case e.o == withheld:
+		return errWithheld.Error()
 	case e.o.self == nil:
 		return "kin: zero object; make objects with kin.New"
 	}

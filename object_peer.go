@@ -3,6 +3,7 @@ package kin
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"reflect"
 
 	"github.com/kin/kin/internal/bridge"
@@ -30,6 +31,8 @@ type peer interface {
 	Set(o *Object, name string, value any) error
 	SetLink(o *Object, name string, targets []*Object) error
 	Changed(o *Object, name string) error
+	// Count adds n to a Counter or Gauge, or with set makes it a Gauge's value.
+	Count(o *Object, name string, n int64, set bool) error
 
 	// Register has the real object call f at the time that c says.
 	Register(o *Object, c bridge.Callback, f func(context.Context) error) error
@@ -58,6 +61,39 @@ func (o *Object) peer() peer {
 		return nil
 	}
 	return o.isa.Load().class.peer
+}
+
+// withheld is in the links and children of a shadow that is not told of their targets.
+// As it is no valid object, reading them panics, at no cost to other readers.
+var withheld = func() *Object {
+	o := new(Object)
+	o.flags.Store(flagShadow)
+	return o
+}()
+
+var errWithheld = errorf(fs.ErrPermission, "a sandboxed module cannot follow the links or children of an object that is not its own")
+
+// Unwrap lets the panic of a withheld link match as other refusals do.
+func (e invalidObject) Unwrap() error {
+	if e.o == withheld {
+		return errWithheld
+	}
+	return nil
+}
+
+// A realMetric leads from a shadow's Counter or Gauge to that of the real object.
+type realMetric struct {
+	shadow *Object
+	name   string
+}
+
+func (m *realMetric) add(n int64) { must(m.shadow.peer().Count(m.shadow, m.name, n, false)) }
+func (m *realMetric) set(n int64) { must(m.shadow.peer().Count(m.shadow, m.name, n, true)) }
+
+func readReal[N int64 | uint64](m *realMetric) N {
+	n, err := Get[N](m.shadow, m.name)
+	must(err)
+	return n
 }
 
 func notInModule(what string) error {

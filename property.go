@@ -283,18 +283,32 @@ func (s *propertySet) contains(p *property) bool {
 
 // A metric is a numeric property with the option counter or gauge. This package
 // only marks it; package metrics reads it. Counter and Gauge are fields for hot
-// paths. Each is one atomic word, and a computed property that reads that word.
+// paths. Each is an atomic word, and a computed property that reads that word.
 
 // A Counter is a number that only grows, such as the requests served. As a tagged
 // field it is a read-only property with the option counter. Unlike a [Var] it
 // tells no observer of a change, so readers poll it. It must not be copied.
-type Counter struct{ n atomic.Uint64 }
+type Counter struct {
+	n    atomic.Uint64
+	real *realMetric // nil unless it is a shadow's
+}
 
 // Add adds n. It is safe for concurrent use.
-func (c *Counter) Add(n uint64) { c.n.Add(n) }
+func (c *Counter) Add(n uint64) {
+	if c.real != nil {
+		c.real.add(int64(n))
+	} else {
+		c.n.Add(n)
+	}
+}
 
 // Get returns the sum so far.
-func (c *Counter) Get() uint64 { return c.n.Load() }
+func (c *Counter) Get() uint64 {
+	if c.real != nil {
+		return readReal[uint64](c.real)
+	}
+	return c.n.Load()
+}
 
 func (*Counter) classify(p *property) (self, value reflect.Type) {
 	p.counter = true
@@ -303,16 +317,36 @@ func (*Counter) classify(p *property) (self, value reflect.Type) {
 
 // A Gauge is a number that goes up and down, such as the requests in flight. It is
 // like a [Counter], but has the option gauge.
-type Gauge struct{ n atomic.Int64 }
+type Gauge struct {
+	n    atomic.Int64
+	real *realMetric
+}
 
 // Add adds n, which may be negative. It is safe for concurrent use, as Set is.
-func (g *Gauge) Add(n int64) { g.n.Add(n) }
+func (g *Gauge) Add(n int64) {
+	if g.real != nil {
+		g.real.add(n)
+	} else {
+		g.n.Add(n)
+	}
+}
 
 // Set makes n the value.
-func (g *Gauge) Set(n int64) { g.n.Store(n) }
+func (g *Gauge) Set(n int64) {
+	if g.real != nil {
+		g.real.set(n)
+	} else {
+		g.n.Store(n)
+	}
+}
 
 // Get returns the value.
-func (g *Gauge) Get() int64 { return g.n.Load() }
+func (g *Gauge) Get() int64 {
+	if g.real != nil {
+		return readReal[int64](g.real)
+	}
+	return g.n.Load()
+}
 
 func (*Gauge) classify(p *property) (self, value reflect.Type) {
 	p.gauge = true

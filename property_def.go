@@ -39,6 +39,7 @@ type PropertyDef struct {
 	valueType reflect.Type
 	computed  *computed
 	alias     string
+	asField   bool // it stands for a field of a module's struct
 }
 
 // computed holds the getter and setter of a property, both typed and untyped.
@@ -114,6 +115,8 @@ func (d *PropertyDef) build(c *Class, p *property) error {
 	case err != nil:
 	case p.embedded:
 		err = errors.New("only a struct field can be an embedded child")
+	case p.parent && !d.asField:
+		err = errors.New("only a Link field can lead to the parent")
 	case d.computed != nil && !c.layout.extends(d.computed.receiver):
 		err = errorf(ErrType, "its getter is for a %v, which %v is not", d.computed.receiver.goType, c.Type())
 	}
@@ -233,7 +236,7 @@ func (p *property) parse(tag reflect.StructTag, defaultName string, value reflec
 	}
 	p.fixed = p.fixed || p.kind == PlainProperty
 	switch {
-	case p.parent && (p.kind != LinkProperty || p.list || !p.inStruct):
+	case p.parent && (p.kind != LinkProperty || p.list):
 		return errors.New("only a Link field can lead to the parent")
 	case p.weak && p.kind != LinkProperty:
 		return errors.New("only a link can be weak")

@@ -73,6 +73,9 @@ func (s *slot) published() *itemList {
 	if l := d.many.Load(); l != nil {
 		return l
 	}
+	if s.one.Load() == withheld {
+		panic(errWithheld)
+	}
 	treeMu.Lock()
 	defer treeMu.Unlock()
 	if d.many.Load() == nil {

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -65,8 +66,8 @@ func wantPanicRecord(f *contract.Fixture, tool kin.Instance) {
 }
 
 func TestUnfitModuleIsRefused(t *testing.T) {
-	_, err := newLoader(t, wasm.Options{}).Load(t.Context(), config.Module{File: wasmtest.Build(t, "./testdata/unfit")})
-	wantError(t, err, `package "example.com/forgotten" defines no class`, "OnAttach", `the embedded child "inner"`, `the parent link "owner"`,
+	_, err := newLoader(t, wasm.Options{}).Load(t.Context(), config.Module{File: moduleFile(t, "./testdata/unfit")})
+	wantError(t, err, `package "example.com/forgotten" defines no class`, "OnAttach", `the embedded child "inner"`,
 		"method stream(chan int)", "the unexported field hidden")
 }
 
@@ -185,9 +186,7 @@ func TestOldVersionHandsOverAndGoesOnceDrained(t *testing.T) {
 	f.Must(c.Commit(t.Context()))
 	holes, _ := kin.Get[int](successor, "holes")
 	f.Equal(holes, 1)
-	for len(old.Classes()) > 0 {
-		time.Sleep(time.Millisecond)
-	}
+	contract.Eventually(t, "the old version has gone", func() bool { return len(old.Classes()) == 0 })
 	_, err := tools[0].Class().New()
 	f.Equal(errors.Is(err, kin.ErrUnloaded), true)
 }
@@ -231,25 +230,18 @@ func TestHandedObjectsAreForgotten(t *testing.T) {
 	loadParts(t, config.Module{})
 	f := contract.NewFixture(t)
 	tool := f.Add("drill", nil)
-	collected := make(chan struct{})
+	var collected atomic.Bool
 	for i := range 300 {
 		j := kin.New[base.Journal]()
 		if i == 0 {
-			runtime.AddCleanup(j, func(c chan struct{}) { close(c) }, collected)
+			runtime.AddCleanup(j, collected.Store, true)
 		}
 		out, err := base.Echo.Send(t.Context(), tool, base.Record{Owner: j})
 		f.Must(err)
 		f.Equal(out.Owner == j, true)
 		j.Release()
 	}
-	for {
-		select {
-		case <-collected:
-			return
-		case <-time.After(time.Millisecond):
-			runtime.GC()
-		}
-	}
+	contract.Eventually(t, "the first is collected", func() bool { runtime.GC(); return collected.Load() })
 }
 
 func TestRemoteCallersStayInModuleDirectories(t *testing.T) {

@@ -181,6 +181,43 @@ func TestBrokenUpgradeLeavesTheOldVersion(t *testing.T) {
 	f.Equal(slices.ContainsFunc(l.Modules(), func(m wasm.Info) bool { return m.Version == "1.1.0" }), false)
 }
 
+func TestFirstReleasesHandOverIsRefusedWithTheRemedy(t *testing.T) {
+	l, dir, f := newLoader(t, wasm.Options{}), t.TempDir(), contract.NewFixture(t)
+	manager, m := config.New(f.Root, config.Options{Modules: l}), manifest()
+	m.Classes[0].HandsOver = true
+	_, err := l.Load(t.Context(), config.Module{File: write(t, dir, "1.wasm", canned(t, m))})
+	f.Must(err)
+	o, err := kin.NewByName("canned-tool")
+	f.Must(errors.Join(err, kin.Add(t.Context(), f.Root, "o", o)))
+	m.Version = "1.1.0"
+	_, err = manager.Upgrade(t.Context(), config.Module{File: write(t, dir, "2.wasm", canned(t, m))})
+	wantError(t, err, "`state:", "remove the hook")
+	f.Equal(kin.StateOf(o), kin.Realized)
+}
+
+// The guest asks for a new object in each call, and keeps it in none of its own memory.
+func TestSandboxMakesOnlySoManyObjects(t *testing.T) {
+	const limit = 1 << 16
+	l, f := newLoader(t, wasm.Options{}), contract.NewFixture(t)
+	request := append(wire.Header{Op: wire.OpNew}.Append(nil), "\x09container"...)
+	_, err := l.Load(t.Context(), config.Module{File: write(t, t.TempDir(), "m.wasm", assemble(1, encoded(t, manifest()), request))})
+	f.Must(err)
+	o, err := kin.NewByName("canned-tool")
+	f.Must(err)
+	defer o.Release()
+	tool, _ := kin.As[*base.Tool](o)
+	containers, err := kin.Lookup("container")
+	f.Must(err)
+	before := containers.Instances()
+	for range limit + 100 {
+		_, err := base.Greet.Send(t.Context(), tool, "")
+		f.Must(err)
+	}
+	if made := containers.Instances() - before; made > limit || made < limit/2 { // those of other tests may still be going
+		t.Errorf("it made %d objects; want %d", made, limit)
+	}
+}
+
 func TestOnDemandAndIdleUnload(t *testing.T) {
 	dir := t.TempDir()
 	parent, child := manifest(), manifest()
@@ -208,9 +245,10 @@ func TestOnDemandAndIdleUnload(t *testing.T) {
 	}
 	wantError(t, l.Unload(t.Context(), "canned"), "the subclass canned-child")
 	o.Release()
-	for kin.ConsiderUnloads(0); slices.ContainsFunc(l.Modules(), func(m wasm.Info) bool { return m.State == "loaded" }); {
-		time.Sleep(time.Millisecond)
-	}
+	kin.ConsiderUnloads(0)
+	contract.Eventually(t, "both have gone", func() bool {
+		return !slices.ContainsFunc(l.Modules(), func(m wasm.Info) bool { return m.State == "loaded" })
+	})
 }
 
 func TestIdleModuleGoesAfterItsLastObject(t *testing.T) {
@@ -229,9 +267,8 @@ func TestIdleModuleGoesAfterItsLastObject(t *testing.T) {
 	if len(module.Classes()) == 0 {
 		t.Fatal("unloaded while in use")
 	}
-	for o.Release(); len(module.Classes()) > 0; {
-		time.Sleep(time.Millisecond)
-	}
+	o.Release()
+	contract.Eventually(t, "it has gone", func() bool { return len(module.Classes()) == 0 })
 }
 
 // FuzzGuest gives the host any manifest and any request. Neither may panic it,

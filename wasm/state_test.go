@@ -3,6 +3,7 @@ package wasm_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"runtime"
@@ -58,7 +59,7 @@ func (m metering) version(v string) config.Module {
 		prompt := map[string]string{"GORACE": "atexit_sleep_ms=0"} // the race detector waits a second at each exit
 		return config.Module{Exec: wasmtest.BuildProgram(m, args...), Env: prompt, Timeout: time.Minute}
 	}
-	return config.Module{File: wasmtest.Build(m, args...), Timeout: time.Minute}
+	return config.Module{File: moduleFile(m, args...), Timeout: time.Minute}
 }
 
 func (m metering) upgrade(v string) error {
@@ -120,6 +121,24 @@ func TestCountIsExactThroughUpgrades(t *testing.T) {
 	})
 }
 
+func TestCrashSaysWhichStateIsLost(t *testing.T) {
+	forBothKinds(t, func(m metering) {
+		m.MayLogErrors = true
+		m.add("meter")
+		m.call("meter", "count", "a")
+		old := kin.ChildOf(m.Root, "meter")
+		_, err := kin.Call(m.Context(), old, "crash", nil)
+		m.Equal(errors.Is(err, wasm.ErrFailed), true)
+		contract.Eventually(m, "it is rebuilt", func() bool { return kin.ChildOf(m.Root, "meter") != old })
+		m.Equal(m.call("meter", "show", nil), "1 0 1 map[]  [load]")
+		for _, want := range []string{"state of a failed object is lost", `\"total\"`, `\"by-word\"`, `\"key\"`} {
+			if !strings.Contains(m.Logged.String(), want) {
+				m.Errorf("the log lacks %s:\n%s", want, &m.Logged)
+			}
+		}
+	})
+}
+
 func TestStateCrossesVersions(t *testing.T) {
 	forBothKinds(t, func(m metering) {
 		m.add("meter")
@@ -140,6 +159,7 @@ func TestStateCrossesVersions(t *testing.T) {
 		m.Must(kin.Remove(m.Context(), kin.ChildOf(m.Root, "diary")))
 
 		m.add("dial")
+		m.add("tally")
 		m.call("dial", "count", "")
 		m.call("meter", "count", "c")
 		m.Must(m.upgrade("4"))
@@ -149,7 +169,10 @@ func TestStateCrossesVersions(t *testing.T) {
 			m.Equal([]any{fmt.Sprint(got), err}, []any{want, nil})
 		}
 
-		m.Must(kin.Remove(m.Context(), kin.ChildOf(m.Root, "dial")))
+		marks, err := kin.Get[uint64](kin.ChildOf(m.Root, "tally"), "before")
+		m.Equal([]any{marks, err}, []any{uint64(3), nil})
+
+		m.Must(errors.Join(kin.Remove(m.Context(), kin.ChildOf(m.Root, "dial")), kin.Remove(m.Context(), kin.ChildOf(m.Root, "tally"))))
 		m.Must(kin.LoadState(m.Context(), m.Root, &file))
 		m.Equal(m.call("meter", "show", nil), "4 1000 1 map[a:1] hush m")
 	})

@@ -178,6 +178,7 @@ func describeProperty(p kin.Property, own bridge.PropertyDetails) (wire.Property
 	option("fixed", !p.ReadOnly && !p.Live)
 	option("merge", p.Merge)
 	option("weak", p.Weak)
+	option("parent", p.Parent)
 	option("counter", p.Counter)
 	option("gauge", p.Gauge)
 	if p.Type == nil {

@@ -151,8 +151,21 @@ func (host) SetLink(o *kin.Object, name string, targets []*kin.Object) error {
 	return err
 }
 
+func (host) Count(o *kin.Object, name string, n int64, set bool) error {
+	_, err := askAbout(wire.OpCount, o, name, func(e *wire.Encoder) error {
+		e.PutBool(set)
+		return e.Int(&n)
+	})
+	return unlessFinalized(err)
+}
+
 func (host) Changed(o *kin.Object, name string) error {
 	_, err := askAbout(wire.OpChanged, o, name, nil)
+	return unlessFinalized(err)
+}
+
+// unlessFinalized is for news of an object, which nobody misses once that has gone.
+func unlessFinalized(err error) error {
 	if errors.Is(err, kin.ErrFinalized) {
 		return nil
 	}

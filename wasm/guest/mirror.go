@@ -173,8 +173,7 @@ func (m *mirror) Observed() {
 	if known {
 		return
 	}
-	_, err := m.ask(wire.OpObserve, nil)
-	if err != nil && !errors.Is(err, kin.ErrFinalized) {
+	if _, err := m.ask(wire.OpObserve, nil); unlessFinalized(err) != nil {
 		panic(err)
 	}
 	m.mu.Lock()

@@ -78,7 +78,10 @@ func serveRequest(r *stream.Request) {
 
 var postFrame = newFrame()
 
-func takePost(message []byte) { postFrame.serve(message) }
+func takePost(message []byte) {
+	postFrame.serve(message)
+	postFrame.in.Forget()
+}
 
 func (f *frame) newContext() (ctx context.Context) {
 	ctx, f.cancel = f.Lifetime.Limit(f.request)

@@ -68,8 +68,8 @@ func bind(handle uint32, c *class, in *wire.Decoder) {
 		s.mirrors[i] = newMirror(s, &c.properties[i])
 	}
 	for i := range c.properties {
-		if p := &c.properties[i]; s.mirrors[i] == nil && p.Kind == kin.VarProperty {
-			newMirror(s, p) // so that a set goes to the host, to be refused
+		if s.mirrors[i] == nil {
+			s.unmirrored(&c.properties[i])
 		}
 	}
 	shadows.Lock()
@@ -81,6 +81,22 @@ func bind(handle uint32, c *class, in *wire.Decoder) {
 		shadows.byObject = map[*kin.Object]*shadow{}
 	}
 	shadows.byHandle[handle], shadows.byObject[s.object] = s, s
+}
+
+// unmirrored keeps a field for which the host sends no values from passing for the real one.
+func (s *shadow) unmirrored(p *kin.Property) {
+	switch p.Kind {
+	case kin.VarProperty:
+		newMirror(s, p) // so that a set goes to the host, to be refused
+	case kin.ComputedProperty:
+		if !s.own || !exported(p.Class) {
+			root.DelegateMetric(s.object, p.Name)
+		}
+	case kin.LinkProperty, kin.ChildProperty:
+		if !s.own && !parallel { // else the host's class lacks it
+			root.Withhold(s.object, p.Name)
+		}
+	}
 }
 
 func (s *shadow) place(path string, state kin.State, gone bool) {

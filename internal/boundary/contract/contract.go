@@ -41,7 +41,8 @@ func Run(t *testing.T, way Way) {
 		"changed": changed, "type info": typeInfo, "family": family, "questions": questions, "services": services,
 		"own properties": ownProperties, "children from hooks": childrenFromHooks, "use": use, "use during a swap": useDuringSwap,
 		"last flush": lastFlush, "timer": timer, "goroutine": goroutine, "late hand-over": lateHandOver, "shared value": sharedValue,
-		"parallel calls": parallelCalls, "health": health,
+		"parallel calls": parallelCalls, "health": health, "host's metrics": hostsMetrics, "others' links": othersLinks,
+		"parent link": parentLink,
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := NewFixture(t)
@@ -372,7 +373,20 @@ func metrics(f *Fixture) {
 		value, err := kin.Get[any](tool, p.Name)
 		got += fmt.Sprintln(p.Name, p.Counter, p.Gauge, value, err)
 	}
-	f.Equal(got, "holes false true 0 <nil>\nturns true false 3 <nil>\n")
+	f.Equal(got, "uses true false 0 <nil>\nheat false true 0 <nil>\nholes false true 0 <nil>\nturns true false 3 <nil>\n")
+}
+
+// hostsMetrics changes those that a class of the host's declares.
+func hostsMetrics(f *Fixture) {
+	tool := f.Add("drill", nil)
+	tool.Uses.Add(math.MaxUint64 - 2)
+	f.Gives(tool, "wear", "", "18446744073709551615 -3")
+	f.Equal([]any{tool.Uses.Get(), tool.Heat.Get()}, []any{uint64(math.MaxUint64), int64(-3)})
+
+	f.Journal.Reads.Add(5)
+	f.Gives(tool, "reads", "", "5")
+	f.Gives(tool, "count a read", "", "", Sandboxed)
+	f.Equal(f.Journal.Reads.Get() == 6, f.way != Sandboxed)
 }
 
 func logging(f *Fixture) {

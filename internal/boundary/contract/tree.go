@@ -23,6 +23,31 @@ func family(f *Fixture) {
 	f.Gives(tool, "climb", "", "/shed", Sandboxed)
 }
 
+func othersLinks(f *Fixture) {
+	tool, next := f.Add("drill", nil), f.AddJournal(f.Root, "next")
+	f.Must(errors.Join(f.Journal.Next.Set(next), f.Journal.Copies.Set(next)))
+	f.Gives(tool, "next", "", "next", Sandboxed)
+	f.Gives(tool, "copies", "", "1", Sandboxed)
+	f.Gives(tool, "use next", "one", "", Sandboxed)
+	f.Gives(tool, "use copies", "each", "", Sandboxed)
+	f.Equal(len(next.Take()) == 2, f.way != Sandboxed)
+}
+
+// parentLink adds a parent and its child together, which without the link would start the child first.
+func parentLink(f *Fixture) {
+	book := kin.New[base.Journal]()
+	book.Title = "book"
+	mark, err := kin.NewByName("bookmark")
+	f.Must(err)
+	f.Must(errors.Join(kin.Add(f.Context(), book, "mark", mark), kin.Add(f.Context(), f.Root, "book", book)))
+	f.Must(kin.Remove(f.Context(), book))
+	f.Equal(book.Take(), []string{"put in book, realized", "taken from book, realized"})
+
+	stray, err := kin.NewByName("bookmark")
+	f.Must(err)
+	f.Equal(errors.Is(kin.Add(f.Context(), f.Root, "stray", stray), kin.ErrType), true)
+}
+
 func questions(f *Fixture) {
 	tool := f.Add("drill", nil)
 	f.Gives(tool, "know", "user-creatable", "true true false 2 false")

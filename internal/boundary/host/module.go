@@ -72,7 +72,7 @@ type guest struct {
 	ready     atomic.Bool // it has its transport
 	outbox    outbox
 	lent      lentErrors
-	callbacks atomic.Int64 // that are registered and may yet run
+	charges   atomic.Int64 // that are not settled; see charge
 
 	// tables guards the rest, and the order of posts. It is never held while a
 	// guest's or user's code runs, other than a codec.

@@ -89,7 +89,7 @@ func (c class) declare(index int, t *visit.Type) (def kin.PropertyDef, err error
 	case kind == "link" && p.List:
 		return kin.Stored[kin.Links[*kin.Object]](spec), nil
 	case kind == "link":
-		return kin.Stored[kin.Link[*kin.Object]](spec), nil
+		return root.AsField(kin.Stored[kin.Link[*kin.Object]](spec)), nil
 	case kind == "child" && p.List:
 		return kin.Stored[kin.Children[*kin.Object]](spec), nil
 	case kind == "child":

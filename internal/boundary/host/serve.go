@@ -91,6 +91,8 @@ func (r *request) dispatch() (err error) {
 		return r.observe()
 	case wire.OpChanged:
 		return r.changed()
+	case wire.OpCount:
+		return r.count()
 	case wire.OpGet:
 		return r.get()
 	case wire.OpSet:

@@ -13,10 +13,10 @@ import (
 	"github.com/kin/kin/visit"
 )
 
-// These bound the host's memory that a sandboxed guest's timers and clean-ups take.
+// These bound the host's memory that a sandboxed guest's timers, clean-ups and new objects take.
 const (
-	maxCallbacks = 1 << 16
-	maxSite      = 4096
+	maxCharges = 1 << 16
+	maxSite    = 4096
 )
 
 // callback registers a function of the guest's with the real object, which then
@@ -35,7 +35,7 @@ func (r *request) callback() error {
 	case !s.open():
 		return denied("give functions to an object that is not its own")
 	}
-	settle, err := r.countCallback()
+	settle, err := r.charge()
 	if err != nil {
 		return err
 	}
@@ -71,12 +71,13 @@ type closer func() error
 
 func (f closer) Close() error { return f() }
 
-func (g *guest) countCallback() (settle func(), err error) {
-	if g.callbacks.Add(1) > maxCallbacks && !g.cfg.Trusted {
-		g.callbacks.Add(-1)
-		return nil, denied("have more than %d timers and clean-ups", maxCallbacks)
+// charge counts something that the host keeps at the guest's request, until it is settled.
+func (g *guest) charge() (settle func(), err error) {
+	if g.charges.Add(1) > maxCharges && !g.cfg.Trusted {
+		g.charges.Add(-1)
+		return nil, denied("have more than %d timers, clean-ups and objects of its making", maxCharges)
 	}
-	return sync.OnceFunc(func() { g.callbacks.Add(-1) }), nil
+	return sync.OnceFunc(func() { g.charges.Add(-1) }), nil
 }
 
 // run calls a function that the guest has registered.

@@ -135,6 +135,18 @@ func (r *request) changed() error {
 	return r.out(func(context.Context) error { kin.Changed(r.shadow.object, name); return nil })
 }
 
+func (r *request) count() error {
+	var n int64
+	name, set := r.in.GetString(), r.in.GetBool()
+	if err := r.in.Int(&n); err != nil {
+		return err
+	}
+	if !r.shadow.open() {
+		return denied("change %.128q of an object that is not its own", name)
+	}
+	return root.Count(r.shadow.object, name, n, set)
+}
+
 func (r *request) get() error {
 	var w visit.Writer
 	v, name := visit.Visitor(&w), r.in.GetString()

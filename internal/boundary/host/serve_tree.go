@@ -24,10 +24,16 @@ func (r *request) create() error {
 	if err != nil {
 		return err
 	}
-	var o *kin.Object
-	if err := r.out(func(context.Context) (err error) { o, err = c.New(); return err }); err != nil {
+	settle, err := r.charge()
+	if err != nil {
 		return err
 	}
+	var o *kin.Object
+	if err := r.out(func(context.Context) (err error) { o, err = c.New(); return err }); err != nil {
+		settle()
+		return err
+	}
+	kin.Defer(o, func() error { settle(); return nil })
 	s, err := r.handOver(o)
 	if err != nil {
 		return err

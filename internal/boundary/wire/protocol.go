@@ -61,6 +61,7 @@ const (
 	OpHealth
 	OpSetHealth
 	OpDraining
+	OpCount
 )
 
 // ErrUntyped answers a send with a signature, to a class that does not declare

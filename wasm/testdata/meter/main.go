@@ -4,6 +4,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
 	"sync"
 
 	"github.com/kin/kin"
@@ -48,8 +49,16 @@ type diary struct {
 	pages int
 }
 
+// A tally hands over a Counter, which any version can read.
+type tally struct {
+	kin.Object
+	Marks  kin.Counter     `kin:"marks"`
+	Before kin.Var[uint64] `kin:"before"`
+}
+
 var (
 	count = kin.NewMethod[kin.Object, string, kin.Void]("count")
+	crash = kin.NewMethod[kin.Object, kin.Void, kin.Void]("crash")
 	show  = kin.NewMethod[kin.Object, kin.Void, string]("show")
 )
 
@@ -70,6 +79,11 @@ func init() {
 	kin.Define("diary", func(c *kin.Def[diary]) {
 		c.UserCreatable()
 		c.OnHandOver(func(d *diary, _ context.Context, old *diary) error { d.pages = old.pages; return nil })
+	})
+	kin.Define("tally", func(c *kin.Def[tally]) {
+		c.UserCreatable()
+		c.OnRealize(func(t *tally, _ context.Context) error { t.Marks.Add(3); return nil })
+		c.OnHandOver(func(t *tally, _ context.Context, old *tally) error { return t.Before.Set(old.Marks.Get()) })
 	})
 	guest.Export(guest.Module{ID: "metering", Version: version})
 }
@@ -93,6 +107,7 @@ func defineMeter() {
 			m.key = "hush"
 			return kin.Void{}, m.Level.Set(m.Level.Get() + 1)
 		})
+		kin.Implement(c, crash, func(*meter, context.Context, kin.Void) (kin.Void, error) { os.Exit(1); return kin.Void{}, nil })
 		kin.Implement(c, show, func(m *meter, _ context.Context, _ kin.Void) (string, error) {
 			return fmt.Sprintln(version, m.total, m.Level.Get(), m.byWord, m.key, m.events), nil
 		})

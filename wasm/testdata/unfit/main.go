@@ -10,8 +10,7 @@ import (
 
 type unfit struct {
 	kin.Object
-	Inner kin.Container         `kin:"inner"`
-	Owner kin.Link[*kin.Object] `kin:"owner,parent"`
+	Inner kin.Container `kin:"inner"`
 }
 
 type halfPrivate struct{ Shown, hidden int }

@@ -19,16 +19,21 @@ type Tool struct {
 	Label   string             `kin:"label" default:"plain"`
 	Gain    kin.Var[int64]     `kin:"gain" default:"1" range:"0..100"`
 	Journal kin.Link[*Journal] `kin:"journal"`
+	Uses    kin.Counter        `kin:"uses"`
+	Heat    kin.Gauge          `kin:"heat"`
 	greeted int                // only the host's copy counts
 }
 
 // A Journal records what tools tell it.
 type Journal struct {
 	kin.Object
-	Title string             `kin:"title"`
-	Token string             `kin:"token,secret"`
-	Page  kin.Var[int]       `kin:"page"`
-	Bell  kin.Signal[string] `kin:"bell"`
+	Title  string              `kin:"title"`
+	Token  string              `kin:"token,secret"`
+	Page   kin.Var[int]        `kin:"page"`
+	Bell   kin.Signal[string]  `kin:"bell"`
+	Reads  kin.Counter         `kin:"reads"`
+	Next   kin.Link[*Journal]  `kin:"next"`
+	Copies kin.Links[*Journal] `kin:"copies"`
 
 	// Answer, if set, implements Ask.
 	Answer func(context.Context, string) (string, error)

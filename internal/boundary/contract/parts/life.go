@@ -40,7 +40,23 @@ type Rack struct {
 	Broken bool `kin:"broken"`
 }
 
+// A Bookmark is the class "bookmark", which uses the journal that it is in.
+type Bookmark struct {
+	kin.Object
+	In kin.Link[*base.Journal] `kin:"in,parent"`
+}
+
+func (b *Bookmark) tell(ctx context.Context, what string) error {
+	return b.In.Use(ctx, func(j *base.Journal) error {
+		return write(ctx, j, fmt.Sprint(what, " ", j.Title, ", ", kin.StateOf(j)))
+	})
+}
+
 func init() {
+	kin.Define("bookmark", func(c *kin.Def[Bookmark]) {
+		c.OnRealize(func(b *Bookmark, ctx context.Context) error { return b.tell(ctx, "put in") })
+		c.OnUnrealize(func(b *Bookmark, ctx context.Context) error { return b.tell(ctx, "taken from") })
+	})
 	kin.Define("bin", func(c *kin.Def[Bin]) {
 		c.UserCreatable()
 		kin.Implement(c, base.Run, (*Bin).run)

@@ -116,6 +116,23 @@ func (d *Drill) explore(ctx context.Context, c base.Command) (string, error) {
 		gain, _ := strconv.ParseInt(c.Text, 10, 64)
 		err := d.Gain.Set(gain)
 		return fmt.Sprint(d.Gain.Get()), err
+	case "wear":
+		d.Uses.Add(2)
+		d.Heat.Set(10)
+		d.Heat.Add(-13)
+		return fmt.Sprint(d.Uses.Get(), d.Heat.Get()), nil
+	case "reads":
+		return fmt.Sprint(c.With.Reads.Get()), nil
+	case "count a read":
+		c.With.Reads.Add(1)
+	case "next":
+		return c.With.Next.Get().Title, nil
+	case "copies":
+		return fmt.Sprint(c.With.Copies.Get().Len()), nil
+	case "use next":
+		return "", c.With.Next.Use(ctx, func(j *base.Journal) error { return write(ctx, j, c.Text) })
+	case "use copies":
+		return "", c.With.Copies.UseEach(ctx, func(j *base.Journal) error { return write(ctx, j, c.Text) })
 	case "turn page":
 		return "", c.With.Page.Update(func(n int) int { return n + 1 })
 	case "batch":
