@@ -219,7 +219,7 @@ func TestDescribeMethods(t *testing.T) {
 	}
 	load.Define("modem", "base-uart", func(c *kin.Def[kin.Object]) {
 		c.Property(kin.Stored[kin.Var[bool]]("online"))
-		seam.Intercept(c, flush, func(*kin.Object, context.Context, any, kin.Func[kin.Object, any, any]) (any, error) { return nil, nil })
+		seam.Proxy(c, flush, func(*kin.Object, context.Context, any, any) error { return nil })
 	})
 	module, err := load.Commit(t.Context())
 	if err != nil {
