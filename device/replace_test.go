@@ -22,6 +22,33 @@ type master struct {
 
 var _ = kin.Define[master]("master", nil)
 
+// A busyCard uses its bus for as long as it runs, as a CPU does, and must always find it.
+type busyCard struct{ card }
+
+var _ = kin.Define("busy-card", func(c *kin.Def[busyCard]) {
+	c.OnRealize(func(c *busyCard, _ context.Context) error {
+		kin.GoPausable(c, c.run)
+		return nil
+	})
+})
+
+func (c *busyCard) run(ctx context.Context) error {
+	for ctx.Err() == nil {
+		_, held := c.ParentBus.Acquire()
+		if held == nil {
+			return kin.ErrNoTarget
+		}
+		held.Release()
+		err := c.ParentBus.Use(ctx, func(bus *kin.Bus) error {
+			return as[*rack](&bus.Object).use(ctx, 1, func(*kin.Object) error { return nil })
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // renew replaces the named objects in one change, each with a new one that has the same bus.
 func (r *rig) renew(names ...string) error {
 	var change kin.Change
@@ -98,6 +125,7 @@ func TestBusIsReplacedUnderTraffic(t *testing.T) {
 			kintest.Add[memoryCard](r.tree, "memory", kintest.Props{"parent_bus": "/bus"})
 			kintest.Add[card](r.tree, "stateless", kintest.Props{"parent_bus": "/bus"})
 			r.plug("stays", as[*rack](bus))
+			kintest.Add[busyCard](r.tree, "busy", kintest.Props{"parent_bus": "/bus"})
 			r.on("stateless:down", func(ctx context.Context) error { // a device uses its bus to the last
 				return as[*card](r.object("stateless")).ParentBus.Use(ctx, func(*kin.Bus) error { return nil })
 			})
@@ -118,11 +146,11 @@ func TestBusIsReplacedUnderTraffic(t *testing.T) {
 				progress()
 				if i%3 == 0 {
 					r.on("stateless:up", func(context.Context) error { r.on("stateless:up", nil); return errBroken })
-					r.refused(r.renew("bus", "memory", "stateless"), errBroken, "/stateless")
+					r.refused(r.renew("bus", "memory", "stateless", "busy"), errBroken, "/stateless")
 					r.must(kin.SaveState(t.Context(), r.root, io.Discard))
 				}
-				r.must(r.renew("bus", "memory", "stateless"))
-				r.wantSlots(as[*rack](r.object("bus")), "1=memory 2=stateless 3=stays")
+				r.must(r.renew("bus", "memory", "stateless", "busy"))
+				r.wantSlots(as[*rack](r.object("bus")), "1=memory 2=stateless 3=stays 4=busy")
 			}
 			r.on("stateless:down", nil)
 			if accesses, word := stop(), as[*memoryCard](r.object("memory")).Word.Get(); word != 2*accesses {

@@ -9,6 +9,7 @@ import (
 	"sort"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/kin/kin"
 )
@@ -28,6 +29,7 @@ var ErrUnmapped = errors.New("no device")
 type Space struct {
 	mu      sync.Mutex // for writers
 	windows atomic.Pointer[[]*window]
+	bus     atomic.Pointer[kin.Object] // of the latest window
 
 	// An access may be inside a bus when that is replaced. It goes on to the new one's space.
 	successor atomic.Pointer[Space]
@@ -164,6 +166,7 @@ func (s *Space) place(device kin.Instance, size uint64, choose func(Window) (uin
 		return 0, err
 	}
 	seat.add(w)
+	s.bus.Store(w.bus)
 	windows := slices.Clone(s.load())
 	s.windows.Store(new(slices.Insert(windows, firstAbove(windows, w.Addr), w)))
 	return w.Addr, nil
@@ -195,7 +198,7 @@ func (s *Space) Windows() []Window {
 // Use calls f with the device that has all size addresses from addr on, and with
 // the offset of addr in its window. As in [kin.Link.Use], the device is held for
 // the call, and Use waits while it is being swapped. With no such device the error
-// is [ErrUnmapped].
+// is [ErrUnmapped], or that of ctx if the caller is going down with the bus.
 func (s *Space) Use(ctx context.Context, addr, size uint64, f func(d *kin.Object, offset uint64) error) error {
 	w, err := s.acquire(ctx, addr, size)
 	if err != nil {
@@ -220,17 +223,37 @@ func (s *Space) acquire(ctx context.Context, addr, size uint64) (*window, error)
 		changing := find(windows, addr, size, (*window).isSwapping) != nil ||
 			find(windows, addr, size, (*window).isPresent) != nil ||
 			!slices.Equal(windows, s.load())
-		if next := s.successor.Load(); !changing && next != nil {
-			return next.acquire(ctx, addr, size)
-		}
 		if !changing {
-			return nil, fmt.Errorf("%w at %#x", ErrUnmapped, addr)
+			return s.miss(ctx, addr, size)
 		}
 		if err := wait.sleep(ctx); err != nil {
 			return nil, fmt.Errorf("waiting for the device at %#x: %w", addr, err)
 		}
 	}
 }
+
+// miss is acquire for addresses that no device of s has.
+func (s *Space) miss(ctx context.Context, addr, size uint64) (*window, error) {
+	bus := s.bus.Load()
+	if bus == nil {
+		return nil, unmapped(addr)
+	}
+	if next := s.successor.Load(); next != nil && isRemoved(bus) {
+		return next.acquire(ctx, addr, size)
+	}
+	// The devices of a bus that goes stop side by side, so a CPU may outlast its
+	// memory by a moment. That is no fault of the guest, and the CPU is about to be cancelled.
+	if ctx.Done() != nil && isGoing(bus) {
+		select {
+		case <-ctx.Done():
+			return nil, fmt.Errorf("the bus of address %#x has gone: %w", addr, ctx.Err())
+		case <-time.After(time.Second):
+		}
+	}
+	return nil, unmapped(addr)
+}
+
+func unmapped(addr uint64) error { return fmt.Errorf("%w at %#x", ErrUnmapped, addr) }
 
 // find returns a matching window that covers the addresses. Of two at one address it prefers the newer.
 func find(windows []*window, addr, size uint64, match func(*window) bool) *window {

@@ -2,6 +2,7 @@ package device
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/kin/kin"
@@ -34,6 +35,11 @@ func isCommitted(o *kin.Object) bool {
 func isRemoved(o *kin.Object) bool {
 	root := kin.Root(o)
 	return o != root && !hasAncestor(o, func(above *kin.Object) bool { return above == root })
+}
+
+// isGoing reports whether o is on its way down for good, removed or with its tree.
+func isGoing(o *kin.Object) bool {
+	return !kin.Leaving(o) && slices.ContainsFunc(kin.Draining(o), func(s kin.Straggler) bool { return s.Object == o })
 }
 
 func hasAncestor(o *kin.Object, match func(*kin.Object) bool) bool {

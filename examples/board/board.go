@@ -44,14 +44,13 @@ func init() {
 
 // wire only makes links. From them kin works out the order of realizing.
 func (b *Board) wire() {
-	err := b.CPU.ParentBus.Set(&b.Bus)
+	err := errors.Join(b.CPU.ParentBus.Set(&b.Bus), b.Timer.IRQ.Set(&b.CPU))
 	for base, d := range map[uint32]*MMIO{0: &b.RAM.MMIO, 0x1000_0000: &b.UART.MMIO, 0x1000_1000: &b.Timer.MMIO} {
 		err = errors.Join(err, d.Base.Set(&base), d.ParentBus.Set(&b.Bus))
 	}
 	if err != nil {
 		panic(err)
 	}
-	b.Timer.Expired.Connect(b.CPU.interrupt)
 }
 
 func (b *Board) powerOn(ctx context.Context) (err error) {

@@ -118,13 +118,27 @@ func TestReplacement(t *testing.T) {
 
 // TestApplyUnderTraffic replaces the board, and so its bus, while the CPU writes to a UART that stays.
 func TestApplyUnderTraffic(t *testing.T) {
-	tree, dir := kintest.NewTree(t), t.TempDir()
-	program, _ := binary.Append(nil, binary.LittleEndian, []uint32{
+	start := []uint32{
 		0x10002483, // wait: lw s1, 256(zero) # where to write, once the test says so
 		0xfe048ee3, // beqz s1, wait
 		0x00048023, // send: sb zero, 0(s1)
-		0xffdff06f, // j send
+	}
+	t.Run("without a break", func(t *testing.T) {
+		applyUnderTraffic(t, 10, append(start, 0xffdff06f)) // j send
 	})
+	t.Run("at each interrupt", func(t *testing.T) {
+		applyUnderTraffic(t, 200, append(start,
+			0x10001437, // lui s0, 0x10001 # the timer
+			0x00042223, // sw zero, 4(s0) # an alarm at once
+			0x10500073, // wfi
+			0xff1ff06f, // j send
+		))
+	})
+}
+
+func applyUnderTraffic(t *testing.T, applies int, code []uint32) {
+	tree, dir := kintest.NewTree(t), t.TempDir()
+	program, _ := binary.Append(nil, binary.LittleEndian, code)
 	m := config.New(tree.Root, config.Options{})
 	apply := func(n int) *Board {
 		image := filepath.Join(dir, strconv.Itoa(n))
@@ -145,11 +159,11 @@ func TestApplyUnderTraffic(t *testing.T) {
 	if _, err := write.Send(t.Context(), &board.Bus.Object, Access{Addr: 256, Size: 4, Value: firstFree}); err != nil {
 		t.Fatal(err)
 	}
-	for n := 1; n <= 10; n++ {
+	for n := 1; n <= applies; n++ {
 		deadline := time.Now().Add(time.Minute)
-		for sent := uart.Sent.Get(); uart.Sent.Get() == sent; time.Sleep(time.Millisecond) {
+		for sent := uart.Sent.Get(); uart.Sent.Get() < sent+2; time.Sleep(100 * time.Microsecond) {
 			if status := board.CPU.Status.Get(); status != "running" || time.Now().After(deadline) {
-				t.Fatalf("after %d applies the CPU is %s, and sends nothing", n, status)
+				t.Fatalf("after %d applies the CPU is %s, and sends nothing", n-1, status)
 			}
 		}
 		board = apply(n)

@@ -85,9 +85,11 @@ func (c *CPU) slice(ctx context.Context, bus *kin.Object) error {
 	return err
 }
 
-func (c *CPU) interrupt(kin.Void) {
+// interrupt changes state, so it is called through a link: the caller then stops before that is copied.
+func (c *CPU) interrupt() error {
 	c.pending.Store(true)
 	offer(c.wake)
+	return nil
 }
 
 func (c *CPU) reset(context.Context) error {

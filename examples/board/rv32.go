@@ -49,7 +49,8 @@ func (h *hart) step(ctx context.Context) error {
 		result, next = next, (a+imm)&^1
 	case opcode == 0x63 && funct3>>1 != 1: // beq, bne, blt, bge, bltu, bgeu
 		holds := [4]bool{0: a == b, 2: int32(a) < int32(b), 3: a < b}[funct3>>1]
-		if rd = 0; holds != (funct3&1 == 1) {
+		rd = 0
+		if holds != (funct3&1 == 1) {
 			next = h.pc + (sign(12) | field(7, 1)<<11 | field(25, 6)<<5 | field(8, 4)<<1)
 		}
 	case opcode == 0x03 && funct3 != 3 && funct3 < 6: // lb, lh, lw, lbu, lhu

@@ -13,6 +13,7 @@ import (
 type Timer struct {
 	MMIO
 	Expired kin.Signal[kin.Void] `kin:"expired" doc:"the alarm went off"`
+	IRQ     kin.Link[*CPU]       `kin:"irq" doc:"the CPU that the alarm interrupts"`
 
 	mu      sync.Mutex
 	elapsed time.Duration  `state:""` // as of since
@@ -44,6 +45,7 @@ func (t *Timer) run(ctx context.Context) error {
 		due, expired := t.checkAlarm()
 		if expired {
 			t.Expired.Emit(kin.Void{})
+			t.IRQ.Use(ctx, (*CPU).interrupt) // fails only if it is wired to none
 		}
 		select {
 		case <-due:
