@@ -51,6 +51,12 @@ func TestStatePassesInPieces(t *testing.T) {
 		must(err)
 		defer other.Close()
 
+		described, err := qmp.DescribeObject.Call(ctx, c, qmp.PathArgs{Path: "/bank"})
+		must(err)
+		if len(described.Properties) > 1 { // "type"
+			t.Errorf("the state shows: %v", described.Properties)
+		}
+
 		var file bytes.Buffer
 		must(qmp.SaveState(ctx, c, "/bank", &file))
 		b.ram[0] = 1

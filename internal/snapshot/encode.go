@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"io"
 	"math"
@@ -65,10 +66,8 @@ func Encode(w io.Writer, t *visit.Type, v reflect.Value, secrets Secrets) error 
 	default:
 		err = t.Visit(e, v)
 	}
-	if e.flush(); e.err != nil {
-		return e.err
-	}
-	return err
+	e.flush()
+	return cmp.Or(e.err, err)
 }
 
 // Marshal returns what [Encode] writes.

@@ -1,9 +1,12 @@
 package snapshot
 
 import (
+	"bytes"
+	"encoding/binary"
 	"math"
 	"net/netip"
 	"reflect"
+	"strings"
 	"testing"
 	"time"
 
@@ -81,4 +84,27 @@ func FuzzDecode(f *testing.F) {
 			t.Errorf("what was read cannot be written: %v", err)
 		}
 	})
+}
+
+func TestLaterVersionIsRefused(t *testing.T) {
+	_, err := Read(t.Context(), strings.NewReader(magic+"\x02"))
+	if err == nil || !strings.Contains(err.Error(), "has version 2; this program reads version 1") {
+		t.Errorf("got %v", err)
+	}
+}
+
+// The length that bytes state only sizes the reader's buffer.
+func TestWrongStatedLength(t *testing.T) {
+	for _, stated := range []uint64{0, 2 * chunkSize, 8 * chunkSize, 1 << 50, math.MaxUint64} {
+		data := append(binary.AppendUvarint([]byte{tagBytes}, stated), strings.Repeat("abc", chunkSize)...)
+		var file bytes.Buffer
+		w := NewWriter(t.Context(), &file, "/", 1)
+		w.Begin(Object{Entries: []Entry{{Kind: State, Data: data}}})
+		w.End()
+		closing := w.Close()
+		read, err := Read(t.Context(), &file)
+		if closing != nil || err != nil || !bytes.Equal(read.Objects[0].Entries[0].Data, data) {
+			t.Errorf("stating %d bytes: the data differs, or %v, %v", stated, closing, err)
+		}
+	}
 }

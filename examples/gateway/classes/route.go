@@ -137,7 +137,8 @@ func (r *recorder) WriteHeader(status int) {
 }
 
 func (r *recorder) Write(p []byte) (int, error) {
-	if r.WriteHeader(http.StatusOK); r.body.Len()+len(p) > maxFiltered {
+	r.WriteHeader(http.StatusOK)
+	if r.body.Len()+len(p) > maxFiltered {
 		r.err = errTooLarge
 		return 0, r.err
 	}
