@@ -118,11 +118,9 @@ func (s *seat) join(ctx context.Context, d *kin.Device, bus *kin.Object) error {
 	if err := checkFit(ctx, d, bus); err != nil || bus == nil {
 		return err
 	}
-	if !s.hasJoined(bus) {
-		s.mu.Lock()
-		s.buses = append(s.buses, bus)
-		s.mu.Unlock()
-	}
+	s.mu.Lock()
+	s.buses = append(slices.DeleteFunc(s.buses, func(b *kin.Object) bool { return b == bus }), bus)
+	s.mu.Unlock()
 	if err := runHooks(ctx, plug, bus, &d.Object); err != nil {
 		return fmt.Errorf("%s refuses it: %w", kin.Path(bus), err)
 	}
