@@ -3,7 +3,7 @@
 // no client and loses no datagram.
 //
 //	to serve            call in a realize hook   on replacement, open connections
-//	lines of text       [Lines], [LineBatches]   pass to the successor
+//	lines of text       [Lines], [Batches]       pass to the successor
 //	HTTP                sockethttp.Listen        pass to the successor
 //	another protocol    [Protocol.Listen]        pass to the successor
 //	with any server     [Listen]                 are closed after a [Grace]

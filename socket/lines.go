@@ -3,9 +3,11 @@ package socket
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
+	"iter"
 	"log/slog"
 	"net"
 
@@ -15,7 +17,7 @@ import (
 
 const (
 	maxLine  = 64 << 10 // on a connection, with its end
-	maxBatch = 64       // a longer one would save little, and keep a successor waiting
+	maxBatch = 4 << 10  // in bytes; a longer one would save little, and keep a successor waiting
 )
 
 // Lines calls handle with each line that arrives at an address, over connections
@@ -30,20 +32,46 @@ const (
 // An error or panic of handle is logged, and costs only that line. So does a line
 // that exceeds 64 KiB on a connection, or whose connection breaks in its middle.
 func Lines(o kin.Instance, network, address string, handle func(ctx context.Context, line []byte) error) (net.Addr, error) {
-	one := func(ctx context.Context, lines [][]byte) error { return handle(ctx, lines[0]) }
-	return lineHandler{one, 1, kin.Logger(o)}.listen(o, network, address)
+	one := func(ctx context.Context, b Batch) error {
+		for line := range b.Lines() {
+			return handle(ctx, line)
+		}
+		return nil
+	}
+	return lineHandler{one, 0, kin.Logger(o)}.listen(o, network, address)
 }
 
-// LineBatches is [Lines] for a busy input. Each call has from 1 to 64 lines that
-// arrived together, so that one [kin.Link.Use] can serve them all. It never waits
+// Batches is [Lines] for a busy input. Each call has lines that arrived together, up
+// to 4 KiB of them, so that one [kin.Link.Use] can serve them all. It never waits
 // for more. An error or panic of handle is logged, and no line is given again.
-func LineBatches(o kin.Instance, network, address string, handle func(ctx context.Context, lines [][]byte) error) (net.Addr, error) {
+func Batches(o kin.Instance, network, address string, handle func(context.Context, Batch) error) (net.Addr, error) {
 	return lineHandler{handle, maxBatch, kin.Logger(o)}.listen(o, network, address)
 }
 
+// A Batch is whole lines, as they arrived. It is valid only during the call that is given it.
+type Batch []byte
+
+// Lines yields each line that is not empty, without its end.
+func (b Batch) Lines() iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for line := range bytes.Lines(b) {
+			end := len(line)
+			if line[end-1] == '\n' {
+				end--
+			}
+			if end > 0 && line[end-1] == '\r' {
+				end--
+			}
+			if end > 0 && !yield(line[:end]) {
+				return
+			}
+		}
+	}
+}
+
 type lineHandler struct {
-	handle func(context.Context, [][]byte) error
-	most   int // lines in a call
+	handle func(context.Context, Batch) error
+	most   int // bytes in a batch of more than one line
 	log    *slog.Logger
 }
 
@@ -56,43 +84,29 @@ func (h lineHandler) listen(o kin.Instance, network, address string) (net.Addr, 
 		return nil, err
 	}
 	spawn(c.owner, func(context.Context) error {
-		for batch := make([][]byte, 0, h.most); ; {
+		for {
 			datagram, err := c.receiver.read()
 			if err != nil {
 				return err
 			}
 			for text := datagram.data; len(text) > 0; {
-				text = h.deliver(text, batch, datagram.from)
+				text = h.deliver(text, datagram.from)
 			}
 		}
 	})
 	return c.socket.addr, nil
 }
 
-// deliver makes one call with the first lines of text, and returns the rest. It
-// lists them in batch, which is empty.
-func (h lineHandler) deliver(text []byte, batch [][]byte, from net.Addr) (rest []byte) {
-	for len(text) > 0 && len(batch) < h.most {
-		line := text
-		if end := bytes.IndexByte(text, '\n'); end >= 0 {
-			line, text = text[:end], text[end+1:]
-		} else {
-			text = nil
-		}
-		if n := len(line); n > 0 && line[n-1] == '\r' {
-			line = line[:n-1]
-		}
-		if len(line) > 0 {
-			batch = append(batch, line)
-		}
+// deliver makes one call with the first lines of text, and returns the rest.
+func (h lineHandler) deliver(text []byte, from net.Addr) (rest []byte) {
+	length := len(text)
+	if length > h.most {
+		length = cmp.Or(bytes.LastIndexByte(text[:h.most], '\n')+1, bytes.IndexByte(text, '\n')+1, length)
 	}
-	if len(batch) == 0 {
-		return text
-	}
-	if err := errs.Protect(func() error { return h.handle(context.Background(), batch) }); err != nil {
+	if err := errs.Protect(func() error { return h.handle(context.Background(), text[:length]) }); err != nil {
 		h.drop(from, err)
 	}
-	return text
+	return text[length:]
 }
 
 func (h lineHandler) drop(from net.Addr, err error) {
@@ -111,7 +125,7 @@ var lineProtocol = Protocol[lineHandler]{Serve: func(_ context.Context, port *Po
 
 func readLines(port *Port[lineHandler], conn net.Conn) {
 	defer conn.Close()
-	in, from, batch := bufio.NewReaderSize(conn, maxLine), conn.RemoteAddr(), make([][]byte, 0, maxBatch)
+	in, from := bufio.NewReaderSize(conn, maxLine), conn.RemoteAddr()
 	for {
 		line, err := in.ReadSlice('\n')
 		fault := err
@@ -130,7 +144,7 @@ func readLines(port *Port[lineHandler], conn net.Conn) {
 		// Each call asks anew who has the socket, so a successor gets the lines that are left.
 		for _, text := range [...][]byte{line, bufferedLines(in)} {
 			for len(text) > 0 && unheld == nil {
-				unheld = port.Use(func(h lineHandler) error { text = h.deliver(text, batch, from); return nil })
+				unheld = port.Use(func(h lineHandler) error { text = h.deliver(text, from); return nil })
 			}
 		}
 		if unheld != nil {

@@ -39,14 +39,14 @@ func TestLinesThatHaveArrivedPassToTheSuccessor(t *testing.T) {
 	f.expect("new buffered")
 }
 
-func TestLineBatches(t *testing.T) {
+func TestBatches(t *testing.T) {
 	eachNetwork(t, func(f *fixture, network, address string) {
 		s := f.add("s", f.server(func(s *server) (err error) {
-			s.addr, err = LineBatches(s, network, address, func(_ context.Context, lines [][]byte) error {
-				if len(lines) == 0 || len(lines) > maxBatch {
-					f.Errorf("a batch has %d lines", len(lines))
+			s.addr, err = Batches(s, network, address, func(_ context.Context, b Batch) error {
+				if len(b) > maxBatch {
+					f.Errorf("a batch has %d bytes", len(b))
 				}
-				for _, line := range lines {
+				for line := range b.Lines() {
 					f.lines <- string(line)
 				}
 				return nil
@@ -54,7 +54,7 @@ func TestLineBatches(t *testing.T) {
 			return err
 		}))
 		var want []string
-		for i := range 3 * maxBatch {
+		for i := range maxBatch / 2 {
 			want = append(want, strconv.Itoa(i))
 		}
 		conn := f.dial(s.addr)

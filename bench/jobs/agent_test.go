@@ -69,41 +69,39 @@ func startAgent(h host) pipeline {
 
 // startPlain is the agent's pipeline with none of kin on a count's way: its own
 // reader calls an aggregator, whose sums are plain Go, through an interface value.
-// Like the agent, it reads the clock and counts once for many lines.
 func startPlain(b *testing.B) pipeline {
 	h := newHost(b)
 	samples := startAgent(h).samples
-	var (
-		out   classes.Sink = find[*classes.Aggregator](h, "totals")
-		lines atomic.Uint64
-	)
-	read := func(conn net.Conn) {
-		defer conn.Close()
-		buffer := make([]byte, 64<<10)
-		for kept := 0; ; {
-			n, err := conn.Read(buffer[kept:])
-			if err != nil {
-				return
-			}
-			text := buffer[:kept+n]
-			whole := bytes.LastIndexByte(text, '\n') + 1
-			now, count := time.Now(), uint64(0)
-			for line := range bytes.Lines(text[:whole]) {
-				check(out.Push(ctx, must(classes.Parse(string(line[:len(line)-1]), now))))
-				count++
-			}
-			lines.Add(count)
-			kept = copy(buffer, text[whole:])
-		}
-	}
+	out, lines := find[*classes.Aggregator](h, "totals"), new(atomic.Uint64)
 	l := must(net.Listen("tcp", "127.0.0.1:0"))
 	b.Cleanup(func() { l.Close() })
 	go func() {
 		for conn, err := l.Accept(); err == nil; conn, err = l.Accept() {
-			go read(conn)
+			go readPlain(conn, out, lines)
 		}
 	}()
 	return pipeline{l.Addr().String(), samples, lines.Load}
+}
+
+// readPlain reads the clock, and counts, once for many lines, as the agent does.
+func readPlain(conn net.Conn, out classes.Sink, lines *atomic.Uint64) {
+	defer conn.Close()
+	buffer := make([]byte, 64<<10)
+	for kept := 0; ; {
+		n, err := conn.Read(buffer[kept:])
+		if err != nil {
+			return
+		}
+		text, now, count := buffer[:kept+n], time.Now(), uint64(0)
+		for end := bytes.IndexByte(text, '\n'); end >= 0; end = bytes.IndexByte(text, '\n') {
+			m, err := classes.Parse(string(text[:end]), now)
+			check(err)
+			check(out.Push(ctx, m))
+			text, count = text[end+1:], count+1
+		}
+		lines.Add(count)
+		kept = copy(buffer, text)
+	}
 }
 
 func (p pipeline) dial(b *testing.B, n int) (conns []net.Conn) {

@@ -29,19 +29,19 @@ func init() {
 }
 
 func (in *StatsdInput) listen(context.Context) error {
-	addr, err := socket.LineBatches(in, in.Network, in.Addr, in.receive)
+	addr, err := socket.Batches(in, in.Network, in.Addr, in.receive)
 	if err != nil {
 		return err
 	}
 	return in.Bound.Set(addr.String())
 }
 
-func (in *StatsdInput) receive(ctx context.Context, lines [][]byte) error {
-	in.Lines.Add(uint64(len(lines)))
-	now := time.Now()
+func (in *StatsdInput) receive(ctx context.Context, batch socket.Batch) error {
 	return in.Out.Use(ctx, func(out Sink) error {
 		var failures []error
-		for _, line := range lines {
+		now, count := time.Now(), uint64(0)
+		for line := range batch.Lines() {
+			count++
 			if m, err := Parse(string(line), now); err != nil {
 				in.Bad.Add(1)
 				failures = append(failures, err)
@@ -49,6 +49,7 @@ func (in *StatsdInput) receive(ctx context.Context, lines [][]byte) error {
 				failures = append(failures, err)
 			}
 		}
+		in.Lines.Add(count)
 		return errors.Join(failures...)
 	})
 }
