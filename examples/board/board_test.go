@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -167,5 +168,36 @@ func applyUnderTraffic(t *testing.T, applies int, code []uint32) {
 			}
 		}
 		board = apply(n)
+	}
+}
+
+// TestLoadMovesTheDevicesOfADocument saves a UART that came second, and loads it where it comes first.
+func TestLoadMovesTheDevicesOfADocument(t *testing.T) {
+	run := func(documents ...string) *kin.Object {
+		root := kintest.NewTree(t).Root
+		m := config.New(root, config.Options{})
+		for _, devices := range documents {
+			doc, err := config.Parse("board.yaml", fmt.Appendf(nil, `{kin: 1, objects: {
+				mute: {type: chardev-file, path: %q}, b: {type: board, chardev: mute}, %s}}`, os.DevNull, devices))
+			if err == nil {
+				_, err = m.Apply(t.Context(), doc)
+			}
+			if err != nil {
+				t.Fatal(err)
+			}
+		}
+		return root
+	}
+	const gone, kept = "gone: {type: uart, parent_bus: b/bus}, ", "kept: {type: uart, parent_bus: b/bus}"
+	var file bytes.Buffer
+	from, to := run(gone+kept, kept), run(kept)
+	if err := errors.Join(kin.SaveState(t.Context(), from, &file), kin.LoadState(t.Context(), to, &file)); err != nil {
+		t.Fatal(err)
+	}
+	bus, _ := kin.Resolve(to, "b/bus")
+	for addr, want := range map[uint32]error{firstFree: device.ErrUnmapped, firstFree + 4096: nil} {
+		if _, err := read.Send(t.Context(), bus, Access{Addr: addr, Size: 4}); !errors.Is(err, want) {
+			t.Errorf("at %#x: got %v, want %v", addr, err, want)
+		}
 	}
 }
