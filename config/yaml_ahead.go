@@ -8,7 +8,6 @@ package config
 import (
 	"bytes"
 	"math"
-	"runtime"
 
 	"github.com/kin/kin/internal/errs"
 )
@@ -41,7 +40,7 @@ func (a *lookahead) extend(prefix, text []byte, size int) {
 	for _, g := range a.pieces {
 		text = text[g.length:]
 	}
-	for len(a.pieces) < min(runtime.GOMAXPROCS(0), maxAhead) && len(text) > 0 && indentOf(text) == indent {
+	for len(a.pieces) < maxAhead && len(text) > 0 && indentOf(text) == indent {
 		g := &guess{left: len(text), length: firstCut(text, size), done: make(chan struct{})}
 		if g.length > smallPiece {
 			return
