@@ -24,7 +24,8 @@ var precompiled sync.Map // by file
 func moduleFile(t testing.TB, args ...string) string {
 	file := wasmtest.Build(t, args...)
 	if _, done := precompiled.LoadOrStore(file, true); !done && wasmtest.Raced() {
-		if out, err := exec.Command("go", "run", "./testdata/precompile", wasmtest.CacheDir(t), file).CombinedOutput(); err != nil {
+		cmd := exec.Command("go", "test", "-vet=off", "./testdata/precompile", "-args", "-cache", wasmtest.CacheDir(t), "-file", file)
+		if out, err := cmd.CombinedOutput(); err != nil {
 			t.Fatalf("%v\n%s", err, out)
 		}
 	}
