@@ -63,10 +63,10 @@ func (r *rewriter) assemble() {
 		getFuel, []byte{opI64Const, 1, opI64Sub}, setFuel,
 		getFuel, []byte{opI64Const, 0, opI64LtS, opIf, emptyBlock},
 		with(opCall, r.imports), setFuel, []byte{opEnd})
-	// fuel -= length >> 6, leaving the length on the stack
+	// fuel -= length >> 6, and a turn, since no loop need follow. The length stays on the stack.
 	r.chargeBulk = slices.Concat(
 		setLength, getFuel, getLength, []byte{opI32Const, 6, opI32ShrU, opI64ExtendI32U, opI64Sub},
-		setFuel, getLength)
+		setFuel, r.countTurn, getLength)
 }
 
 // declarations copies a function's locals, and adds the one for the size of the stack.

@@ -58,6 +58,8 @@ var programs = []struct {
 		opI32Const, 0, opI32Const, 9, opI32Const, 0x80, 0x20, opBulk, 11, 0,
 		opLocalGet, 0, opI32Const, 1, opI32Sub, opLocalTee, 0, opBrIf, 0, opEnd,
 		opI32Const, 0, 0x2d, 0, 0xff, 0x1f), 20, 9, 20},
+	{"fills in no loop", program(append(bytes.Repeat([]byte{opI32Const, 0, opI32Const, 9, opI32Const, 0x80, 0x20, opBulk, 11, 0}, 20),
+		opLocalGet, 0)...), 3, 3, 20},
 	{"vector", program(opLocalGet, 0, opVector, 17, opVector, 27, opLoop), 5, 5, 0},
 }
 
