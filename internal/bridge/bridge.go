@@ -174,8 +174,8 @@ const (
 	Relations
 )
 
-// A Question is one about an object, with a number for an answer. Those of the
-// questions are part of the module boundary.
+// A Question asks something about an object, and has a number for an answer. The
+// constants' values are part of the module boundary.
 type Question uint8
 
 // The questions, named for the functions of package kin that they serve.

@@ -167,8 +167,8 @@ func (c class) finalize(o *kin.Object) {
 func (c class) runHooks(ctx context.Context, t turn, s *shadow, phase bridge.Phase, old *kin.Object) error {
 	starts := phase == bridge.Init || phase == bridge.HandOver || phase == bridge.Realize
 	if phase == bridge.Realize || starts && t.transport.Version() == 1 {
-		// A guest of version 1 keeps its own stack of clean-ups: it marks that here, and
-		// this runs it down to the mark. Any guest learns so of a realize that is undone.
+		// A guest of version 1 keeps its own stack of clean-ups, and at this phase runs those
+		// added since the hook began. It also tells any guest that a realize is undone.
 		kin.Defer(s.object, func() error { return c.goDown(context.Background(), s.object, bridge.CleanUp) })
 	}
 	h := wire.Header{Op: wire.OpHook, Handle: s.handle, Class: uint32(c.index), Member: uint32(phase), Lifetime: wire.LifetimeOf(ctx)}

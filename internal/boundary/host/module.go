@@ -82,12 +82,12 @@ type guest struct {
 	unheard    int                   // about how many bytes have been posted since the guest last answered
 }
 
-// byTurns is the lock of a transport whose calls exclude each other anyway. A real
+// noLock serves for a transport whose calls exclude each other anyway. A real
 // one would not do, since a guest of version 1 calls back while it takes a post.
-type byTurns struct{}
+type noLock struct{}
 
-func (byTurns) Lock()   {}
-func (byTurns) Unlock() {}
+func (noLock) Lock()   {}
+func (noLock) Unlock() {}
 
 // Open starts a guest and reads its manifest. The caller must Register or Close the module.
 func Open(ctx context.Context, cfg Config) (*Module, error) {
@@ -116,7 +116,7 @@ func (m *Module) startGuest(ctx context.Context) (g *guest, described []byte, er
 	}
 	g.transport = transport
 	if !transport.Parallel() {
-		g.tables = byTurns{}
+		g.tables = noLock{}
 	}
 	g.ready.Store(true)
 	abandon := context.AfterFunc(ctx, transport.Close)

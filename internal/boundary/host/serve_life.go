@@ -47,7 +47,7 @@ func (r *request) callback() error {
 		switch c.Kind {
 		case bridge.Defer:
 			kin.Defer(s.object, cleanUp)
-		case bridge.Share, bridge.Unshare: // a value of its own, to learn when the object lets go of such ones
+		case bridge.Share, bridge.Unshare: // share a dummy, which is closed when the object lets go of its shared values
 			key := new(int)
 			_, err = kin.Share(s.object, key, func() (closer, error) { return cleanUp, nil })
 			if c.Kind == bridge.Unshare {

@@ -5,7 +5,7 @@
 // caller, has each request served, and takes each post itself, which puts posts
 // ahead of all that follows them. It never writes while it is the reader, so two
 // full sockets cannot wait for each other.
-// Whoever has something to send writes it, with whatever others have queued.
+// Whoever has something to send writes it, with whatever others have queued (writer.go).
 package stream
 
 import (

@@ -12,15 +12,15 @@ import (
 // So while requests are quick the reader serves them itself, and while calls come
 // one at a time the caller also reads its own reply.
 //
-// For that the part of the reader can be put down, and taken by whoever next has a
+// For that the role of reader can be put down, and taken by whoever next has a
 // reason to read. A timer starts a goroutine to take it if nobody has for a moment,
 // which bounds what a surprise costs: a request that is slow after many quick
 // ones, or one that comes while no reply is awaited.
 
 const (
-	// streak is how many exchanges in a row must have been of the simple kind.
+	// streak is how many requests in a row must have been quick, or calls alone.
 	streak = 16
-	// quick is how long a request may take, and still be of that kind.
+	// quick is how long a request may take, and still count as quick.
 	quick = 25 * time.Microsecond
 	// quickInCrowd is the same while others wait, which could have run in parallel.
 	quickInCrowd = 5 * time.Microsecond
@@ -31,7 +31,7 @@ const (
 type reader struct {
 	// Only whoever is the reader uses these.
 	frames  frameReader
-	turn    uint64 // counts the times that the part was put down
+	turn    uint64 // counts the times that the role was put down
 	replies int    // in a row to lone calls, with no unbidden request between
 
 	down   atomic.Uint64 // the turn, while nobody is the reader; else 0
@@ -50,7 +50,7 @@ func (c *Conn) putDown() (turn uint64) {
 	return turn
 }
 
-// attend has the part taken if it is still down, since that turn, in a moment.
+// attend has the role taken if it is still down, since that turn, in a moment.
 func (c *Conn) attend(turn uint64) {
 	if c.in.timing.Load() || c.in.timing.Swap(true) {
 		return
@@ -66,7 +66,7 @@ func (c *Conn) attend(turn uint64) {
 	})
 }
 
-// read is the reader for as long as it is of use. It has the part when it starts.
+// read is the reader for as long as it is of use. It has the role when it starts.
 func (c *Conn) read() {
 	for held := false; ; { // replies are queued, and a request is next
 		r, answered, ok := c.next()
@@ -90,7 +90,7 @@ func (c *Conn) read() {
 	}
 }
 
-// serveAsReader puts the part down to serve a request, and reports whether it got it
+// serveAsReader puts the role down to serve a request, and reports whether it got it
 // back. If another request is next, it may hold the reply so that they share a write.
 func (c *Conn) serveAsReader(r *Request) (held, ok bool) {
 	r.held = c.in.frames.requestIsNext()
@@ -103,7 +103,7 @@ func (c *Conn) serveAsReader(r *Request) (held, ok bool) {
 	return false, c.in.take()
 }
 
-// readUntil is the reader until a call has its reply. It has the part when it starts.
+// readUntil is the reader until a call has its reply. It has the role when it starts.
 func (c *Conn) readUntil(k *call) {
 	c.socket.Alone = true
 	for len(k.reply) == 0 { // another reader may have had it
@@ -120,7 +120,7 @@ func (c *Conn) readUntil(k *call) {
 	}
 }
 
-// rest puts the part down, if nothing is likely to come before this end calls again.
+// rest puts the role down, if nothing is likely to come before this end calls again.
 func (c *Conn) rest() bool {
 	if c.in.replies < streak || c.in.frames.buffered() {
 		return false
