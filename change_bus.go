@@ -8,10 +8,10 @@ import (
 	"github.com/kin/kin/internal/bridge"
 )
 
-// A bus calls its devices, against the direction of their links. A call that is
-// inside a bus would wait for a device that had stopped, and keep the bus from ever
-// stopping. So a stop or a lull first lets the calls inside buses end, and keeps new
-// ones out, except through the links that a passage admits.
+// A bus calls its devices, and a provider its drivers, against the direction of their
+// links. A call that is inside such a carrier would wait for a device that had stopped,
+// and keep the carrier from ever stopping. So a stop or a lull first lets the calls inside
+// carriers end, and keeps new ones out, except through the links that a passage admits.
 
 // buses is package device, or nil in a program without it.
 var buses bridge.Buses[*Object]
@@ -32,15 +32,22 @@ func isBus(o *Object) bool {
 	return ok
 }
 
-// carriers returns the buses and bridges among the objects, in the order in which
-// a call enters them. It needs treeMu.
-func carriers(objects []*Object) (found []*Object) {
-	if buses == nil {
-		return nil
+// isCarrier reports whether o is a bus or a bridge, or has a driver in a field. It needs treeMu.
+func (o *Object) isCarrier() bool {
+	for child := o.node.Load().first; child != nil; child = child.node.Load().next {
+		if child.usesParent() && child.node.Load().slot != nil {
+			return true
+		}
 	}
+	return buses != nil && (isBus(o) || busOf(o) != nil && slices.ContainsFunc(o.subtree(), isBus))
+}
+
+// carriers returns those among the objects, in the order in which a call enters
+// them. It needs treeMu.
+func carriers(objects []*Object) (found []*Object) {
 	depth := map[*Object]int{}
 	for _, o := range objects {
-		if !isBus(o) && (busOf(o) == nil || !slices.ContainsFunc(o.subtree(), isBus)) {
+		if !o.isCarrier() {
 			continue
 		}
 		var above []*Object
@@ -78,7 +85,7 @@ func (s *slot) admits(t *Object) bool {
 	return false
 }
 
-// awaitsStop reports whether o is to stop as soon as the buses are quiet.
+// awaitsStop reports whether o is to stop as soon as the carriers are quiet.
 func (o *Object) awaitsStop() bool {
 	treeMu.Lock()
 	defer treeMu.Unlock()
@@ -86,7 +93,7 @@ func (o *Object) awaitsStop() bool {
 	return d != nil && d.course == stop && !d.drain.begun
 }
 
-// startStop begins the stop dr once no call is inside the buses and bridges that it
+// startStop begins the stop dr once no call is inside the carriers that it
 // takes down. It reports false if one stays there.
 func (c *Change) startStop(ctx context.Context, dr *drain) (started bool) {
 	// Those who wait meanwhile look again afterwards, as the passage then admits more.

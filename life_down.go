@@ -85,7 +85,10 @@ type departure struct {
 	stopped   bool // it no longer counts itself
 
 	pinnedBy int
-	pins     []*departure // targets of weak links, which are not finalized before this one is done
+	pins     []*departure // targets of weak links and drivers, which are not finalized before this one is done
+
+	provider *departure // of its parent, if it is a driver and is not done
+	drivers  int        // those that have it as their provider
 
 	// Its places in the lists of a walk.
 	woken                 bool
@@ -310,6 +313,7 @@ func (w *walk) tryCleanUp(d *departure) bool {
 		w.start(d, "clean-up", func(ctx context.Context) error { return d.undo(ctx, course, realized) })
 		return true
 	}
+	d.serveProvider()
 	overstayed := o.life().running()
 	switch {
 	case d.pinnedBy > 0 || o.count() > 1 || overstayed != nil && d.phase == beforeFinalize:
@@ -413,6 +417,10 @@ func (dr *drain) connect() {
 			case s.prop.parent && user != nil:
 				d.waitFor(user)
 				d.outlive(user) // no count orders these two
+				if !user.done && user.provider == nil {
+					user.provider = d
+					d.drivers++
+				}
 			case !s.prop.weak:
 				d.waitFor(user)
 			case user != nil && user.drain == dr && !user.done && d.course == removal:
@@ -421,6 +429,19 @@ func (dr *drain) connect() {
 				dr.unpinLater()
 			}
 		}
+	}
+}
+
+// serveProvider keeps a driver that is unrealized within reach of its provider's
+// field, if calls can still come into the provider from outside.
+func (d *departure) serveProvider() {
+	p := d.provider
+	if p == nil || p.done || d.flushes || d.o.node.Load().slot == nil {
+		return
+	}
+	if p.users() > 0 || p.fedBy > p.drivers {
+		d.pinnedBy++
+		p.pins = append(p.pins, d)
 	}
 }
 
@@ -500,7 +521,10 @@ func (w *walk) letGo(d *departure) {
 		t.fedBy--
 		w.wake(t)
 	}
-	d.feeds, d.done = nil, true
+	if d.provider != nil {
+		d.provider.drivers--
+	}
+	d.feeds, d.provider, d.done = nil, nil, true
 }
 
 func (w *walk) unpin(d *departure) {

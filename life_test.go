@@ -222,10 +222,65 @@ func TestChildThatUsesItsParent(t *testing.T) {
 	ok(t, join(Add(bg, p, "kids[declared]", declared), Add(bg, root, "p", p)))
 	is(t, j.take(), "up /p, up /p/hooked, up /p/kids[declared]")
 	refused(t, p.Peer.Set(declared), ErrCycle)
+	refused(t, Add(bg, p, "peers[inline]", New[driver]()), ErrCycle, "provider", "weak")
 	refused(t, Add(bg, root, "misplaced", New[driver]()), ErrType, "provider")
 	j.take()
 	ok(t, Remove(bg, p))
 	j.inOrders(t, "down /p/hooked, final /p/hooked, down /p, final /p", "down /p/kids[declared], final /p/kids[declared], down /p")
+}
+
+// A provider may call the drivers that it has in a field, although they stop before it.
+func TestProviderThatCallsItsDriverRestarts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		root := NewRoot()
+		provider := func() *part {
+			p := New[part]()
+			ok(t, Add(bg, p, "kids[d]", New[driver]()))
+			Go(p, func(ctx context.Context) error {
+				<-ctx.Done()
+				refused(t, p.Kids.UseEach(ctx, func(*part) error { return nil }), ErrNoTarget, "is down")
+				return nil
+			})
+			return p
+		}
+		old, user := provider(), addPart(t, root, "user")
+		ok(t, join(Add(bg, root, "p", old), user.Peer.Set(old)))
+		called := make(chan error)
+		go func() {
+			called <- user.Peer.Use(bg, func(p *part) error {
+				time.Sleep(time.Second) // the restart begins meanwhile
+				return p.Kids.UseEach(bg, func(d *part) error {
+					self, _ := As[*driver](&d.Object)
+					return self.Provider.Use(bg, func(*part) error { return nil })
+				})
+			})
+		}()
+		synctest.Wait()
+		began := time.Now()
+		var c Change
+		next := New[part]()
+		ok(t, join(c.Restart(old, next), c.Commit(bg)))
+		ok(t, <-called)
+		is(t, time.Since(began), time.Second)
+		ok(t, Close(bg, root))
+	})
+}
+
+func TestCallInARemovedProviderReachesItsDriver(t *testing.T) {
+	root, j := newTree(t)
+	p, d := New[part](), New[driver]()
+	ok(t, join(Add(bg, p, "kids[d]", d), Add(bg, root, "p", p)))
+	j.take()
+	p.Retain()
+	var c Change
+	ok(t, join(c.Remove(p), c.Commit(bg)))
+	is(t, j.take(), "down /p/kids[d], down /p")
+	var reached *part
+	ok(t, p.Kids.UseEach(bg, func(kid *part) error { reached = kid; return nil }))
+	is(t, reached, &d.part)
+	p.Release()
+	ok(t, c.Drain(bg))
+	is(t, j.take(), "final /p/kids[d], final /p")
 }
 
 func TestEveryTicksWhileInService(t *testing.T) {

@@ -159,6 +159,10 @@ func (parent *Object) placeFor(name string, child *Object) (string, *slot, error
 	if p.fixed && parent.state() == Realized {
 		return "", nil, s.error(errFixed)
 	}
+	if link := child.findParentLink(); link != nil && p.kind == LinkProperty {
+		return "", nil, s.error(errorf(ErrCycle, "cycle: a %s starts after its parent, because of its link %q, so the parent cannot link to it; make that link weak, or this field a kin.Child",
+			child.Class().name, link.prop.Name))
+	}
 	return name, s, s.checkType(child)
 }
 

@@ -115,6 +115,8 @@ func (s *slot) whyMissed(t *Object) (swapped <-chan struct{}, down bool) {
 	case !slices.Contains(s.current(), t):
 	case (word > 0 || isWatched(word)) && !isSealed(word) && !t.has(flagStopped):
 	case s.admits(t):
+	case n.slot == s && t.usesParent() && s.owner.node.Load().departure != nil:
+		return nil, true // the successor of this driver comes only once the caller has stopped
 	case n.swapped != nil:
 		return n.swapped, false
 	case s.prop.weak && t.retired():

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kin/kin/config"
 	"github.com/kin/kin/qmp"
 )
 
@@ -81,11 +82,28 @@ func loadState(ctx context.Context, r *remote, args []string) error {
 		defer f.Close()
 		in = f
 	}
+	before, _ := r.overrides(ctx) // a host without a document has none
 	err := r.transfer(ctx, "loading", "kin-state-load", func(ctx context.Context) error { return qmp.LoadState(ctx, r.Client, in) })
 	if err != nil {
 		return fmt.Errorf("%s: %w", args[0], err)
 	}
+	after, _ := r.overrides(ctx)
+	printHints(r.cmd, newOverrides(before, after))
 	return nil
+}
+
+// newOverrides describes the values that a load has taken away from the document's.
+func newOverrides(before, after []config.Override) (hints []string) {
+	known := map[config.Override]bool{}
+	for _, o := range before {
+		known[o] = true
+	}
+	for _, o := range after {
+		if !known[o] {
+			hints = append(hints, fmt.Sprintf("%s %s is now %s, where the document has %s; it stays so until you unset it", o.Path, o.Property, o.Value, o.Document))
+		}
+	}
+	return hints
 }
 
 // transfer is askSlow for an exchange of many commands.

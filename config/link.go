@@ -202,13 +202,14 @@ type dependency struct {
 }
 
 // dependencies yields the children of s and the targets of its strong links. A
-// child that uses its parent depends on that instead.
+// child that uses its parent depends on that instead, or as well if it stands for a link.
 func (s *spec) dependencies(yield func(dependency) bool) {
 	if s.usesParent() && !yield(dependency{s.parent, s.pos, ""}) {
 		return
 	}
 	for _, child := range s.children {
-		if !child.usesParent() && !yield(dependency{child, child.pos, child.slot.Name}) {
+		drives := child.usesParent() && child.slot.Kind != kin.LinkProperty
+		if !drives && !yield(dependency{child, child.pos, child.slot.Name}) {
 			return
 		}
 	}
@@ -244,7 +245,11 @@ func (c *compiler) orderSpecs() []*spec {
 		last := cycle[len(cycle)-1]
 		for d := range last.dependencies {
 			if d.spec == cycle[0] {
-				c.add(d.at, last.path, d.key, kindf(kin.ErrCycle, "cycle: %s -> %s", abridge(paths, " -> "), d.path))
+				var advice string
+				if last.parent == d.spec && last.usesParent() {
+					advice = fmt.Sprintf(" (a %s has a link tagged parent, so it starts after its parent)", last.class.Name())
+				}
+				c.add(d.at, last.path, d.key, kindf(kin.ErrCycle, "cycle: %s -> %s%s", abridge(paths, " -> "), d.path, advice))
 				break
 			}
 		}

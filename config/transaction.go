@@ -217,6 +217,9 @@ func (m *Manager) transact(ctx context.Context, op operation) (plan *Plan, err e
 	r.loaded = slices.Concat(r.loaded, stuck)
 	m.record.Store(r)
 	t.plan.Revision, t.plan.Applied = r.revision, true
+	if t.plan.changes() && (t.doc.remote || op.back || op.upgrade) { // whoever applies a local document reports that
+		kin.Logger(m.root).Info("new revision", "revision", r.revision, "source", op.source)
+	}
 	for _, hint := range t.plan.Hints {
 		kin.Logger(m.root).Warn(hint)
 	}

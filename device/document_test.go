@@ -34,4 +34,7 @@ func TestDocuments(t *testing.T) {
 	err := apply("  b: {type: card, parent_bus: bus, slot: 1}\n  c: {type: card, parent_bus: bus}\n  d: {type: card, parent_bus: bus, slot: 1}\n")
 	r.refused(err, kin.ErrInUse, "/objects/bus refuses it: address 0x1 is in use by /objects/b")
 	r.wantSlots(bus, "1=b")
+
+	err = apply("  b: {type: card, parent_bus: bus, peer: {type: driver}}\n")
+	r.refused(err, kin.ErrCycle, "a driver has a link tagged parent")
 }

@@ -48,7 +48,7 @@ func withLimits(spec config.Module) config.Module {
 // open runs a source as far as its manifest. The caller must register or close the module.
 func (l *Loader) open(ctx context.Context, src source, spec config.Module) (*module, error) {
 	m := &module{loader: l, source: src, spec: withLimits(spec), gone: make(chan struct{})}
-	m.log = l.logger().With("module", filepath.Base(src.path()))
+	m.log = l.logger().With("module", cmp.Or(spec.ID, filepath.Base(src.path())))
 	var err error
 	m.Module, err = host.Open(ctx, host.Config{
 		Start:   func(ctx context.Context, h boundary.Host) (boundary.Transport, error) { return src.start(ctx, m, h) },
