@@ -179,20 +179,23 @@ func (o *Object) retainUnless(barred func(word int32) bool) bool {
 
 // acquire retains o for a new user, unless it has stopped taking any.
 func (o *Object) acquire() bool {
-	_, ok := o.acquireOn()
-	return ok
+	return o.acquireCentrally() || o.acquireStripe() != nil || o.acquireSlow()
 }
 
-// acquireOn is acquire, and also returns the stripe that it counted on, or nil.
-func (o *Object) acquireOn() (*lockfree.Stripe, bool) {
+// acquireCentrally is the quick way of acquire for a count that is not striped.
+func (o *Object) acquireCentrally() bool {
+	word := o.refs.Load()
+	return word > 0 && o.flags.Load()&flagStriped == 0 && o.refs.CompareAndSwap(word, word+1)
+}
+
+// acquireStripe is the quick way for one that is. It returns the stripe that it counted on, or nil.
+func (o *Object) acquireStripe() *lockfree.Stripe {
 	if o.has(flagStriped) {
 		if stripe := o.stripes().Mine(); stripe.Add(1) {
-			return stripe, true
+			return stripe
 		}
-	} else if word := o.refs.Load(); word > 0 && o.refs.CompareAndSwap(word, word+1) {
-		return nil, true
 	}
-	return nil, o.acquireSlow()
+	return nil
 }
 
 func (o *Object) acquireSlow() bool {

@@ -47,9 +47,11 @@ func (l *single[T]) Get() T {
 // only once the goroutine has overstayed its deadline.
 func (l *single[T]) Use(ctx context.Context, f func(T) error) error {
 	var stripe *lockfree.Stripe
-	o, held := l.one.Load(), false
-	if o != nil {
-		stripe, held = o.acquireOn()
+	o := l.one.Load()
+	held := o != nil && o.acquireCentrally()
+	if o != nil && !held {
+		stripe = o.acquireStripe()
+		held = stripe != nil || o.acquireSlow()
 	}
 	if !held {
 		var err error
@@ -73,7 +75,7 @@ func (l *single[T]) Use(ctx context.Context, f func(T) error) error {
 func (l *single[T]) Acquire() (t T, held *Object) {
 	for {
 		o := l.one.Load()
-		if o != nil && (o.acquire() || o.acquireThrough(context.Background(), &l.slot)) {
+		if o != nil && (o.acquireCentrally() || o.acquireStripe() != nil || o.acquireThrough(context.Background(), &l.slot)) {
 			t, _ = As[T](o)
 			return t, o
 		}

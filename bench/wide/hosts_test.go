@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -251,4 +252,10 @@ func BenchmarkHostAddRemove(b *testing.B) {
 		}
 		check(kin.Remove(ctx, h))
 	}
+}
+
+// BenchmarkHostAddRemoveAlone leaves out the cost of waking an idle processor for the hook's goroutine.
+func BenchmarkHostAddRemoveAlone(b *testing.B) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	BenchmarkHostAddRemove(b)
 }

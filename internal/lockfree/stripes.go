@@ -28,12 +28,15 @@ func NewStripes() *Stripes {
 }
 
 // Mine returns the stripe of the processor that the caller is on, or nil if s is nil.
-func (s *Stripes) Mine() *Stripe {
+func (s *Stripes) Mine() *Stripe { return s.mine(procPin, procUnpin) }
+
+// mine takes its calls as parameters, for which the inliner charges less.
+func (s *Stripes) mine(pin func() int, unpin func()) *Stripe {
 	if s == nil {
 		return nil
 	}
-	p := procPin()
-	procUnpin()
+	p := pin()
+	unpin()
 	return &s.cells[p&(len(s.cells)-1)]
 }
 
