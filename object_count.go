@@ -30,7 +30,8 @@ const (
 func isWatched(word int32) bool { return watched <= word && word <= sealed+countMask }
 func isSealed(word int32) bool  { return word&^countMask == sealed }
 
-// count returns the number of references, or 0 for an immortal object.
+// count returns the number of references, or 0 for an immortal object. For an
+// object in service it needs treeMu.
 func (o *Object) count() int {
 	word := o.refs.Load()
 	if isWatched(word) {
@@ -228,6 +229,11 @@ func RetainCount(obj Instance) int {
 	if p := o.peer(); p != nil {
 		return o.ask(p, bridge.RetainCount, "")
 	}
+	if o.node.Load() == nil {
+		return o.count()
+	}
+	treeMu.Lock()
+	defer treeMu.Unlock()
 	if o.has(flagRetired) {
 		return max(0, o.count()-1) // one is kin's, which takes it down
 	}
@@ -337,7 +343,7 @@ func (o *Object) collided() {
 // foldStripes undoes collided. It needs treeMu.
 func (o *Object) foldStripes() {
 	if o.has(flagStriped) {
-		o.node.annex.Load().stripes.Swap(nil).FoldInto(&o.refs)
+		lockfree.Fold(&o.node.annex.Load().stripes, &o.refs)
 		o.flags.And(^uint32(flagStriped))
 	}
 }

@@ -270,7 +270,7 @@ func (s *slot) withdrawList() {
 	l := s.details().many.Swap(nil)
 	if l != nil && l.open {
 		l.open = false
-		l.stripes.Swap(nil).FoldInto(&l.users)
+		lockfree.Fold(&l.stripes, &l.users)
 		l.release()
 	}
 }
@@ -298,13 +298,8 @@ func (o *Object) gatherCount() {
 }
 
 // listUsers is what open lists add to the true number of o's references, less
-// what they add to its count.
+// what they add to its count. It needs treeMu.
 func (o *Object) listUsers() (n int) {
-	if o.node.Load() == nil {
-		return 0
-	}
-	treeMu.Lock()
-	defer treeMu.Unlock()
 	o.eachSlotWith(func(s *slot) {
 		if l := s.details().many.Load(); l != nil && l.open {
 			users := int(l.users.Load()) + int(l.stripes.Load().Sum()) - 1

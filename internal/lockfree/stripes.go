@@ -43,7 +43,8 @@ func (s *Stripes) mine(pin func() int, unpin func()) *Stripe {
 // Add adds delta and reports true, unless c is nil or closed.
 func (c *Stripe) Add(delta int64) bool { return c != nil && c.n.Add(delta) > closed/2 }
 
-// Sum returns the sum, which is exact only if nobody adds meanwhile. It is 0 if s is nil.
+// Sum returns the sum, which is exact only if nobody adds meanwhile, and must not be taken
+// during a [Fold]. It is 0 if s is nil.
 func (s *Stripes) Sum() (sum int64) {
 	for i := 0; s != nil && i < len(s.cells); i++ {
 		sum += s.cells[i].n.Load()
@@ -51,10 +52,11 @@ func (s *Stripes) Sum() (sum int64) {
 	return sum
 }
 
-// FoldInto closes s, which may be nil, and moves its sum to the rest of the count.
-// Subtractions that find a stripe closed go to central meanwhile, so that is
-// raised for the time being, lest it seem to reach zero.
-func (s *Stripes) FoldInto(central *atomic.Int32) {
+// Fold closes the stripes that p points to, if any, moves their sum to the rest of
+// the count, and clears p. Subtractions that find a stripe closed, or p nil, go to
+// central. So that is raised first, lest it seem to reach zero, and p is cleared last.
+func Fold(p *atomic.Pointer[Stripes], central *atomic.Int32) {
+	s := p.Load()
 	if s == nil {
 		return
 	}
@@ -65,6 +67,7 @@ func (s *Stripes) FoldInto(central *atomic.Int32) {
 		sum += s.cells[i].n.Swap(closed)
 	}
 	central.Add(int32(sum) - margin)
+	p.Store(nil)
 }
 
 // Go offers no other way to learn which processor a goroutine is on. The runtime
