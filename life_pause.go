@@ -5,11 +5,11 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 
 	"github.com/kin/kin/internal/bridge"
+	"github.com/kin/kin/internal/graph"
 )
 
 // A tree lists its pauses by path, so that they also hold for objects that arrive
@@ -126,17 +126,11 @@ func (o *Object) pausedBy(counts func(*pause) bool) *pause {
 	}
 	path := Path(o)
 	for _, p := range *pauses {
-		if (counts == nil || counts(p)) && slices.ContainsFunc(p.tops, func(top string) bool { return isWithin(path, top) }) {
+		if (counts == nil || counts(p)) && slices.ContainsFunc(p.tops, func(top string) bool { return graph.Within(path, top) }) {
 			return p
 		}
 	}
 	return nil
-}
-
-// isWithin reports whether a canonical path is top or below it.
-func isWithin(path, top string) bool {
-	rest, ok := strings.CutPrefix(path, top)
-	return ok && (rest == "" || rest[0] == '/' || top == "/")
 }
 
 // Paused reports whether a [Pause], save or load holds for o.

@@ -10,6 +10,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/kin/kin/internal/graph"
 	"github.com/kin/kin/internal/snapshot"
 )
 
@@ -50,7 +51,7 @@ func LoadState(ctx context.Context, obj Instance, r io.Reader) error {
 	treeMu.Lock()
 	top := o.root().descend(file.Top)
 	treeMu.Unlock()
-	if top == nil || !isWithin(file.Top, Path(o)) {
+	if top == nil || !graph.Within(file.Top, Path(o)) {
 		return differentTree("it was saved from %.256q, which is no object in %s", file.Top, Path(o))
 	}
 	l := &loader{

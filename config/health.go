@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/internal/graph"
 )
 
 // Health is the health of an object, as its manager sees it.
@@ -39,7 +40,7 @@ func (m *Manager) Unhealthy(top kin.Instance) []*kin.Object {
 	}
 	found = slices.DeleteFunc(found, func(o *kin.Object) bool { return held[kin.Path(o)] != nil })
 	for path := range held {
-		if o := childAt(m.root, path); o != nil && within(path, kin.Path(top)) {
+		if o := childAt(m.root, path); o != nil && graph.Within(path, kin.Path(top)) {
 			found = append(found, o)
 		}
 	}

@@ -13,11 +13,6 @@ import (
 // parentPath returns "" for a child of the root.
 func parentPath(path string) string { return path[:max(0, strings.LastIndex(path, "/"))] }
 
-// within reports whether path is top or lies below it.
-func within(path, top string) bool {
-	return path == top || strings.HasPrefix(path, strings.TrimSuffix(top, "/")+"/")
-}
-
 // childAt returns the object with a canonical path, or nil. It follows no link.
 func childAt(root *kin.Object, path string) *kin.Object {
 	o := kin.Root(root)

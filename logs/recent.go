@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/kin/kin/internal/graph"
 )
 
 // A ring holds the latest records that fit in MaxKept. It forgets a chunk at a
@@ -91,8 +93,7 @@ func (l *Log) Read(q Query) Page {
 		if r.Number <= q.After || q.Limit > 0 && len(page.Records) == q.Limit {
 			break
 		}
-		below, within := strings.CutPrefix(r.Path, top)
-		if (top == "" || within && (below == "" || below[0] == '/')) && (q.Level == nil || r.Level >= *q.Level) {
+		if (top == "" || graph.Within(r.Path, q.Path)) && (q.Level == nil || r.Level >= *q.Level) {
 			page.Records = append(page.Records, r)
 		}
 	}

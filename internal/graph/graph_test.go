@@ -80,3 +80,17 @@ func TestSearch(t *testing.T) {
 		}
 	}
 }
+
+func TestWithin(t *testing.T) {
+	for _, test := range []struct {
+		path, top string
+		want      bool
+	}{
+		{"/", "/", true}, {"/a", "/", true}, {"/a", "/a", true}, {"/a/b", "/a", true}, {"/a/b", "/a/", true},
+		{"/", "/a", false}, {"/ab", "/a", false}, {"/a", "/a/b", false},
+	} {
+		if got := Within(test.path, test.top); got != test.want {
+			t.Errorf("Within(%q, %q) = %v", test.path, test.top, got)
+		}
+	}
+}

@@ -1,5 +1,7 @@
 package graph
 
+import "strings"
+
 // Split returns the names of a path, leaving out empty ones.
 func Split(path string) []string { return AppendNames(nil, path) }
 
@@ -14,6 +16,12 @@ func AppendNames(names []string, path string) []string {
 		}
 	}
 	return names
+}
+
+// Within reports whether a canonical path is top or lies below it.
+func Within(path, top string) bool {
+	rest, ok := strings.CutPrefix(path, strings.TrimSuffix(top, "/"))
+	return ok && (rest == "" || rest[0] == '/')
 }
 
 // A Step returns the node that a name leads to from another, or the zero N.
