@@ -210,7 +210,6 @@ func (o *Object) runHooks(ctx context.Context, hooks []hook) error {
 // A realizing is one run of an object's realize hooks. Their context carries
 // it, which is how Add tells their calls from anyone else's.
 type realizing struct {
-	context.Context
 	o      *Object
 	change *Change
 	ended  bool           // guarded by treeMu
@@ -218,13 +217,6 @@ type realizing struct {
 }
 
 type realizingKey struct{}
-
-func (r *realizing) Value(key any) any {
-	if key == (realizingKey{}) {
-		return r
-	}
-	return r.Context.Value(key)
-}
 
 // beginRealize moves o from the state rest to Realizing. It needs treeMu.
 func (o *Object) beginRealize(rest State) error {
@@ -245,7 +237,7 @@ func (o *Object) realize(ctx context.Context, c *Change, predecessor *Object, le
 		predecessor = nil
 	}
 	run := func(ctx context.Context) error {
-		r.Context, ctx = ctx, r
+		ctx = context.WithValue(ctx, realizingKey{}, r)
 		defer r.end()
 		if again { // the properties that its hooks added are added anew
 			o.report(o.phaseError("clean-up", o.life().undoRealize(undoAll)))
@@ -332,13 +324,9 @@ func (s *stage) enter(ctx context.Context, o *Object) error {
 			}
 		}()
 	}
-	for _, f := range s.up {
-		if err := f(o, ctx); err != nil {
-			return err
-		}
-	}
-	entered = true
-	return nil
+	err := o.runHooks(ctx, s.up)
+	entered = err == nil
+	return err
 }
 
 func leaveStages(stages []*stage) {
