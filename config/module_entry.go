@@ -87,11 +87,15 @@ func (c *compiler) module(m *visit.Member) (Module, bool) {
 
 // runningModule returns the entry that $keep takes from, or nil.
 func (c *compiler) runningModule(id string) *visit.Node {
-	if c.before != nil {
-		for _, m := range c.before.modules {
-			if n, err := m.entry(); m.ID == id && err == nil {
-				return &n
-			}
+	if c.before == nil {
+		return nil
+	}
+	for _, m := range c.before.modules {
+		if m.ID != id {
+			continue
+		}
+		if n, err := m.entry(); err == nil {
+			return &n
 		}
 	}
 	return nil
