@@ -2,11 +2,8 @@ package kin
 
 import (
 	"cmp"
-	"context"
-	"log/slog"
 	"reflect"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -185,15 +182,25 @@ func Provide[S any](o Instance, s S) {
 // Service returns the service of type S that o or its nearest ancestor
 // provides. An object that is draining keeps its former ancestors' services.
 func Service[S any](obj Instance) (s S, ok bool) {
-	for o := handle(obj); o != nil; o = o.where().parent {
-		if s, ok := ownService[S](o); ok {
-			return s, true
+	value, shadow := handle(obj).findService(typeKey[S]())
+	if shadow != nil {
+		return serviceInPeer[S](shadow.peer(), shadow)
+	}
+	return valueOrZero[S](value)
+}
+
+// findService returns the nearest service with key k, or else the shadow, if any,
+// whose peer knows the rest of the way up.
+func (o *Object) findService(k key) (value addr, shadow *Object) {
+	for ; o != nil; o = o.where().parent {
+		if value := valueIn(o.services(), k); value != nil {
+			return value, nil
 		}
-		if p := o.peer(); p != nil {
-			return serviceInPeer[S](p, o)
+		if o.has(flagShadow) {
+			return nil, o
 		}
 	}
-	return s, false
+	return nil, nil
 }
 
 func ownService[S any](o *Object) (S, bool) {
@@ -229,76 +236,4 @@ func (o *Object) deadlines() Deadlines {
 	}
 	d, _ := Service[Deadlines](o)
 	return Deadlines{cmp.Or(d.Hook, standard), cmp.Or(d.Drain, standard), cmp.Or(d.Quiet, 2*time.Second)}
-}
-
-// Logger returns the nearest *slog.Logger service, or the default logger,
-// with the attribute "path" set to o's. It obeys [SetLogLevel].
-func Logger(obj Instance) *slog.Logger {
-	o := handle(obj)
-	l, _ := Service[*slog.Logger](o)
-	return slog.New(&objectHandler{base: cmp.Or(l, slog.Default()).Handler(), o: o, path: o.label()})
-}
-
-// An ownLevel is the service that holds what SetLogLevel was given.
-type ownLevel struct{ slog.Leveler }
-
-// SetLogLevel makes level the lowest that the [Logger] of o and of its descendants
-// passes on, in place of their handler's. Loggers that are in use follow it at
-// once. With nil, o goes by its parent again.
-func SetLogLevel(o Instance, level slog.Leveler) {
-	handle(o).mustBeReal("set the log level")
-	entry := keyed{key: typeKey[ownLevel]()}
-	if level != nil {
-		entry.value = addrOf(&ownLevel{level})
-	}
-	swapKeyed(&handle(o).ensureNode().services, entry)
-}
-
-// LogLevel returns what [SetLogLevel] said of o itself, or nil.
-func LogLevel(o Instance) slog.Leveler {
-	handle(o).mustBeReal("read the log level")
-	level, _ := ownService[ownLevel](handle(o))
-	return level.Leveler
-}
-
-// An objectHandler asks its object for the level each time, as that may change.
-type objectHandler struct {
-	base slog.Handler
-	o    *Object
-
-	// Most loggers make one call, often at a level that is off. So base gets the
-	// path only once a record or an attribute follows it.
-	path     string // empty if base has it already
-	once     sync.Once
-	withPath slog.Handler
-}
-
-func (h *objectHandler) next() slog.Handler {
-	if h.path == "" {
-		return h.base
-	}
-	h.once.Do(func() { h.withPath = h.base.WithAttrs([]slog.Attr{slog.String("path", h.path)}) })
-	return h.withPath
-}
-
-func (h *objectHandler) Handle(ctx context.Context, r slog.Record) error {
-	return h.next().Handle(ctx, r)
-}
-
-func (h *objectHandler) Enabled(ctx context.Context, level slog.Level) bool {
-	if h.o.peer() != nil { // the real object decides, as each record reaches it
-		return true
-	}
-	if lowest, ok := Service[ownLevel](h.o); ok {
-		return level >= lowest.Level()
-	}
-	return h.base.Enabled(ctx, level)
-}
-
-func (h *objectHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return &objectHandler{base: h.next().WithAttrs(attrs), o: h.o}
-}
-
-func (h *objectHandler) WithGroup(name string) slog.Handler {
-	return &objectHandler{base: h.next().WithGroup(name), o: h.o}
 }

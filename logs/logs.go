@@ -138,7 +138,8 @@ func (l *Log) drain() {
 		batch, lines, skipped, awaited := l.queued, l.lines, l.skipped, l.patience > 0
 		if lines == 0 {
 			close(l.finished)
-			if l.finished = nil; cap(l.queued)+cap(l.spare) > smallBatch {
+			l.finished = nil
+			if cap(l.queued)+cap(l.spare) > MaxQueued { // more than a busy log needs; the writer had stalled
 				l.queued, l.spare = nil, nil
 			}
 			l.mu.Unlock()

@@ -115,7 +115,7 @@ func appendTime(b []byte, t time.Time) []byte {
 
 // appendWord appends s, in quotes unless it is plainly one word.
 func appendWord(b []byte, s string) []byte {
-	special := func(r rune) bool { return r == ' ' || r == '=' || r == '"' || !strconv.IsPrint(r) }
+	special := func(r rune) bool { return r <= ' ' || r == '=' || r == '"' || r > '~' && !strconv.IsPrint(r) }
 	if s == "" || strings.ContainsFunc(s, special) {
 		return strconv.AppendQuote(b, s)
 	}

@@ -36,3 +36,23 @@ func TestLogLevelOfASubtree(t *testing.T) {
 		}
 	}
 }
+
+func TestLoggerFollowsItsObject(t *testing.T) {
+	root, o := kin.NewRoot(), kin.New[kin.Container]()
+	defer kin.Close(t.Context(), root)
+	var first, second strings.Builder
+	kin.Provide(root, slog.New(slog.NewTextHandler(&first, nil)))
+	kin.Logger(o).Debug("before it has a path")
+	if err := kin.Add(t.Context(), root, "o", o); err != nil {
+		t.Fatal(err)
+	}
+	kin.Logger(o).Info("one")
+	if n := testing.AllocsPerRun(10, func() { kin.Logger(o).Debug("off") }); n != 0 {
+		t.Errorf("a call at a level that is off made %v allocations", n)
+	}
+	kin.Provide(root, slog.New(slog.NewTextHandler(&second, nil)))
+	kin.Logger(o).Info("two")
+	if !strings.HasSuffix(first.String(), "msg=one path=/o\n") || !strings.HasSuffix(second.String(), "msg=two path=/o\n") {
+		t.Errorf("the first logger got %q, and the second %q", &first, &second)
+	}
+}
