@@ -5,6 +5,8 @@ package jobs
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
+	"reflect"
 	"testing"
 	"time"
 
@@ -95,16 +97,26 @@ func BenchmarkAppendWatched(b *testing.B) {
 	})
 }
 
-// BenchmarkRemoveWatched empties a watched list from its front.
-func BenchmarkRemoveWatched(b *testing.B) {
+// removeWatched empties a watched list, in the order that arrange gives its items.
+func removeWatched(b *testing.B, arrange func(parts []*worker)) {
 	once(b, 1000, func(b *testing.B, n int) job {
-		w, _ := watchedList(b)
+		w, changes := watchedList(b)
 		parts := appendParts(w, n)
+		arrange(parts)
 		return func(int) {
 			for _, part := range parts {
 				check(kin.Remove(ctx, part))
 			}
+			expect(b, "changes", *changes, 2*n)
 		}
+	})
+}
+
+func BenchmarkRemoveWatched(b *testing.B) { removeWatched(b, func([]*worker) {}) }
+
+func BenchmarkRemoveWatchedAtRandom(b *testing.B) {
+	removeWatched(b, func(parts []*worker) {
+		rand.New(rand.NewPCG(1, 2)).Shuffle(len(parts), reflect.Swapper(parts))
 	})
 }
 
