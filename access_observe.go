@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/kin/kin/internal/bridge"
 )
 
 // Observing by name reaches any property, and follows key paths through links and
@@ -18,7 +20,11 @@ import (
 // follows them as they change. Values are what Get[any] returns, and nil where
 // the path leads nowhere or the value cannot be read. They must not be changed.
 func Observe(obj Instance, path string, f func(old, now any), opts ...ObserveOption) (cancel func(), err error) {
-	o := handle(obj)
+	return handle(obj).observe(path, false, f, opts)
+}
+
+// observe is Observe, which if brief may give a [bridge.LongList] for a list.
+func (o *Object) observe(path string, brief bool, f func(old, now any), opts []ObserveOption) (cancel func(), err error) {
 	if p := o.peer(); p != nil {
 		if err := o.canFollow(p, path); err != nil {
 			return nil, err
@@ -38,7 +44,7 @@ func Observe(obj Instance, path string, f func(old, now any), opts ...ObserveOpt
 	if holder, name := o.followKeyPath(path, nil); holder != nil && isPath && holder.declared(name) == nil && ChildOf(holder, name) == nil {
 		return nil, holder.noProperty(name)
 	}
-	t := &tracker{from: o, path: path}
+	t := &tracker{from: o, path: path, brief: brief}
 	t.source, t.turn.Source, t.equal = &t.value, t, equalDeeply
 	t.turn.Hold() // so that no round overlaps the first reading
 	defer t.turn.Resume()
@@ -64,10 +70,14 @@ func Values(ctx context.Context, o Instance, path string) (iter.Seq[any], error)
 // its key path anew, listening to every property on the way.
 type tracker struct {
 	feed[any]
-	from   *Object
-	path   string
-	value  Var[any] // what the last round found
-	secret bool     // a member that it has listened to is secret; belongs to the goroutine that delivers
+	from  *Object
+	path  string
+	brief bool
+	value Var[any] // what the last round found
+
+	// These belong to the goroutine that delivers.
+	secret   bool // a member that it has listened to is secret
+	readings int
 
 	mu        sync.Mutex        // guards the rest
 	listening map[member]func() // with the function that stops listening
@@ -115,7 +125,7 @@ func (t *tracker) track() {
 	var found any
 	err := protect(func() error { // getters and resolve hooks are user code
 		if o, name := follow(t.from, t.path); o != nil {
-			found = o.observedValue(name)
+			found = t.read(o, name)
 		}
 		return nil
 	})
@@ -126,11 +136,17 @@ func (t *tracker) track() {
 	t.relisten(seen, false)
 }
 
-// observedValue is what Get[any] returns, or nil. But a list's items are not
-// copied, or else each append to it would cost its observers the whole list.
-func (o *Object) observedValue(name string) any {
+// read returns what Get[any] does, or nil. But a list's items are not copied, or
+// else each append to it would cost its observers the whole list.
+func (t *tracker) read(o *Object, name string) any {
+	t.readings++
 	if o.peerFor(name) == nil {
 		if holder, p, last, err := o.property(name); err == nil && p.list {
+			if t.brief {
+				if n := fieldAt[slot](p.at(holder)).lenIfEdited(); n > bridge.ShortList {
+					return bridge.LongList{Len: n, Reading: t.readings}
+				}
+			}
 			if items := holder.targets(p, last); len(items) > 0 {
 				return items
 			}

@@ -171,7 +171,7 @@ func (c *Change) relink(r *relinking, built bool) error {
 		}
 	}
 	for o := range both(c.removes, c.adds) {
-		if s := o.node.Load().slot; s != nil && (!s.prop.list || s.prop.Required && s.leastLen() <= len(c.removes)) {
+		if s := o.node.Load().slot; s != nil && (!s.prop.list || s.prop.Required && s.len() <= len(c.removes)) {
 			touch(s)
 		}
 	}

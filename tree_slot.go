@@ -30,15 +30,26 @@ type slotDetails struct {
 	listed   bool                // in its owner's node
 	items    []*Object           // never changed in place, only appended to
 	replaced map[*Object]*Object // edits to items that wait for a reader; nil drops
+	dropped  int                 // the items that those edits drop
 	trimmed  int                 // the dropped items that the array of items still holds, at most
 }
 
 func (s *slot) details() *slotDetails { return ensure(&s.more) }
 
-// leastLen is a lower bound on the number of items, which takes constant time.
-func (s *slot) leastLen() int {
+// len returns the number of items in constant time. It needs treeMu.
+func (s *slot) len() int {
 	d := s.details()
-	return len(d.items) - len(d.replaced)
+	return len(d.items) - d.dropped
+}
+
+// lenIfEdited is len while edits wait, so that reading the items may take a copy, and else 0.
+func (s *slot) lenIfEdited() int {
+	treeMu.Lock()
+	defer treeMu.Unlock()
+	if s.details().replaced == nil {
+		return 0
+	}
+	return s.len()
 }
 
 func (s *slot) label() string         { return s.owner.label() + " (" + s.prop.Name + ")" }
@@ -116,7 +127,7 @@ func (s *slot) current() []*Object {
 				items = append(items, t)
 			}
 		}
-		d.items, d.replaced, d.trimmed = items, nil, 0
+		d.items, d.replaced, d.dropped, d.trimmed = items, nil, 0, 0
 	}
 	return d.items
 }
@@ -140,7 +151,7 @@ func (d *slotDetails) trim() bool {
 	if n < len(d.replaced) || d.trimmed+n > len(items) {
 		return false
 	}
-	d.items, d.replaced, d.trimmed = items, nil, d.trimmed+n
+	d.items, d.replaced, d.dropped, d.trimmed = items, nil, 0, d.trimmed+n
 	return true
 }
 
@@ -252,7 +263,11 @@ func (e *edit) swapOwned(s *slot, old, child *Object) {
 		if d.replaced == nil {
 			d.replaced = map[*Object]*Object{}
 		}
-		if d.replaced[old] = child; len(d.replaced) > len(d.items)/2 {
+		d.replaced[old] = child
+		if child == nil {
+			d.dropped++
+		}
+		if max(len(d.replaced), d.dropped) > len(d.items)/2 {
 			s.current()
 		}
 	}
@@ -274,7 +289,9 @@ func (o *Object) clearWeakLinks() {
 // dropLink takes every link to t out of a slot.
 func (e *edit) dropLink(s *slot, t *Object) {
 	if s.prop.weak && s.prop.list { // in constant time, as its targets may all go one by one
-		delete(t.node.Load().holders, s)
+		holders := t.node.Load().holders
+		s.details().dropped += holders[s] - 1 // swapOwned counts one of the links
+		delete(holders, s)
 		e.swapOwned(s, t, nil)
 	} else {
 		e.replace(s, slices.DeleteFunc(slices.Clone(s.current()), func(o *Object) bool { return o == t }))

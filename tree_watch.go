@@ -5,6 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/kin/kin/internal/bridge"
 	"github.com/kin/kin/internal/ordered"
 )
 
@@ -25,6 +26,8 @@ const (
 
 	propertiesChanged // an object gained or lost one of its own
 	watchBegan        // for each object that was there before the watch
+
+	briefLists EventKind = bridge.BriefLists // no event, but how a watch reports values
 )
 
 // An Event is a change that [Watch] reports.
@@ -200,14 +203,14 @@ func (w *watcher) observeValues(o *Object) {
 			continue
 		}
 		secret := p.secret()
-		cancel, err := Observe(o, p.Name, func(old, now any) {
+		cancel, err := o.observe(p.Name, w.kinds&briefLists != 0, func(old, now any) {
 			if secret {
 				old, now = nil, nil
 			}
 			if !w.closed.Load() {
 				w.f(Event{Kind: ValueChanged, Object: o, Path: Path(o), Property: p.Name, Old: old, Now: now})
 			}
-		})
+		}, nil)
 		if err == nil { // else it has just been removed
 			w.observed[o] = append(w.observed[o], cancel)
 		}

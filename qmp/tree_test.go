@@ -1,6 +1,7 @@
 package qmp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -333,10 +334,45 @@ func FuzzCommands(f *testing.F) {
 
 type shelf struct {
 	kin.Object
-	Items kin.Links[*kin.Object] `kin:"items"`
+	Items kin.Links[*kin.Object]    `kin:"items"`
+	Parts kin.Children[*kin.Object] `kin:"parts"`
+	Seen  kin.Links[*kin.Object]    `kin:"seen,weak"`
 }
 
 var _ = kin.Define[shelf]("shelf", nil)
+
+func TestSubtreeWatchCountsRemovalsFromALongList(t *testing.T) {
+	h, s := newHost(t), kin.New[shelf]()
+	h.add("shelf", s)
+	var parts []kin.Instance
+	for i := range maxWatchedItems + 3 {
+		parts = append(parts, kin.New[kin.Container]())
+		if err := kin.Add(t.Context(), s, "parts[*]", parts[i]); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := s.Seen.Set(slices.Concat(parts, parts)...); err != nil {
+		t.Fatal(err)
+	}
+	watch := must(h.client.Watch(t.Context(), WatchArgs{Path: "/", Subtree: true}))
+	for i, want := range []string{"parts 102 0, seen 204 0", "parts 101 0, seen 202 0", "parts 0 100, seen 200 0"} {
+		if err := kin.Remove(t.Context(), parts[50+i]); err != nil {
+			t.Fatal(err)
+		}
+		var got []string
+		for len(got) < 2 {
+			if c := must(watch.Next(t.Context())); c.Kind == ChangeValue {
+				got = append(got, fmt.Sprint(c.Name, " ", c.Length, " ", len(cmp.Or(c.Value, new(visit.Node)).Items)))
+				if c.Old != nil {
+					t.Errorf("the old value of %s was %s", c.Name, h.show(c.Old))
+				}
+			}
+		}
+		if slices.Sort(got); strings.Join(got, ", ") != want {
+			t.Errorf("got the lengths and items %q, want %q", got, want)
+		}
+	}
+}
 
 func TestSubtreeWatchCountsALongList(t *testing.T) {
 	h, s := newHost(t, "lamp,id=a", "lamp,id=b"), kin.New[shelf]()

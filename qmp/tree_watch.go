@@ -7,12 +7,13 @@ import (
 	"slices"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/internal/bridge"
 	"github.com/kin/kin/visit"
 )
 
 // maxWatchedItems is the longest list of objects that a watch of a subtree spells
 // out. Without a limit, filling a list would send the square of its length.
-const maxWatchedItems = 100
+const maxWatchedItems = bridge.ShortList
 
 // A sender queues the changes of one watch. It never blocks.
 type sender struct {
@@ -56,7 +57,7 @@ func (t tree) watch(ctx context.Context, a watchArgs) (Empty, error) {
 	var cancels []func()
 	switch {
 	case a.Subtree:
-		cancels = append(cancels, kin.Watch(o, kin.Added|kin.Removed|kin.StateChanged|kin.ValueChanged|kin.HealthChanged, send.event))
+		cancels = append(cancels, kin.Watch(o, kin.Added|kin.Removed|kin.StateChanged|kin.ValueChanged|kin.HealthChanged|bridge.BriefLists, send.event))
 	case a.Health:
 		cancels = append(cancels, watchHealth(o, send))
 	case a.Property != "":
@@ -170,7 +171,9 @@ func (send sender) event(e kin.Event) {
 	case kin.HealthChanged:
 		send.change(Change{Kind: ChangeHealth, Path: e.Path, Health: healthInEvent(e)}, nil)
 	case kin.ValueChanged:
-		if items, _ := e.Now.([]*kin.Object); len(items) > maxWatchedItems {
+		if list, ok := e.Now.(bridge.LongList); ok {
+			send.change(Change{Kind: ChangeValue, Path: e.Path, Name: e.Property, Length: list.Len}, nil)
+		} else if items, _ := e.Now.([]*kin.Object); len(items) > maxWatchedItems {
 			send.change(Change{Kind: ChangeValue, Path: e.Path, Name: e.Property, Length: len(items), Splice: spliceOf(e.Old, items)}, nil)
 		} else if !send.events.dropIfFull() { // before the old value is encoded
 			send.value(e.Object, e.Property, oldValue(e), e.Now)
@@ -220,6 +223,8 @@ func oldValue(e kin.Event) *visit.Node {
 	}
 	gone := func(o *kin.Object) bool { return kin.Root(o) != kin.Root(e.Object) }
 	switch old := e.Old.(type) {
+	case bridge.LongList:
+		return nil
 	case kin.Instance:
 		if gone(kin.ObjectOf(old)) {
 			return nil

@@ -57,7 +57,7 @@ type Change struct {
 	Value   *visit.Node // the new value or the signal's data; nil if secret or unreadable
 	Old     *visit.Node // the value before, likewise; only a watch of a subtree gives it
 	Length  int         `kin:",optional"` // in place of Value, of a list that is too long for a subtree's watch
-	Splice  *Splice     // how that list changed, if that is short to say
+	Splice  *Splice     // how that list changed, if that is known and short to say
 	Type    string      `kin:",optional"` // of an added or removed object
 	State   string      `kin:",optional"`
 	Health  *Health

@@ -114,10 +114,10 @@ func removeWatched(b *testing.B, arrange func(parts []*worker)) {
 
 func BenchmarkRemoveWatched(b *testing.B) { removeWatched(b, func([]*worker) {}) }
 
-func BenchmarkRemoveWatchedAtRandom(b *testing.B) {
-	removeWatched(b, func(parts []*worker) {
-		rand.New(rand.NewPCG(1, 2)).Shuffle(len(parts), reflect.Swapper(parts))
-	})
+func BenchmarkRemoveWatchedAtRandom(b *testing.B) { removeWatched(b, shuffle) }
+
+func shuffle(parts []*worker) {
+	rand.New(rand.NewPCG(1, 2)).Shuffle(len(parts), reflect.Swapper(parts))
 }
 
 // watchRemotely watches the whole tree, as the inspector does.
@@ -143,6 +143,22 @@ func BenchmarkAppendWatchedRemotely(b *testing.B) {
 		return func(int) {
 			for i := range n {
 				addWorker(w, fmt.Sprintf("parts[%d]", i))
+				awaitValue(watch, "parts")
+			}
+		}
+	})
+}
+
+// BenchmarkRemoveWatchedRemotely empties a list in a random order, and waits for the client to hear of each item.
+func BenchmarkRemoveWatchedRemotely(b *testing.B) {
+	once(b, 2000, func(b *testing.B, n int) job {
+		h := newHost(b)
+		parts := appendParts(addWorker(h.root, "w"), n)
+		shuffle(parts)
+		watch := watchRemotely(b, qmp.NewServer(h.root))
+		return func(int) {
+			for _, part := range parts {
+				check(kin.Remove(ctx, part))
 				awaitValue(watch, "parts")
 			}
 		}
