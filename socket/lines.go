@@ -43,19 +43,27 @@ func Lines(o kin.Instance, network, address string, handle func(ctx context.Cont
 
 // Batches is [Lines] for a busy input. Each call has lines that arrived together, up
 // to 4 KiB of them, so that one [kin.Link.Use] can serve them all. It never waits
-// for more. An error or panic of handle is logged, and no line is given again.
+// for more.
+//
+// An error or panic of handle is logged. The lines that it leaves come in another
+// call, unless it has taken none. So return when the target refuses a line: if the
+// target has crashed, the next Use brings the others to its successor.
 func Batches(o kin.Instance, network, address string, handle func(context.Context, Batch) error) (net.Addr, error) {
 	return lineHandler{handle, maxBatch, kin.Logger(o)}.listen(o, network, address)
 }
 
 // A Batch is whole lines, as they arrived. It is valid only during the call that is given it.
-type Batch []byte
+type Batch struct {
+	text  []byte
+	taken *int // bytes
+}
 
-// Lines yields each line that is not empty, without its end.
+// Lines takes each line that is not empty, and yields it without its end.
 func (b Batch) Lines() iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
-		for line := range bytes.Lines(b) {
+		for line := range bytes.Lines(b.text[*b.taken:]) {
 			end := len(line)
+			*b.taken += end
 			if line[end-1] == '\n' {
 				end--
 			}
@@ -103,10 +111,11 @@ func (h lineHandler) deliver(text []byte, from net.Addr) (rest []byte) {
 	if length > h.most {
 		length = cmp.Or(bytes.LastIndexByte(text[:h.most], '\n')+1, bytes.IndexByte(text, '\n')+1, length)
 	}
-	if err := errs.Protect(func() error { return h.handle(context.Background(), text[:length]) }); err != nil {
+	b := Batch{text[:length], new(int)}
+	if err := errs.Protect(func() error { return h.handle(context.Background(), b) }); err != nil {
 		h.drop(from, err)
 	}
-	return text[length:]
+	return text[cmp.Or(*b.taken, length):]
 }
 
 func (h lineHandler) drop(from net.Addr, err error) {

@@ -2,6 +2,7 @@ package socket
 
 import (
 	"context"
+	"errors"
 	"strconv"
 	"strings"
 	"sync"
@@ -39,12 +40,34 @@ func TestLinesThatHaveArrivedPassToTheSuccessor(t *testing.T) {
 	f.expect("new buffered")
 }
 
+func TestFailureInABatchCostsOneLine(t *testing.T) {
+	eachNetwork(t, func(f *fixture, network, address string) {
+		s := f.add("s", f.server(func(s *server) (err error) {
+			s.addr, err = Batches(s, network, address, func(_ context.Context, b Batch) error {
+				for line := range b.Lines() {
+					switch string(line) {
+					case "refuse":
+						return errors.New("refused")
+					case "panic":
+						panic("oops")
+					}
+					f.lines <- string(line)
+				}
+				return nil
+			})
+			return err
+		}))
+		f.send(f.dial(s.addr), "a\nrefuse\nb\npanic\nc\n")
+		f.expect("a", "b", "c")
+	})
+}
+
 func TestBatches(t *testing.T) {
 	eachNetwork(t, func(f *fixture, network, address string) {
 		s := f.add("s", f.server(func(s *server) (err error) {
 			s.addr, err = Batches(s, network, address, func(_ context.Context, b Batch) error {
-				if len(b) > maxBatch {
-					f.Errorf("a batch has %d bytes", len(b))
+				if len(b.text) > maxBatch {
+					f.Errorf("a batch has %d bytes", len(b.text))
 				}
 				for line := range b.Lines() {
 					f.lines <- string(line)

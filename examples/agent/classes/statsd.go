@@ -47,6 +47,7 @@ func (in *StatsdInput) receive(ctx context.Context, batch socket.Batch) error {
 				failures = append(failures, err)
 			} else if err := out.Push(ctx, m); err != nil {
 				failures = append(failures, err)
+				break // the other lines come again, for a successor if out has crashed
 			}
 		}
 		in.Lines.Add(count)
