@@ -114,6 +114,9 @@ func (c *Change) startStop(ctx context.Context, dr *drain) (started bool) {
 		treeMu.Lock()
 		n.swapped = over
 		o.flags.Or(flagStopped)
+		for _, d := range dr.departures { // a call inside o may be waiting for one
+			d.o.endRepairWait()
+		}
 		treeMu.Unlock()
 		if !c.tree.awaitFor(ctx, dr.limit, func() bool { return n.departure == nil || n.departure.users() <= 0 }) {
 			return false

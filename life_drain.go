@@ -29,6 +29,7 @@ type tree struct {
 	drains    map[*drain]struct{}   // that have objects left
 	occupied  map[string]*departure // of exclusive objects that were removed in service, by path
 	unhealthy map[*Object]struct{}
+	repairs   map[*Object]repairWait
 	running   int           // steps, but for those that have overrun
 	progress  chan struct{} // closed, if not nil, when a wait may be over
 	closing   bool          // it takes no more changes
@@ -197,6 +198,7 @@ func (dr *drain) unpinLater() {
 func (w *walk) begin(dr *drain) {
 	dr.begun = true
 	for _, d := range dr.departures {
+		d.o.endRepairWait()
 		w.wake(d)
 	}
 }

@@ -90,6 +90,7 @@ func sameCause(a, b error) bool { return a == nil || b == nil || a.Error() == b.
 // Fail marks o as failed, as an error or panic of one of its goroutines does. It
 // stays so, and in service, until it is replaced; a [Change] then stops it before
 // its successor starts, as if it were exclusive, and does not bring it back.
+// If a host is about to do that, [Link.Use] waits for the successor.
 // Fail does nothing with a nil cause, or to an object that has been removed.
 func Fail(obj Instance, cause error) {
 	if o := handle(obj); cause != nil {
@@ -120,6 +121,7 @@ func (o *Object) log(message string, err error) {
 
 func (o *Object) setCondition(condition Condition, cause error) (was Condition, changed bool) {
 	o.ensureNode()
+	repairing := condition == Failed && o.repairIsNear()
 	e := lockTree()
 	defer e.unlock()
 	h := HealthOf(o)
@@ -129,6 +131,9 @@ func (o *Object) setCondition(condition Condition, cause error) (was Condition, 
 	}
 	if was != condition {
 		h.Since = time.Now()
+		if repairing {
+			o.beginRepairWait()
+		}
 	}
 	h.Condition, h.Cause = condition, cause
 	e.setHealth(o, h)

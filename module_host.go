@@ -188,6 +188,9 @@ func (seam) Acquire(ctx context.Context, o *Object, name string, item *Object, w
 	switch {
 	case item != nil:
 		for slices.Contains(s.snapshot(), item) && err == nil {
+			if s.outlastRepair(ctx, item) {
+				continue
+			}
 			if item.acquireThrough(ctx, s) {
 				return []*Object{item}, nil
 			}

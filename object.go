@@ -140,6 +140,7 @@ const (
 	flagQuiet                      // it is stopped for the sake of state, and so briefly that even Acquire waits
 	flagPlugged                    // see SetPlugged
 	flagShadow                     // it stands for an object of its peer's
+	flagRepair                     // it has failed and is about to be rebuilt, so Use waits
 )
 
 // StateOf returns the current state of o.

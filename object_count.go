@@ -186,7 +186,7 @@ func (o *Object) acquire() bool {
 // acquireCentrally is the quick way of acquire for a count that is not striped.
 func (o *Object) acquireCentrally() bool {
 	word := o.refs.Load()
-	return word > 0 && o.flags.Load()&flagStriped == 0 && o.refs.CompareAndSwap(word, word+1)
+	return word > 0 && o.flags.Load()&(flagStriped|flagRepair) == 0 && o.refs.CompareAndSwap(word, word+1)
 }
 
 // acquireStripe is the quick way for one that is. It returns the stripe that it counted on, or nil.
@@ -330,11 +330,11 @@ func (o *Object) inService() bool {
 // collided stripes the count of an object in service, once another processor has
 // been seen to write to it. It waits for nothing, as there will be a next time.
 func (o *Object) collided() {
-	if o.has(flagStriped) || !o.inService() || !treeMu.TryLock() {
+	if o.has(flagStriped|flagRepair) || !o.inService() || !treeMu.TryLock() {
 		return
 	}
 	defer treeMu.Unlock()
-	if !o.has(flagStriped) && o.inService() {
+	if !o.has(flagStriped|flagRepair) && o.inService() {
 		o.node.annex.Load().stripes.Store(lockfree.NewStripes())
 		o.flags.Or(flagStriped)
 	}

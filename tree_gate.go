@@ -96,6 +96,9 @@ func (s *slot) awaitOne(ctx context.Context) (*Object, error) {
 		if o == nil {
 			return nil, s.noTarget()
 		}
+		if s.outlastRepair(ctx, o) {
+			continue
+		}
 		if o.acquireThrough(ctx, s) {
 			return o, nil
 		}
@@ -133,19 +136,30 @@ func (s *slot) awaitTarget(ctx context.Context, t *Object) error {
 	if down {
 		return s.error(errorf(ErrNoTarget, "its target %s is down", t.label()))
 	}
-	for swapped != nil {
+	if swapped == nil {
+		return nil
+	}
+	if err := awaitGate(ctx, swapped); err != nil {
+		return s.error(fmt.Errorf("waiting for %s to be replaced: %w", t.label(), err))
+	}
+	return nil
+}
+
+// awaitGate waits for a gate to open. A goroutine that has been cancelled goes on
+// waiting for as long as kin waits for it.
+func awaitGate(ctx context.Context, opened <-chan struct{}) error {
+	for {
 		select {
-		case <-swapped:
+		case <-opened:
 			return nil
 		case <-ctx.Done():
 		}
 		cause, ok := context.Cause(ctx).(unrealized)
 		if !ok {
-			return s.error(fmt.Errorf("waiting for %s to be replaced: %w", t.label(), ctx.Err()))
+			return ctx.Err()
 		}
 		ctx = cause.patience
 	}
-	return nil
 }
 
 // An unrealized is the cause with which a goroutine's context is cancelled.

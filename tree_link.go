@@ -41,17 +41,17 @@ func (l *single[T]) Get() T {
 // f returns, whatever happens to the link. With no target, or one that is down,
 // the error is [ErrNoTarget].
 //
-// While an exclusive target is being swapped, Use waits for its successor. Only
-// that wait heeds ctx, so a goroutine that has been cancelled can still deliver
-// what it has in hand. For the same reason, the context of [Go] ends the wait
-// only once the goroutine has overstayed its deadline.
+// While an exclusive target is being swapped, or a failed one is about to be
+// rebuilt, Use waits for its successor. Only that wait heeds ctx, so a goroutine
+// that has been cancelled can still deliver what it has in hand. For the same reason,
+// the context of [Go] ends the wait only once the goroutine has overstayed its deadline.
 func (l *single[T]) Use(ctx context.Context, f func(T) error) error {
 	var stripe *lockfree.Stripe
 	o := l.one.Load()
 	held := o != nil && o.acquireCentrally()
 	if o != nil && !held {
 		stripe = o.acquireStripe()
-		held = stripe != nil || o.acquireSlow()
+		held = stripe != nil
 	}
 	if !held {
 		var err error

@@ -79,6 +79,9 @@ func (l *several[T]) UseOne(ctx context.Context, choose func(Snapshot[T]) int, f
 			return l.noTarget()
 		}
 		o := items.Object(i)
+		if l.outlastRepair(ctx, o) {
+			continue
+		}
 		if o.acquireThrough(ctx, &l.slot) {
 			defer o.Release()
 			return f(items.At(i))
@@ -244,12 +247,13 @@ func (l *itemList) spread() {
 
 // openList joins the published list, opening it if all its items are in service.
 func (s *slot) openList(l *itemList) bool {
-	if slices.ContainsFunc(l.objects, func(o *Object) bool { return !o.inService() }) {
+	unready := func(o *Object) bool { return !o.inService() || o.has(flagRepair) }
+	if slices.ContainsFunc(l.objects, unready) {
 		return false
 	}
 	treeMu.Lock()
 	defer treeMu.Unlock()
-	if s.details().many.Load() != l || slices.ContainsFunc(l.objects, func(o *Object) bool { return !o.inService() }) {
+	if s.details().many.Load() != l || slices.ContainsFunc(l.objects, unready) {
 		return false
 	}
 	if !l.open {
@@ -358,6 +362,11 @@ func (s *slot) awaitAll(ctx context.Context) (held *itemList, down, err error) {
 	}
 	all := s.published()
 	for wanted := all; ; {
+		if slices.ContainsFunc(wanted.objects, func(o *Object) bool { return s.outlastRepair(ctx, o) }) {
+			all = s.published()
+			wanted, down = all, nil
+			continue
+		}
 		held, missed := s.acquireList(ctx, wanted)
 		if missed == nil {
 			return held, down, nil

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/internal/bridge"
 )
 
 // builders holds what was given to Supervise.
@@ -248,4 +249,5 @@ func noteFailedRestart(o *kin.Object, err error) {
 		first = earlier.first
 	}
 	kin.Fail(o, restartError{first, err})
+	kin.Seam(bridge.Key{}).RepairFailed(o)
 }

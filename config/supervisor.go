@@ -8,12 +8,15 @@ import (
 	"time"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/internal/bridge"
 )
 
 // The pause before a restart doubles from firstPause to longestPause. It starts
-// over once the object has stayed up for stayUp.
+// over once the object has stayed up for stayUp. Callers of the object wait out a
+// pause that is at most briefPause.
 const (
 	firstPause   = 100 * time.Millisecond
+	briefPause   = 2 * time.Second
 	longestPause = 30 * time.Second
 	stayUp       = 10 * time.Second
 )
@@ -32,7 +35,10 @@ type supervisor struct {
 // A repair is the care of one path. Its channels have room for one signal.
 type repair struct {
 	failed, reset chan struct{}
-	due           time.Time // of the next attempt, or zero; guarded by the supervisor's mu
+
+	// Guarded by the supervisor's mu.
+	due   time.Time     // of the next attempt, or zero
+	pause time.Duration // before that attempt, or with none planned before the next
 }
 
 func signal(c chan struct{}) {
@@ -46,6 +52,7 @@ func (m *Manager) startSupervisor() {
 	ctx, stop := context.WithCancel(context.Background())
 	s := &supervisor{m: m, ctx: ctx, repairs: map[string]*repair{}}
 	m.supervisor = s
+	kin.Provide[bridge.Supervisor[*kin.Object]](m.root, s)
 	unwatch := kin.Watch(m.root, kin.HealthChanged, func(e kin.Event) {
 		if e.Health.Condition == kin.Failed {
 			s.notice(e.Object)
@@ -95,6 +102,19 @@ func (s *supervisor) notice(o *kin.Object) {
 	}
 }
 
+// RepairsSoon makes s a [bridge.Supervisor].
+func (s *supervisor) RepairsSoon(o *kin.Object) bool {
+	unit, automatic := s.m.record.Load().unitOf(o)
+	if !automatic || s.ctx.Err() != nil {
+		return false
+	}
+	path := kin.Path(unit)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	r := s.repairs[path]
+	return r == nil || r.pause <= briefPause
+}
+
 // tend has attempt called after the pause that is due under this key, and again until it succeeds.
 func (s *supervisor) tend(key string, attempt func(context.Context) error) {
 	s.mu.Lock()
@@ -113,7 +133,8 @@ func (s *supervisor) tend(key string, attempt func(context.Context) error) {
 
 func (s *supervisor) run(key string, r *repair, attempt func(context.Context) error) {
 	for pause := firstPause; s.awaitFailure(key, r); {
-		s.setDue(r, time.Now().Add(pause))
+		longer := min(2*pause, longestPause)
+		s.schedule(r, time.Now().Add(pause), pause)
 		select {
 		case <-s.ctx.Done():
 			return
@@ -123,7 +144,7 @@ func (s *supervisor) run(key string, r *repair, attempt func(context.Context) er
 			continue
 		case <-time.After(pause):
 		}
-		s.setDue(r, time.Time{})
+		s.schedule(r, time.Time{}, longer)
 		select {
 		case <-r.failed: // this attempt answers it
 		default:
@@ -133,7 +154,7 @@ func (s *supervisor) run(key string, r *repair, attempt func(context.Context) er
 			signal(r.failed)
 		}
 		if !errors.Is(err, errYielded) && !errors.Is(err, kin.ErrBusy) {
-			pause = min(2*pause, longestPause)
+			pause = longer
 		}
 	}
 }
@@ -161,10 +182,10 @@ func (s *supervisor) awaitFailure(key string, r *repair) bool {
 	}
 }
 
-func (s *supervisor) setDue(r *repair, due time.Time) {
+func (s *supervisor) schedule(r *repair, due time.Time, pause time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	r.due = due
+	r.due, r.pause = due, pause
 }
 
 func (s *supervisor) due(key string) time.Time {

@@ -127,6 +127,34 @@ func TestFailedProcessIsRestarted(t *testing.T) {
 	}
 }
 
+// A bench is a caller of tools.
+type bench struct {
+	kin.Object
+	Tool kin.Link[*base.Tool] `kin:"tool"`
+}
+
+func init() { kin.Define("bench", func(c *kin.Def[bench]) { c.UserCreatable() }) }
+
+func TestCrashCostsACallerOneCall(t *testing.T) {
+	for kind, spec := range map[string]config.Module{"process": {Exec: partsProgram(t)}, "sandbox": {}} {
+		t.Run(kind, func(t *testing.T) {
+			l, _ := loadParts(t, spec)
+			f := contract.NewFixture(t)
+			f.MayLogErrors = true
+			f.Must(apply(t, config.New(f.Root, config.Options{Modules: l}), "objects: {d: {type: drill, bit: steel}, b: {type: bench, tool: d}}", false))
+			o, err := kin.Resolve(f.Root, "/objects/b")
+			f.Must(err)
+			b, _ := kin.As[*bench](o)
+			run := func(command string) error {
+				return b.Tool.Use(t.Context(), func(tool *base.Tool) error { _, err := f.Try(tool, command, ""); return err })
+			}
+			f.Equal(errors.Is(run("exit"), wasm.ErrFailed), true)
+			f.Must(run("fields"))
+			f.Equal(kin.HealthOf(b.Tool.Get()).Restarts, 1)
+		})
+	}
+}
+
 func toolAt(f *contract.Fixture, path string) *base.Tool {
 	o, err := kin.Resolve(f.Root, path)
 	f.Must(err)

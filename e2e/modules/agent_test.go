@@ -196,6 +196,20 @@ func TestKilledProcessComesBack(t *testing.T) {
 	}
 }
 
+func TestCrashLosesNoBacklog(t *testing.T) {
+	a := startAgent(t)
+	killed := a.plugin()
+	must(t, syscall.Kill(killed, syscall.SIGKILL))
+	contract.Eventually(t, "the plugin has gone", func() bool { return status(killed) == nil })
+	const backlog = 2000
+	_, err := fmt.Fprint(a.input, strings.Repeat("backlog:1|c\n", backlog), "last:1|c\n")
+	must(t, err)
+	contract.Eventually(t, "the last metric has arrived", func() bool { return a.count("last") > 0 })
+	if n := a.count("backlog"); n < backlog-1 { // the first call may be the one that finds it gone
+		t.Errorf("%d of %d metrics arrived", n, backlog)
+	}
+}
+
 func TestIdleProcessRestsAndDiesWithItsHost(t *testing.T) {
 	a := startAgent(t)
 	a.send("one")

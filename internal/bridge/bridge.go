@@ -191,6 +191,12 @@ const (
 	Questions
 )
 
+// A Supervisor is the service of a tree whose failed objects are rebuilt.
+type Supervisor[Object any] interface {
+	// RepairsSoon reports whether an object that failed now would be rebuilt in a moment.
+	RepairsSoon(Object) bool
+}
+
 // Buses is what changes and loads need of package device.
 type Buses[Object any] interface {
 	// Join runs the plug hooks of a bus for a device that is in service.

@@ -103,12 +103,19 @@ func (m *Module) about(ctx context.Context, o *kin.Object, f func(turn, *shadow)
 	if err := s.failure(); err != nil {
 		return fmt.Errorf("init: %w", err)
 	}
-	return s.guest.call(ctx, func(t turn) error {
+	err := s.guest.call(ctx, func(t turn) error {
 		if !s.settled.Load() || slices.ContainsFunc(s.mirrors, (*mirror).stale) {
 			t.edit(func(e *edit) { e.refresh(s, true) })
 		}
 		return f(t, s)
 	})
+	if err != nil {
+		// The caller may hear of a crash before Stopped does. Its next call must find o failed, and so wait.
+		if cause := s.guest.transport.Err(); errors.Is(cause, boundary.ErrFailed) {
+			s.fail(cause)
+		}
+	}
+	return err
 }
 
 func (c class) goUp(ctx context.Context, o *kin.Object, phase bridge.Phase, old *kin.Object) error {

@@ -65,7 +65,7 @@ func (g *guest) Stopped(cause error) {
 	g.lent.forget()
 	for _, s := range shadows {
 		if s.own() {
-			g.failObject(s, cause)
+			s.fail(cause)
 		}
 		for range s.held {
 			s.object.Release()
@@ -167,9 +167,15 @@ func (m *Module) running() *guest {
 	return m.current.Load()
 }
 
-// failObject marks an object whose guest has gone, for whoever can rebuild it.
-func (g *guest) failObject(s *shadow, cause error) {
-	g.orphans.Add(1)
-	kin.Defer(s.object, func() error { g.orphans.Add(-1); return nil })
+// fail marks an object whose guest has gone, for whoever can rebuild it.
+func (s *shadow) fail(cause error) {
+	if kin.HealthOf(s.object).Condition == kin.Failed && s.orphaned.Load() {
+		return
+	}
+	g := s.guest
+	if !s.orphaned.Swap(true) {
+		g.orphans.Add(1)
+		kin.Defer(s.object, func() error { g.orphans.Add(-1); return nil })
+	}
 	kin.Fail(s.object, g.blame(cause))
 }

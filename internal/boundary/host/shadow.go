@@ -13,15 +13,16 @@ import (
 // A shadow is the host's record of an object that the guest has a stand-in for.
 // It holds no reference but those that the guest has taken.
 type shadow struct {
-	guest   *guest
-	handle  uint32
-	object  *kin.Object
-	class   int                   // in the manifest
-	base    *kin.Class            // for an object of the module's own, its nearest ancestor that is not
-	mirrors []*mirror             // fixed once it is bound
-	settled atomic.Bool           // it is realized, and the guest knows that and its plain fields
-	gone    atomic.Bool           // it is the module's, and out of service for good
-	initErr atomic.Pointer[error] // from a hook that has no way to fail
+	guest    *guest
+	handle   uint32
+	object   *kin.Object
+	class    int                   // in the manifest
+	base     *kin.Class            // for an object of the module's own, its nearest ancestor that is not
+	mirrors  []*mirror             // fixed once it is bound
+	settled  atomic.Bool           // it is realized, and the guest knows that and its plain fields
+	gone     atomic.Bool           // it is the module's, and out of service for good
+	orphaned atomic.Bool           // its guest has failed
+	initErr  atomic.Pointer[error] // from a hook that has no way to fail
 
 	// Guarded by guest.tables.
 	bound bool
