@@ -58,7 +58,7 @@ func init() {
 		c.OnDrained(func(o *Outbox, ctx context.Context) error {
 			return kin.Successor(ctx, o, func(next *Outbox) error {
 				if next == nil {
-					return o.send(ctx) // removal or shutdown; ctx has the deadline
+					return o.send(ctx) // ctx has the deadline
 				}
 				return next.Push(o.queue...)
 			})
