@@ -1,19 +1,23 @@
 package main
 
 import (
-	"bufio"
-	"io"
+	"bytes"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/kin/kin/kintest"
 )
 
 func TestReminder(t *testing.T) {
-	tree := kintest.NewTree(t)
-	r, w := io.Pipe()
-	defer r.Close()
-	kintest.Add[Reminder](tree, "r", kintest.Props{"text": "stretch", "out": kintest.Fake(tree, w)})
-	if line, _ := bufio.NewReader(r).ReadString('\n'); line != "stretch\n" {
-		t.Errorf("got %q", line)
-	}
+	synctest.Test(t, func(t *testing.T) {
+		tree := kintest.NewTree(t)
+		var out bytes.Buffer
+		kintest.Add[Reminder](tree, "r", kintest.Props{"text": "stretch", "every": "1h", "out": kintest.Fake(tree, &out)})
+		time.Sleep(150 * time.Minute)
+		synctest.Wait()
+		if got := out.String(); got != "stretch\nstretch\n" {
+			t.Errorf("got %q", got)
+		}
+	})
 }
