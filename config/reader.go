@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
+	"sync"
 	"unicode/utf16"
 	"unicode/utf8"
 
@@ -24,6 +25,8 @@ type parsedFile struct {
 	// Its nodes have the lines from base+1 to base+lines; see fileSet.
 	base, lines int
 	references  bool // whether it may have any
+
+	mayBeDump func() bool // see filemode.go
 }
 
 // A cost is what counts against the limits of a document.
@@ -66,7 +69,7 @@ var errFence = errors.New("this line is a Markdown fence, which is no part of th
 
 // parseFile fails, with Problems, on bad syntax or past a limit.
 func parseFile(file File, base int, others cost) (*parsedFile, error) {
-	f := &parsedFile{File: file, base: base}
+	f := &parsedFile{File: file, base: base, mayBeDump: sync.OnceValue(func() bool { return laidOutAsDump(file.Text) })}
 	r := &reader{report: report{files: fileSet{f}}, file: f, others: others}
 	text, err := toUTF8(file.Text)
 	switch {

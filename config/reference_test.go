@@ -104,7 +104,7 @@ func TestValues(t *testing.T) {
 		{`mode: 644`, "-rw-r--r--"},
 		{`mode: 384`, "-rw-------"},
 		{`mode: 0680`, "!in octal"},
-		{`mode: 400`, "-rw--w----"},
+		{`mode: 400`, "!write 0400 for octal"},
 		{`mode: "400"`, "-r--------"},
 		{`mode: {$expand: "400"}`, "!write 0400 for octal"},
 
@@ -176,14 +176,4 @@ func TestHints(t *testing.T) {
 	if hints := doc.Hints(); len(hints) != 1 || !strings.HasPrefix(hints[0].Error(), "t.yaml:3:26: /objects/a: ${...} stays as it is") {
 		t.Errorf("got %v", hints)
 	}
-}
-
-func TestAmbiguousFileMode(t *testing.T) {
-	w := newWorld(t, config.Options{})
-	plan, err := w.Apply(t.Context(), document(t, "a: {type: settings, name: n, mode: 400}", "b: {type: settings, name: n, mode: 420}"))
-	w.must(err)
-	w.expect(len(plan.Hints), 1)
-	w.contains(plan.Hints, "t.yaml:3:38: /objects/a: mode: the file mode 400 has no leading zero, so it is read as decimal, which gives 0620; write 0400")
-	w.contains(w.dump(config.JSON), `"mode": "0620"`)
-	w.checkDump()
 }
