@@ -18,8 +18,9 @@ func Properties(obj Instance) []Property {
 	o := handle(obj)
 	o.mustBeReal("list the properties of an object")
 	list := describeAll(o.allProperties(), false)
-	declared := len(list)
-	for _, child := range ChildrenOf(o) {
+	declared, children := len(list), ChildrenOf(o)
+	list = slices.Grow(list, len(children))
+	for _, child := range children {
 		name, i := Name(child), -1
 		if o.declared(name) != nil {
 			i = slices.IndexFunc(list[:declared], func(p Property) bool { return p.Name == name })

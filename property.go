@@ -214,9 +214,9 @@ func (p Property) Decode(value any) (any, error) {
 }
 
 func describeAll(props []*property, signals bool) (list []Property) {
-	for _, p := range props {
+	for i, p := range props {
 		if (p.kind == SignalProperty) == signals {
-			list = append(list, p.describe())
+			list = append(slices.Grow(list, len(props)-i), p.describe())
 		}
 	}
 	return list

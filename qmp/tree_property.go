@@ -54,10 +54,11 @@ func (t tree) listGet(_ context.Context, a ListGetArgs) (lists []PropertyValues,
 		if err != nil {
 			return nil, err
 		}
-		var values []PropertyValue
-		for _, p := range kin.Properties(o) {
+		props := kin.Properties(o)
+		values := make([]PropertyValue, len(props))
+		for i, p := range props {
 			value, _ := peekProperty(o, p.Name)
-			values = append(values, PropertyValue{p.Name, p.Label, value})
+			values[i] = PropertyValue{p.Name, p.Label, value}
 			total += footprint(value)
 		}
 		o.Release()

@@ -59,7 +59,7 @@ type parser struct {
 	data    []byte
 	dialect visit.Dialect
 	values  int
-	sizes   []int32 // of the lists and objects still to come, in a file
+	sizes   []int32 // of the lists and objects still to come
 
 	offset, line, column int // the last position found
 }
@@ -70,8 +70,8 @@ func parse(data []byte, d visit.Dialect) (n visit.Node, err error) {
 	p := parsers.Get().(*parser)
 	p.in, p.data, p.dialect = *bytes.NewBuffer(data), data, d
 	p.values, p.offset, p.line, p.column = 0, 0, 1, 1
+	p.sizes = measure(data)
 	if d == visit.Person {
-		p.sizes = measure(data)
 		p.dec.Reset(&p.in, jsontext.AllowDuplicateNames(true))
 	} else {
 		p.dec.Reset(&p.in)
@@ -115,11 +115,11 @@ func measure(data []byte) (sizes []int32) {
 }
 
 // nextSize returns the room to make for the list or object that has just opened.
-func (p *parser) nextSize(guess int) int {
+func (p *parser) nextSize() (size int) {
 	if len(p.sizes) > 0 {
-		guess, p.sizes = int(p.sizes[0]), p.sizes[1:]
+		size, p.sizes = int(p.sizes[0]), p.sizes[1:]
 	}
-	return guess
+	return size
 }
 
 func (p *parser) explain(err error) error {
@@ -145,11 +145,14 @@ func (e invalidError) Unwrap() error { return e.error }
 
 // next returns the offset of the next token.
 func (p *parser) next() int {
-	rest, blank := p.data[p.dec.InputOffset():], " \t\r\n,:"
-	if p.dec.StackDepth() == 0 {
-		blank = " \t\r\n"
+	i, nested := int(p.dec.InputOffset()), p.dec.StackDepth() > 0
+	for ; i < len(p.data); i++ {
+		c := p.data[i]
+		if c != ' ' && c != '\t' && c != '\r' && c != '\n' && (!nested || c != ',' && c != ':') {
+			break
+		}
 	}
-	return len(p.data) - len(bytes.TrimLeft(rest, blank))
+	return i
 }
 
 // position advances to offset, so that all positions cost one pass.
@@ -191,7 +194,7 @@ func (p *parser) value(n *visit.Node) (err error) {
 	case '"':
 		n.Kind, n.Text = visit.NodeString, t.String()
 	case '[':
-		size := p.nextSize(1)
+		size := p.nextSize()
 		for n.Kind = visit.NodeList; p.dec.PeekKind() != ']'; {
 			if n.Items == nil {
 				n.Items = make([]visit.Node, 0, size)
@@ -203,7 +206,7 @@ func (p *parser) value(n *visit.Node) (err error) {
 		}
 		_, err = p.dec.ReadToken()
 	case '{':
-		size := p.nextSize(3) // spares small objects two moves
+		size := p.nextSize()
 		for n.Kind = visit.NodeMap; ; {
 			t, line, column, err := p.token()
 			if err != nil || t.Kind() == '}' {
