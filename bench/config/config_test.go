@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/bench/internal/must"
 	"github.com/kin/kin/config"
 	_ "github.com/kin/kin/examples/gateway/classes"
 )
@@ -39,15 +40,9 @@ func document(format string, n int, body string) []byte {
 	return []byte(b.String() + tail)
 }
 
-func must(b *testing.B, err error) {
-	if err != nil {
-		b.Fatal(err)
-	}
-}
-
 func parse(b *testing.B, format string, text []byte) *config.Document {
 	doc, err := config.Parse("bench."+format, text)
-	must(b, err)
+	must.Do(err)
 	return doc
 }
 
@@ -65,7 +60,7 @@ func BenchmarkCheck(b *testing.B) {
 	eachSize(b, func(b *testing.B, n int) {
 		text := document("yaml", n, "hello")
 		for b.Loop() {
-			must(b, config.Check(b.Context(), parse(b, "yaml", text), config.Options{}))
+			must.Do(config.Check(b.Context(), parse(b, "yaml", text), config.Options{}))
 		}
 	})
 }
@@ -78,8 +73,8 @@ func BenchmarkApply(b *testing.B) {
 			root := kin.NewRoot()
 			_, err := config.New(root, config.Options{}).Apply(b.Context(), parse(b, "yaml", text))
 			b.StopTimer()
-			must(b, err)
-			must(b, kin.Close(context.Background(), root))
+			must.Do(err)
+			must.Do(kin.Close(context.Background(), root))
 			runtime.GC()
 			b.StartTimer()
 		}
@@ -96,11 +91,11 @@ func BenchmarkTeardown(b *testing.B) {
 		for b.Loop() {
 			b.StopTimer()
 			_, err := manager.Apply(b.Context(), full)
-			must(b, err)
+			must.Do(err)
 			runtime.GC()
 			b.StartTimer()
 			_, err = manager.Apply(b.Context(), empty)
-			must(b, err)
+			must.Do(err)
 		}
 	})
 }
@@ -120,7 +115,7 @@ func BenchmarkEdit(b *testing.B) {
 				defer kin.Close(context.Background(), root)
 				manager := config.New(root, config.Options{})
 				_, err := manager.Apply(b.Context(), parse(b, format, texts[1]))
-				must(b, err)
+				must.Do(err)
 				var parsing time.Duration
 				for i := 0; b.Loop(); i++ {
 					start := time.Now()

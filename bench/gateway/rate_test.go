@@ -14,16 +14,10 @@ import (
 	"time"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/bench/internal/must"
 	"github.com/kin/kin/config"
 	"github.com/kin/kin/examples/gateway/classes"
 )
-
-func must(b *testing.B, err error) {
-	b.Helper()
-	if err != nil {
-		b.Fatal(err)
-	}
-}
 
 // start applies a document, and returns its manager and the address of the listener "public".
 func start(b *testing.B, name, text string) (*kin.Object, *config.Manager, string) {
@@ -31,11 +25,11 @@ func start(b *testing.B, name, text string) (*kin.Object, *config.Manager, strin
 	b.Cleanup(func() { kin.Close(context.Background(), root) })
 	manager := config.New(root, config.Options{})
 	doc, err := config.Parse(name, []byte(text))
-	must(b, err)
+	must.Do(err)
 	_, err = manager.Apply(b.Context(), doc)
-	must(b, err)
+	must.Do(err)
 	o, err := kin.Resolve(root, "/objects/public")
-	must(b, err)
+	must.Do(err)
 	listener, _ := kin.As[*classes.Listener](o)
 	return root, manager, listener.Bound.Get()
 }
@@ -47,7 +41,7 @@ type connection struct {
 
 func dial(b *testing.B, address string) connection {
 	conn, err := net.Dial("tcp", address)
-	must(b, err)
+	must.Do(err)
 	b.Cleanup(func() { conn.Close() })
 	return connection{conn, bufio.NewReader(conn)}
 }
@@ -105,7 +99,7 @@ objects:
       - {id: hello, prefix: /, handler: {type: respond, body: hello}}
 `)
 	socket, err := net.Listen("tcp", "127.0.0.1:0")
-	must(b, err)
+	must.Do(err)
 	server := http.Server{Handler: byHand(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
 	go server.Serve(socket)
 	defer server.Close()

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kin/kin/bench/internal/must"
 	"github.com/kin/kin/config"
 	"github.com/kin/kin/qmp"
 )
@@ -78,22 +79,22 @@ func reloadKin(b *testing.B, name string, text func(body string) string) {
 	server, socket := qmp.NewServer(root), "unix:"+filepath.Join(b.TempDir(), "qmp")
 	qmp.ServeConfig(server, manager)
 	l, err := qmp.Listen(socket, nil)
-	must(b, err)
+	must.Do(err)
 	go server.Serve(b.Context(), l)
 	client, err := qmp.Dial(b.Context(), socket, nil)
-	must(b, err)
+	must.Do(err)
 	defer client.Close()
 	measure(b, address, text, func(text string) {
 		source, err := config.ReadSource(name, strings.NewReader(text))
-		must(b, err)
+		must.Do(err)
 		_, err = qmp.ApplyDocument.Call(b.Context(), client, qmp.ApplyArgs{Source: source})
-		must(b, err)
+		must.Do(err)
 	})
 }
 
 func freeAddress(b *testing.B) string {
 	l, err := net.Listen("tcp", "127.0.0.1:0")
-	must(b, err)
+	must.Do(err)
 	defer l.Close()
 	return l.Addr().String()
 }
@@ -101,11 +102,11 @@ func freeAddress(b *testing.B) string {
 func reloadCaddy(b *testing.B, contentType string, text func(admin, address, body string) string) {
 	dir := b.TempDir()
 	admin, address, file := freeAddress(b), freeAddress(b), filepath.Join(dir, "start.json")
-	must(b, os.WriteFile(file, fmt.Appendf(nil, `{"admin": {"listen": "%s"}}`, admin), 0o600))
+	must.Do(os.WriteFile(file, fmt.Appendf(nil, `{"admin": {"listen": "%s"}}`, admin), 0o600))
 
 	caddy := exec.Command("caddy", "run", "--config", file)
 	caddy.Env = []string{"HOME=" + dir}
-	must(b, caddy.Start())
+	must.Do(caddy.Start())
 	defer caddy.Wait()
 	defer caddy.Process.Kill()
 	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
@@ -127,5 +128,5 @@ func reloadCaddy(b *testing.B, contentType string, text func(admin, address, bod
 			b.Fatal(err)
 		}
 	}
-	measure(b, address, func(body string) string { return text(admin, address, body) }, func(text string) { must(b, load(text)) })
+	measure(b, address, func(body string) string { return text(admin, address, body) }, func(text string) { must.Do(load(text)) })
 }

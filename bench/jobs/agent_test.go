@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/bench/internal/must"
 	"github.com/kin/kin/config"
 	"github.com/kin/kin/examples/agent/classes"
 )
@@ -48,7 +49,7 @@ type pipeline struct {
 }
 
 func agentDocument(addr string) *config.Document {
-	return must(config.Parse("agent.yaml", fmt.Appendf(nil, `kin: 1
+	return must.Get(config.Parse("agent.yaml", fmt.Appendf(nil, `kin: 1
 objects:
   in: {type: statsd-input, network: tcp, addr: %q, out: totals}
   totals: {type: aggregator, every: 1h, out: [end]}
@@ -57,12 +58,12 @@ objects:
 }
 
 func find[T any](h host, name string) T {
-	t, _ := kin.As[T](must(kin.Resolve(h.root, "/objects/"+name)))
+	t, _ := kin.As[T](must.Get(kin.Resolve(h.root, "/objects/"+name)))
 	return t
 }
 
 func startAgent(h host) pipeline {
-	must(h.Apply(ctx, agentDocument("127.0.0.1:0")))
+	must.Get(h.Apply(ctx, agentDocument("127.0.0.1:0")))
 	in := find[*classes.StatsdInput](h, "in")
 	return pipeline{in.Bound.Get(), find[*finishLine](h, "end").samples, in.Lines.Get}
 }
@@ -73,7 +74,7 @@ func startPlain(b *testing.B) pipeline {
 	h := newHost(b)
 	samples := startAgent(h).samples
 	out, lines := find[*classes.Aggregator](h, "totals"), new(atomic.Uint64)
-	l := must(net.Listen("tcp", "127.0.0.1:0"))
+	l := must.Get(net.Listen("tcp", "127.0.0.1:0"))
 	b.Cleanup(func() { l.Close() })
 	go func() {
 		for conn, err := l.Accept(); err == nil; conn, err = l.Accept() {
@@ -95,8 +96,8 @@ func readPlain(conn net.Conn, out classes.Sink, lines *atomic.Uint64) {
 		text, now, count := buffer[:kept+n], time.Now(), uint64(0)
 		for end := bytes.IndexByte(text, '\n'); end >= 0; end = bytes.IndexByte(text, '\n') {
 			m, err := classes.Parse(string(text[:end]), now)
-			check(err)
-			check(out.Push(ctx, m))
+			must.Do(err)
+			must.Do(out.Push(ctx, m))
 			text, count = text[end+1:], count+1
 		}
 		lines.Add(count)
@@ -106,7 +107,7 @@ func readPlain(conn net.Conn, out classes.Sink, lines *atomic.Uint64) {
 
 func (p pipeline) dial(b *testing.B, n int) (conns []net.Conn) {
 	for range n {
-		conn := must(net.Dial("tcp", p.addr))
+		conn := must.Get(net.Dial("tcp", p.addr))
 		b.Cleanup(func() { conn.Close() })
 		conns = append(conns, conn)
 	}
@@ -117,8 +118,8 @@ func (p pipeline) dial(b *testing.B, n int) (conns []net.Conn) {
 func (p pipeline) send(b *testing.B, conns []net.Conn, text []byte) {
 	for _, conn := range conns {
 		go func() {
-			must(conn.Write(text))
-			must(io.WriteString(conn, lastLine))
+			must.Get(conn.Write(text))
+			must.Get(io.WriteString(conn, lastLine))
 		}()
 	}
 	limit := time.After(time.Minute)
@@ -173,7 +174,7 @@ func BenchmarkHandOver(b *testing.B) {
 		conns := p.dial(b, n)
 		p.send(b, conns, nil)
 		return func(int) {
-			check(h.Restart(ctx, find[*classes.StatsdInput](h, "in")))
+			must.Do(h.Restart(ctx, find[*classes.StatsdInput](h, "in")))
 			p.send(b, conns, nil)
 		}
 	})

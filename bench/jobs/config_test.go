@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/bench/internal/must"
 	"github.com/kin/kin/config"
 )
 
@@ -19,11 +20,11 @@ func BenchmarkFolderEdit(b *testing.B) {
 		dir, h := b.TempDir(), newHost(b)
 		save := func(file, limit int) {
 			text := fmt.Appendf(nil, "kin: 1\nobjects:\n  o%d: {type: worker, limit: %d, parts: [{type: worker}]}\n", file, limit)
-			check(os.WriteFile(filepath.Join(dir, fmt.Sprint(file, ".yaml")), text, 0o600))
+			must.Do(os.WriteFile(filepath.Join(dir, fmt.Sprint(file, ".yaml")), text, 0o600))
 		}
 		var parser config.Parser
 		reload := func() *config.Plan {
-			return must(h.Apply(ctx, must(parser.Parse(must(config.LoadFiles(dir))...))))
+			return must.Get(h.Apply(ctx, must.Get(parser.Parse(must.Get(config.LoadFiles(dir))...))))
 		}
 		for file := range n {
 			save(file, 0)
@@ -44,8 +45,8 @@ func alternate(b *testing.B, usual int, members func(i, version int) string) {
 			docs[version] = document(n, func(i int) string { return members(i, version) })
 		}
 		h := newHost(b)
-		must(h.Apply(ctx, docs[1]))
-		return func(i int) { expect(b, "an empty plan", must(h.Apply(ctx, docs[i%2])).Empty(), false) }
+		must.Get(h.Apply(ctx, docs[1]))
+		return func(i int) { expect(b, "an empty plan", must.Get(h.Apply(ctx, docs[i%2])).Empty(), false) }
 	})
 }
 
@@ -71,10 +72,10 @@ func BenchmarkMergeEverywhere(b *testing.B) {
 func BenchmarkRollback(b *testing.B) {
 	repeated(b, 5000, func(b *testing.B, n int) job {
 		h := hostOf(b, n, all("type: worker"))
-		must(h.Apply(ctx, document(n, func(i int) string { return fmt.Sprint("type: worker, limit: ", 10+i/(n-1)) })))
+		must.Get(h.Apply(ctx, document(n, func(i int) string { return fmt.Sprint("type: worker, limit: ", 10+i/(n-1)) })))
 		return func(int) {
 			at := h.Status().Revision
-			expect(b, "steps", len(must(h.Rollback(ctx, at-1, at)).Steps), 1)
+			expect(b, "steps", len(must.Get(h.Rollback(ctx, at-1, at)).Steps), 1)
 		}
 	})
 }
@@ -83,7 +84,7 @@ func BenchmarkRollback(b *testing.B) {
 func BenchmarkOverrides(b *testing.B) {
 	repeated(b, 5000, func(b *testing.B, n int) job {
 		h := hostOf(b, n, all("type: worker, limit: 1"))
-		check(kin.Set(h.object(0), "limit", 2))
+		must.Do(kin.Set(h.object(0), "limit", 2))
 		return func(int) { expect(b, "overrides", len(h.Overrides()), 1) }
 	})
 }
@@ -91,6 +92,6 @@ func BenchmarkOverrides(b *testing.B) {
 func BenchmarkDump(b *testing.B) {
 	repeated(b, 5000, func(b *testing.B, n int) job {
 		h := hostOf(b, n, all("type: worker, limit: 1"))
-		return func(int) { check(h.DumpTo(io.Discard, config.YAML)) }
+		return func(int) { must.Do(h.DumpTo(io.Discard, config.YAML)) }
 	})
 }

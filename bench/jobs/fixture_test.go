@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/bench/internal/must"
 	"github.com/kin/kin/config"
 )
 
@@ -45,17 +46,6 @@ var (
 	})
 )
 
-func must[V any](v V, err error) V {
-	check(err)
-	return v
-}
-
-func check(err error) {
-	if err != nil {
-		panic(err)
-	}
-}
-
 func expect[V comparable](b *testing.B, what string, got, want V) {
 	if got != want {
 		b.Fatalf("%s: got %v, want %v", what, got, want)
@@ -82,7 +72,7 @@ func newHost(b *testing.B) host {
 	kin.Provide(root, slog.New(slog.DiscardHandler))
 	b.Cleanup(func() {
 		if kin.StateOf(root) == kin.Realized {
-			check(kin.Close(ctx, root))
+			must.Do(kin.Close(ctx, root))
 		}
 	})
 	return host{config.New(root, config.Options{}), root}
@@ -91,13 +81,13 @@ func newHost(b *testing.B) host {
 // hostOf returns a host that runs the n objects that members describes.
 func hostOf(b *testing.B, n int, members func(i int) string) host {
 	h := newHost(b)
-	must(h.Apply(ctx, document(n, members)))
+	must.Get(h.Apply(ctx, document(n, members)))
 	return h
 }
 
 // object returns the one that document made from members(i).
 func (h host) object(i int) *kin.Object {
-	return must(kin.Resolve(h.root, fmt.Sprint("/objects/o", i)))
+	return must.Get(kin.Resolve(h.root, fmt.Sprint("/objects/o", i)))
 }
 
 func document(n int, members func(i int) string) *config.Document {
@@ -106,14 +96,14 @@ func document(n int, members func(i int) string) *config.Document {
 	for i := range n {
 		fmt.Fprintf(&text, "  o%d: {%s}\n", i, members(i))
 	}
-	return must(config.Parse("bench.yaml", []byte(text.String())))
+	return must.Get(config.Parse("bench.yaml", []byte(text.String())))
 }
 
 func all(members string) func(int) string { return func(int) string { return members } }
 
 func cpuTime() time.Duration {
 	var usage syscall.Rusage
-	check(syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	must.Do(syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/bench/internal/must"
 	"github.com/kin/kin/logs"
 	"github.com/kin/kin/metrics"
 )
@@ -28,7 +29,7 @@ func BenchmarkRestart(b *testing.B) {
 			}
 			return "type: worker"
 		})
-		return func(int) { check(h.Restart(ctx, h.object(0))) }
+		return func(int) { must.Do(h.Restart(ctx, h.object(0))) }
 	})
 }
 
@@ -70,9 +71,9 @@ func BenchmarkMetrics(b *testing.B) {
 	repeated(b, 5000, func(b *testing.B, n int) job {
 		h := hostOf(b, n, all("type: worker"))
 		return func(int) {
-			report := must(metrics.Read(ctx, h.root, true))
+			report := must.Get(metrics.Read(ctx, h.root, true))
 			expect(b, "problems", len(report.Problems), 0)
-			check(metrics.Write(io.Discard, report.Families...))
+			must.Do(metrics.Write(io.Discard, report.Families...))
 		}
 	})
 }
@@ -89,7 +90,7 @@ func BenchmarkLog(b *testing.B) {
 			for b.Loop() {
 				kin.Logger(o).Log(ctx, level, "served", "status", 200)
 			}
-			check(log.Flush(ctx))
+			must.Do(log.Flush(ctx))
 		})
 		b.Run(fmt.Sprint(level, "/slog"), func(b *testing.B) {
 			for b.Loop() {

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/bench/internal/must"
 )
 
 // A core has registers, and perhaps memory, that a state file holds.
@@ -26,24 +27,24 @@ func saveAndLoad(b *testing.B, usual int, build func(n int) []*core) {
 		root, cores := newHost(b).root, build(n)
 		for i, c := range cores {
 			c.Registers[0] = 1
-			check(kin.Add(ctx, root, fmt.Sprint("core", i), c))
+			must.Do(kin.Add(ctx, root, fmt.Sprint("core", i), c))
 		}
 		return root, cores[0]
 	}
 	b.Run("save", func(b *testing.B) {
 		repeated(b, usual, func(b *testing.B, n int) job {
 			root, _ := machine(b, n)
-			return func(int) { check(kin.SaveState(ctx, root, io.Discard)) }
+			return func(int) { must.Do(kin.SaveState(ctx, root, io.Discard)) }
 		})
 	})
 	b.Run("load", func(b *testing.B) {
 		repeated(b, usual, func(b *testing.B, n int) job {
 			root, first := machine(b, n)
 			var file bytes.Buffer
-			check(kin.SaveState(ctx, root, &file))
+			must.Do(kin.SaveState(ctx, root, &file))
 			return func(int) {
 				first.Registers[0] = 2
-				check(kin.LoadState(ctx, root, bytes.NewReader(file.Bytes())))
+				must.Do(kin.LoadState(ctx, root, bytes.NewReader(file.Bytes())))
 				expect(b, "a register", first.Registers[0], 1)
 			}
 		})

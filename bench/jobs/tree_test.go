@@ -11,12 +11,13 @@ import (
 	"time"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/bench/internal/must"
 	"github.com/kin/kin/qmp"
 )
 
 func addWorker(parent kin.Instance, name string) *worker {
 	w := kin.New[worker]()
-	check(kin.Add(ctx, parent, name, w))
+	must.Do(kin.Add(ctx, parent, name, w))
 	return w
 }
 
@@ -30,7 +31,7 @@ func appendParts(w *worker, n int) (parts []*worker) {
 func BenchmarkClose(b *testing.B) {
 	once(b, 5000, func(b *testing.B, n int) job {
 		h := hostOf(b, n, all("type: runner"))
-		return func(int) { check(kin.Close(ctx, h.root)) }
+		return func(int) { must.Do(kin.Close(ctx, h.root)) }
 	})
 }
 
@@ -43,9 +44,9 @@ func BenchmarkDraining(b *testing.B) {
 			w := addWorker(h.root, fmt.Sprint("w", i))
 			w.Retain()
 			b.Cleanup(w.Release)
-			check(removal.Remove(w))
+			must.Do(removal.Remove(w))
 		}
-		check(removal.Switch(ctx))
+		must.Do(removal.Switch(ctx))
 		return func(int) { expect(b, "stragglers", len(kin.Draining(h.root)), n) }
 	})
 }
@@ -58,11 +59,11 @@ func BenchmarkShare(b *testing.B) {
 		return func(int) {
 			for i := range n {
 				w := addWorker(h.root, fmt.Sprint("w", i))
-				must(kin.Share(w, -1, open))
-				must(kin.Share(w, i, open))
+				must.Get(kin.Share(w, -1, open))
+				must.Get(kin.Share(w, i, open))
 			}
 			expect(b, "values opened", opened, n+1)
-			check(kin.Close(ctx, h.root))
+			must.Do(kin.Close(ctx, h.root))
 		}
 	})
 }
@@ -105,7 +106,7 @@ func removeWatched(b *testing.B, arrange func(parts []*worker)) {
 		arrange(parts)
 		return func(int) {
 			for _, part := range parts {
-				check(kin.Remove(ctx, part))
+				must.Do(kin.Remove(ctx, part))
 			}
 			expect(b, "changes", *changes, 2*n)
 		}
@@ -122,16 +123,16 @@ func shuffle(parts []*worker) {
 
 // watchRemotely watches the whole tree, as the inspector does.
 func watchRemotely(b *testing.B, server *qmp.Server) *qmp.Watch {
-	client := must(server.Connect(ctx))
+	client := must.Get(server.Connect(ctx))
 	b.Cleanup(func() { client.Close() })
-	return must(client.Watch(ctx, qmp.WatchArgs{Path: "/", Subtree: true}))
+	return must.Get(client.Watch(ctx, qmp.WatchArgs{Path: "/", Subtree: true}))
 }
 
 // awaitValue reads a watch until a property of that name changes.
 func awaitValue(w *qmp.Watch, name string) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	for must(w.Next(ctx)).Name != name {
+	for must.Get(w.Next(ctx)).Name != name {
 	}
 }
 
@@ -158,7 +159,7 @@ func BenchmarkRemoveWatchedRemotely(b *testing.B) {
 		watch := watchRemotely(b, qmp.NewServer(h.root))
 		return func(int) {
 			for _, part := range parts {
-				check(kin.Remove(ctx, part))
+				must.Do(kin.Remove(ctx, part))
 				awaitValue(watch, "parts")
 			}
 		}
@@ -174,7 +175,7 @@ func BenchmarkWatchFanOut(b *testing.B) {
 			watches[i] = watchRemotely(b, server)
 		}
 		return func(i int) {
-			check(kin.Set(o, "limit", 100+i))
+			must.Do(kin.Set(o, "limit", 100+i))
 			for _, w := range watches {
 				awaitValue(w, "limit")
 			}

@@ -19,6 +19,7 @@ import (
 	"github.com/hashicorp/go-plugin"
 	"github.com/knqyf263/go-plugin/types/known/timestamppb"
 	"github.com/kin/kin"
+	"github.com/kin/kin/bench/internal/must"
 	"github.com/kin/kin/bench/plugins/echo"
 	"github.com/kin/kin/bench/plugins/hashicorp"
 	"github.com/kin/kin/bench/plugins/knqyf/echopb"
@@ -79,24 +80,17 @@ var payloads = []struct {
 	}},
 }
 
-func must(t testing.TB, err error) {
-	if err != nil {
-		t.Helper()
-		t.Fatal(err)
-	}
-}
-
 func loadKin(t testing.TB, spec config.Module) loadFunc {
 	return func(cacheDir string) (payload.Plugin, func()) {
 		ctx := context.Background()
 		module, err := wasm.NewLoader(wasm.Options{CacheDir: cacheDir}).Load(ctx, spec)
-		must(t, err)
+		must.Do(err)
 		o, err := kin.NewByName("parrot")
-		must(t, err)
-		must(t, kin.Realize(ctx, o))
+		must.Do(err)
+		must.Do(kin.Realize(ctx, o))
 		parrot, _ := kin.As[*echo.Echoer](o)
 		return payload.Plugin{Text: sending(echo.Text, parrot), Data: sending(echo.Data, parrot), Measure: sending(echo.Measure, parrot)},
-			func() { must(t, kin.Close(ctx, o)); must(t, module.Unload()) }
+			func() { must.Do(kin.Close(ctx, o)); must.Do(module.Unload()) }
 	}
 }
 
@@ -108,15 +102,15 @@ func buildKnqyf(t testing.TB) loadFunc {
 	file, ctx := wasmtest.Build(t, "./knqyf"), context.Background()
 	return func(cacheDir string) (payload.Plugin, func()) {
 		cache, err := wazero.NewCompilationCacheWithDir(cacheDir)
-		must(t, err)
+		must.Do(err)
 		loader, err := echopb.NewEchoPlugin(ctx, echopb.WazeroRuntime(func(ctx context.Context) (wazero.Runtime, error) {
 			r := wazero.NewRuntimeWithConfig(ctx, wazero.NewRuntimeConfig().WithCompilationCache(cache))
 			_, err := wasi_snapshot_preview1.Instantiate(ctx, r)
 			return r, err
 		}))
-		must(t, err)
+		must.Do(err)
 		p, err := loader.Load(ctx, file)
-		must(t, err)
+		must.Do(err)
 		var mu sync.Mutex // a plugin is not safe for concurrent use
 		return payload.Plugin{
 			Text: func(ctx context.Context, in string) (string, error) {
@@ -150,9 +144,9 @@ func buildHashicorp(protocol plugin.Protocol) func(testing.TB) loadFunc {
 				Cmd: exec.Command(program, string(protocol)), Logger: hclog.NewNullLogger(),
 			})
 			conn, err := client.Client()
-			must(t, err)
+			must.Do(err)
 			p, err := conn.Dispense("echo")
-			must(t, err)
+			must.Do(err)
 			return p.(payload.Plugin), client.Kill
 		}
 	}
@@ -166,7 +160,7 @@ func TestPeersEcho(t *testing.T) {
 			gotMetric, metricErr := p.Measure(t.Context(), metric)
 			gotText, textErr := p.Text(t.Context(), text)
 			gotData, dataErr := p.Data(t.Context(), data)
-			must(t, errors.Join(metricErr, textErr, dataErr))
+			must.Do(errors.Join(metricErr, textErr, dataErr))
 			if !reflect.DeepEqual(gotMetric, metric) || gotText != text || !bytes.Equal(gotData, data) {
 				t.Errorf("got %+v, %q and %d bytes", gotMetric, gotText, len(gotData))
 			}
@@ -230,7 +224,7 @@ func timeLoads(b *testing.B, load loadFunc, cacheDir func() string) {
 	for b.Loop() {
 		p, unload := load(cacheDir())
 		_, err := p.Measure(b.Context(), metric)
-		must(b, err)
+		must.Do(err)
 		b.StopTimer()
 		unload()
 		b.StartTimer()

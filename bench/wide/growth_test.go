@@ -9,20 +9,21 @@ import (
 	"time"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/bench/internal/must"
 )
 
 func addItems(parent kin.Instance, pattern string, n int) []*item {
 	items := make([]*item, n)
 	for i := range items {
 		items[i] = kin.New[item]()
-		check(kin.Add(ctx, parent, fmt.Sprintf(pattern, i), items[i]))
+		must.Do(kin.Add(ctx, parent, fmt.Sprintf(pattern, i), items[i]))
 	}
 	return items
 }
 
 func removeAll(items []*item) {
 	for _, it := range items {
-		check(kin.Remove(ctx, it))
+		must.Do(kin.Remove(ctx, it))
 	}
 }
 
@@ -35,8 +36,8 @@ var jobs = []struct {
 	{"listItems", 100_000, func(root *kin.Object, n int) { removeAll(addItems(addItems(root, "top%d", 1)[0], "items[%d]", n)) }},
 	{"partialPaths", 100_000, func(root *kin.Object, n int) {
 		for i := range n {
-			addItems(must(kin.EnsureContainer(ctx, root, fmt.Sprint("group", i%100))), fmt.Sprint("c", i, "-%d"), 1)
-			must(kin.Resolve(root, fmt.Sprint("c", i/2, "-0")))
+			addItems(must.Get(kin.EnsureContainer(ctx, root, fmt.Sprint("group", i%100))), fmt.Sprint("c", i, "-%d"), 1)
+			must.Get(kin.Resolve(root, fmt.Sprint("c", i/2, "-0")))
 		}
 	}},
 	{"observers", 10_000, func(root *kin.Object, n int) {
@@ -46,7 +47,7 @@ var jobs = []struct {
 			cancels[i] = it.N.Observe(func(_, _ int) { calls++ })
 		}
 		for i := range 100 {
-			check(it.N.Set(i + 1))
+			must.Do(it.N.Set(i + 1))
 		}
 		for _, cancel := range cancels {
 			cancel()
@@ -58,17 +59,17 @@ var jobs = []struct {
 	{"linksToOne", 10_000, func(root *kin.Object, n int) {
 		target, users := addItems(root, "target%d", 1)[0], addItems(root, "c%d", n)
 		for _, user := range users {
-			check(user.Peer.Set(target))
+			must.Do(user.Peer.Set(target))
 		}
 		var c kin.Change
-		check(c.Replace(target, kin.New[item]()))
-		check(c.Commit(ctx))
+		must.Do(c.Replace(target, kin.New[item]()))
+		must.Do(c.Commit(ctx))
 		removeAll(users)
 	}},
 	{"chainOfLinks", 100_000, func(root *kin.Object, n int) {
 		items := addItems(root, "c%d", n)
 		for i, it := range items[1:] {
-			check(it.Peer.Set(items[i]))
+			must.Do(it.Peer.Set(items[i]))
 		}
 	}},
 	{"wrapRoot", 10_000, func(_ *kin.Object, n int) {
@@ -78,17 +79,17 @@ var jobs = []struct {
 			items[i] = instance(subclass(base, nil))
 		}
 		for range 10 {
-			unwrap := must(step.Wrap(base, passOn))
+			unwrap := must.Get(step.Wrap(base, passOn))
 			for _, it := range items {
-				must(step.Send(ctx, it, 0))
+				must.Get(step.Send(ctx, it, 0))
 			}
 			unwrap()
 		}
 		for _, it := range slices.Backward(items) {
 			it.Release()
-			check(it.Class().Dispose())
+			must.Do(it.Class().Dispose())
 		}
-		check(base.Dispose())
+		must.Do(base.Dispose())
 	}},
 }
 
@@ -101,7 +102,7 @@ func cost(run func(*kin.Object, int), n int) (seconds, bytes float64) {
 		runtime.ReadMemStats(&before)
 		start, root := time.Now(), kin.NewRoot()
 		run(root, n)
-		check(kin.Close(ctx, root))
+		must.Do(kin.Close(ctx, root))
 		seconds = min(seconds, time.Since(start).Seconds())
 		runtime.ReadMemStats(&after)
 		bytes = min(bytes, float64(after.TotalAlloc-before.TotalAlloc))
@@ -136,7 +137,7 @@ func BenchmarkStartUp(b *testing.B) {
 		}
 		b.StopTimer()
 		for _, c := range slices.Backward(classes) {
-			check(c.Dispose())
+			must.Do(c.Dispose())
 		}
 		b.StartTimer()
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/bench/internal/must"
 )
 
 // These are what a server does on each request or each change, beside the plain
@@ -81,14 +82,14 @@ func newPlainRoute() *plainRoute {
 
 func newTree(b *testing.B) *kin.Object {
 	root := kin.NewRoot()
-	b.Cleanup(func() { check(kin.Close(ctx, root)) })
+	b.Cleanup(func() { must.Do(kin.Close(ctx, root)) })
 	return root
 }
 
 func addBackend(parent kin.Instance, name string) *backend {
 	target := kin.New[backend]()
 	target.stride = 1
-	check(kin.Add(ctx, parent, name, target))
+	must.Do(kin.Add(ctx, parent, name, target))
 	return target
 }
 
@@ -114,8 +115,8 @@ func BenchmarkHostLink(b *testing.B) {
 	// Each way has a target of its own, as two threads leave a count striped.
 	newRoute := func() *route {
 		root, r := newTree(b), kin.New[route]()
-		check(r.Backend.Set(addBackend(root, "backend")))
-		check(kin.Add(ctx, root, "route", r))
+		must.Do(r.Backend.Set(addBackend(root, "backend")))
+		must.Do(kin.Add(ctx, root, "route", r))
 		return r
 	}
 	r := newRoute()
@@ -140,7 +141,7 @@ func BenchmarkHostLink(b *testing.B) {
 	r = newRoute()
 	onThreads(b, "Use", func(_, n int) (x int) {
 		for range n {
-			check(r.Backend.Use(ctx, func(s stepper) error { x = s.Step(x); return nil }))
+			must.Do(r.Backend.Use(ctx, func(s stepper) error { x = s.Step(x); return nil }))
 		}
 		return x
 	})
@@ -159,8 +160,8 @@ func BenchmarkHostList(b *testing.B) {
 			target := addBackend(root, fmt.Sprint("backend", i))
 			plain, targets = append(plain, target), append(targets, target)
 		}
-		check(c.Stages.Set(targets...))
-		check(kin.Add(ctx, root, "chain", c))
+		must.Do(c.Stages.Set(targets...))
+		must.Do(kin.Add(ctx, root, "chain", c))
 
 		onThreads(b, fmt.Sprint(length, "/lock"), func(_, n int) (x int) {
 			for range n {
@@ -184,7 +185,7 @@ func BenchmarkHostList(b *testing.B) {
 		})
 		onThreads(b, fmt.Sprint(length, "/UseEach"), func(_, n int) (x int) {
 			for range n {
-				check(c.Stages.UseEach(ctx, func(s stepper) error { x = s.Step(x); return nil }))
+				must.Do(c.Stages.UseEach(ctx, func(s stepper) error { x = s.Step(x); return nil }))
 			}
 			return x / length
 		})
@@ -195,13 +196,13 @@ func BenchmarkHostSetRanged(b *testing.B) {
 	b.Run("atomic", func(b *testing.B) {
 		r := newPlainRoute()
 		for i := range b.N {
-			check(r.setTimeout(time.Second + time.Duration(i)))
+			must.Do(r.setTimeout(time.Second + time.Duration(i)))
 		}
 	})
 	b.Run("Var", func(b *testing.B) {
 		r := kin.New[route]()
 		for i := range b.N {
-			check(r.Timeout.Set(time.Second + time.Duration(i)))
+			must.Do(r.Timeout.Set(time.Second + time.Duration(i)))
 		}
 	})
 }
@@ -229,11 +230,11 @@ func BenchmarkHostResolve(b *testing.B) {
 	var roots, wanted [2]*kin.Object
 	for i := range roots {
 		roots[i] = newTree(b)
-		wanted[i] = &addBackend(must(kin.EnsureContainer(ctx, roots[i], "objects/pools")), "main").Object
+		wanted[i] = &addBackend(must.Get(kin.EnsureContainer(ctx, roots[i], "objects/pools")), "main").Object
 	}
 	onThreads(b, "Resolve", func(thread, n int) (found int) {
 		for range n {
-			if must(kin.Resolve(roots[thread], "/objects/pools/main")) == wanted[thread] {
+			if must.Get(kin.Resolve(roots[thread], "/objects/pools/main")) == wanted[thread] {
 				found++
 			}
 		}
@@ -246,11 +247,11 @@ func BenchmarkHostAddRemove(b *testing.B) {
 	b.ReportAllocs()
 	for b.Loop() {
 		h := kin.New[hooked]()
-		check(kin.Add(ctx, root, "hooked", h))
+		must.Do(kin.Add(ctx, root, "hooked", h))
 		if !h.up {
 			b.Fatal("the hook did not run")
 		}
-		check(kin.Remove(ctx, h))
+		must.Do(kin.Remove(ctx, h))
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/bench/internal/must"
 )
 
 type (
@@ -40,23 +41,12 @@ var (
 	serial atomic.Int64
 )
 
-func must[V any](v V, err error) V {
-	check(err)
-	return v
-}
-
-func check(err error) {
-	if err != nil {
-		panic(err)
-	}
-}
-
 func subclass(parent *kin.Class, configure func(*kin.Def[item])) *kin.Class {
-	return must(kin.Subclass(parent, fmt.Sprint("sub", serial.Add(1)), configure))
+	return must.Get(kin.Subclass(parent, fmt.Sprint("sub", serial.Add(1)), configure))
 }
 
 func instance(c *kin.Class) *item {
-	it, _ := kin.As[*item](must(c.New()))
+	it, _ := kin.As[*item](must.Get(c.New()))
 	return it
 }
 
@@ -92,19 +82,19 @@ var shapes = []struct {
 			}
 		}))
 		for _, m := range methods {
-			must(m.Send(ctx, it, 0))
+			must.Get(m.Send(ctx, it, 0))
 		}
 		return it
 	}},
 	{"inTree", func() *item {
 		it := kin.New[item]()
-		check(kin.Add(ctx, kin.NewRoot(), "it", it))
+		must.Do(kin.Add(ctx, kin.NewRoot(), "it", it))
 		kin.NewKey[int](kin.Assigned).Set(it, 1)
 		return it
 	}},
 	{"wrapped", func() *item {
 		it := kin.New[item]()
-		must(step.Wrap(it, passOn))
+		must.Get(step.Wrap(it, passOn))
 		return it
 	}},
 }
@@ -132,7 +122,7 @@ var ops = []struct {
 		return true
 	}},
 	{"get", func(it *item, n int) bool {
-		check(it.N.Set(1))
+		must.Do(it.N.Set(1))
 		sum := 0
 		for range n {
 			v, _ := kin.Get[int](it, "n")
@@ -142,14 +132,14 @@ var ops = []struct {
 	}},
 	{"set", func(it *item, n int) bool {
 		for i := range n {
-			check(kin.Set(it, "n", i))
+			must.Do(kin.Set(it, "n", i))
 		}
 		return it.N.Get() == n-1
 	}},
 	{"new", func(it *item, n int) bool {
 		c := it.Class()
 		for range n {
-			must(c.New()).Release()
+			must.Get(c.New()).Release()
 		}
 		return true
 	}},
@@ -173,13 +163,13 @@ func byName[V comparable](name string, values ...V) func(*testing.B) {
 		r := kin.New[record]()
 		b.Run("set", func(b *testing.B) {
 			for i := range b.N {
-				check(kin.Set(r, name, values[i&1]))
+				must.Do(kin.Set(r, name, values[i&1]))
 			}
 		})
 		b.Run("get", func(b *testing.B) {
-			check(kin.Set(r, name, values[0]))
+			must.Do(kin.Set(r, name, values[0]))
 			for range b.N {
-				if must(kin.Get[V](r, name)) != values[0] {
+				if must.Get(kin.Get[V](r, name)) != values[0] {
 					b.Fatal("wrong result")
 				}
 			}
