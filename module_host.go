@@ -12,7 +12,8 @@ import (
 
 // The core asks a peer for what a module cannot do itself (object_peer.go). In the
 // other direction, the boundary's packages reach what users must not through the
-// methods of seam, which are in this file, module_guest.go and module_shadow.go.
+// methods of seam, which are in this file and the others named module: for a guest's
+// classes, its shadows, the Vars that are mirrored, and state.
 
 // Seam is for kin's own packages, above all those that implement modules. Programs cannot call it.
 func Seam(bridge.Key) seam { return seam{} }

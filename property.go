@@ -105,7 +105,7 @@ type property struct {
 	validators []func(reflect.Value) error
 	scratch    *sync.Pool // of pointers to values, so that checks do not allocate; nil without checks
 
-	remote bridge.Remote // for the rules of a shadow's Var; see module_shadow.go
+	remote bridge.Remote // for the rules of a shadow's Var; see module_var.go
 	field  fieldOps      // for a Var, Signal or slot
 	shared any           // see fieldOps.share
 
