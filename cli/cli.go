@@ -129,8 +129,8 @@ func (p *program) name() string {
 }
 
 // echoTime is how soon after a signal another counts as the same one. Programs
-// such as timeout send theirs both to the process and to its group.
-const echoTime = 10 * time.Millisecond
+// such as timeout send theirs both to the process and to its group. Tests change it.
+var echoTime = 10 * time.Millisecond
 
 // Main runs the command in [os.Args], reports its error and exits. SIGINT or
 // SIGTERM asks the command to stop, and a second one ends the process at once.

@@ -97,6 +97,51 @@ func TestHostOutlivesItsLog(t *testing.T) {
 	}
 }
 
+func init() {
+	scriptPrograms["patient"] = func() {
+		echoTime = time.Hour
+		Main()
+	}
+}
+
+func TestSecondSignal(t *testing.T) {
+	// stopping returns a host that has had one signal, and whose last flush waits.
+	stopping := func(t *testing.T, program string) *realHost {
+		h := newRealHost(t)
+		path, err := exec.LookPath(program)
+		h.check(err)
+		h.Path, h.Args[0] = path, program
+		h.Args = append(h.Args, "--stop-timeout", "1h")
+		h.write("app.yaml", "{kin: 1, objects: {a: {type: host-gate, flush: flushed}}}")
+		out, err := h.StdoutPipe()
+		h.check(err)
+		h.check(h.Start())
+		h.await("host-gate", "tree")
+		h.check(h.Process.Signal(syscall.SIGTERM))
+		_, err = bufio.NewReader(out).ReadString('\n')
+		h.check(err)
+		return h
+	}
+	t.Run("an echo counts as the first", func(t *testing.T) {
+		h := stopping(t, "patient")
+		h.check(h.Process.Signal(syscall.SIGTERM))
+		h.write("flushed", "")
+		h.check(h.Wait())
+	})
+	t.Run("a later one ends the process", func(t *testing.T) {
+		h := stopping(t, "kin")
+		go func() {
+			for h.Process.Signal(syscall.SIGTERM) == nil {
+				time.Sleep(time.Millisecond)
+			}
+		}()
+		h.Wait()
+		if status := h.ProcessState.Sys().(syscall.WaitStatus); status.Signal() != syscall.SIGTERM {
+			t.Errorf("the host ended with %v", h.ProcessState)
+		}
+	})
+}
+
 func TestFailedStartExitsWithoutALog(t *testing.T) {
 	h := newRealHost(t)
 	h.write("app.yaml", "{kin: 1, objects: {a: {type: host-gate, start: go}}}")
