@@ -94,8 +94,98 @@ func TestTailAcrossRuns(t *testing.T) {
 	expect("", "c:1|c\n", "d:1|c\n", "d")
 	expect("place", "e:1|c\n", "f:1|c\n", "f")
 	expect("place", "g:1|c\n", "h:1|c\n", "gh")
-	must(t, os.Rename("log", "log.1"))
+	must(t, os.Rename("log", "gone"))
 	expect("place", strings.Repeat("i:1|c\n", 10), "", "iiiiiiiiii")
+	appendTo(t, "log", "j:1|c\n")
+	must(t, os.Rename("log", "log.1"))
+	expect("place", "k:1|c\n", "", "jk")
+	expect("place", "", "", "")
+}
+
+// In a script a letter writes a line, "." lets the cursor catch up, "!" does so in a new run
+// with a bookmark, and a digit rotates the log: 1 by renaming, 2 by copying and truncating.
+func TestRotationLosesNoLine(t *testing.T) {
+	for _, script := range []string{
+		"a.b1c.", "a.b1c1d.", "a.b11c.", "a.1.b1.c.", "a1b.",
+		"a.b2c.", "a.b2cde.", "a.b2.c.", "a.b2c2d.", "a.b2c1d.", "a.2.b.",
+		"a.b1c!", "a.b1c1d!", "a.b2cde!", "a.b1!c!", "a.1b.c!", "!a1b!", "a!1!b1!c!",
+	} {
+		t.Run(script, func(t *testing.T) {
+			t.Chdir(t.TempDir())
+			clock, want, got := time.Now().Add(time.Hour), "", ""
+			write := func(path, text string) { // a file's own time is too coarse to put these in order
+				appendTo(t, path, text)
+				clock = clock.Add(time.Second)
+				must(t, os.Chtimes(path, clock, clock))
+			}
+			write("log.1", "old\n")
+			write("log", "")
+			c := &cursor{path: "log"}
+			defer func() { c.Close() }()
+			must(t, errors.Join(c.resume("place"), c.save("place")))
+			for _, step := range script {
+				switch step {
+				case '!':
+					c.Close()
+					c = &cursor{path: "log"}
+					must(t, c.resume("place"))
+					fallthrough
+				case '.':
+					must(t, errors.Join(c.advance(func(line string) error { got += line; return nil }), c.save("place")))
+				case '1', '2':
+					os.Rename("log.2", "log.3") // if there is one
+					must(t, os.Rename("log.1", "log.2"))
+					if step == '1' {
+						must(t, os.Rename("log", "log.1"))
+					} else {
+						text, err := os.ReadFile("log")
+						must(t, errors.Join(err, os.Truncate("log", 0)))
+						write("log.1", string(text))
+					}
+					write("log", "")
+				default:
+					write("log", string(step)+"\n")
+					want += string(step)
+				}
+			}
+			if got != want {
+				t.Errorf("got %q, want %q", got, want)
+			}
+		})
+	}
+}
+
+func TestTailKeepsItsPlaceInOneRun(t *testing.T) {
+	t.Chdir(t.TempDir())
+	tree, ctx, got := kintest.NewTree(t), t.Context(), ""
+	out := kintest.Fake[Sink](tree, sinkFunc(func(m Metric) { got += m.Name }))
+	newTail := func() *TailInput {
+		in := kin.New[TailInput]()
+		in.Path, in.Every = "log", time.Hour
+		must(t, in.Out.Set(out))
+		return in
+	}
+	appendTo(t, "log", "old:1|c\n")
+	in := kintest.Add[TailInput](tree, "in", kintest.Props{"path": "log", "every": time.Hour, "out": out})
+	root := kin.Parent(in)
+	if err := kin.Add(ctx, root, "second", newTail()); err == nil || !strings.Contains(err.Error(), "/in reads") {
+		t.Errorf("a second tail of the file gave %v", err)
+	}
+	rename := func(c *kin.Change, old, next kin.Instance) error {
+		return errors.Join(c.Remove(old), c.Add(root, "renamed", next))
+	}
+	for _, stage := range []func(*kin.Change, kin.Instance, kin.Instance) error{(*kin.Change).Replace, (*kin.Change).Restart, rename} {
+		var c kin.Change
+		next := newTail()
+		appendTo(t, "log", "a:1|c\nb")
+		must(t, errors.Join(stage(&c, in, next), c.Commit(ctx), c.Drain(ctx)))
+		appendTo(t, "log", ":1|c\n")
+		in = next
+	}
+	must(t, kin.Remove(ctx, in))
+	if got != "ababab" {
+		t.Errorf("got %q", got)
+	}
 }
 
 type sinkFunc func(Metric)

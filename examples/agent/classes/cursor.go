@@ -2,22 +2,38 @@ package classes
 
 import (
 	"bufio"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
+	"slices"
 	"strings"
 	"sync"
+
+	"github.com/kin/kin"
 )
 
 // A cursor is a place in a log file, which may be rotated or truncated.
 type cursor struct {
 	path string
 
-	mu     sync.Mutex // an input and its successor may both advance it for a moment
-	file   *os.File   // nil until there is one
-	offset int64      // of the first line that has not been delivered
+	mu      sync.Mutex // an input and its successor may both advance it for a moment
+	file    *os.File   // nil until there is one
+	place   place
+	readers []kin.Instance
+}
+
+// claim refuses a second input, which would get only the lines that the first did not.
+func (c *cursor) claim(in kin.Instance) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.readers = slices.DeleteFunc(c.readers, func(r kin.Instance) bool { return r == in || kin.StateOf(r) > kin.Realized })
+	for _, other := range c.readers {
+		if !kin.Leaving(other) {
+			return fmt.Errorf("%s reads %s already; an aggregator can feed several outputs", kin.Path(other), c.path)
+		}
+	}
+	c.readers = append(c.readers, in)
+	return nil
 }
 
 // advance delivers the lines that are new. It stops at one that deliver refuses,
@@ -25,37 +41,35 @@ type cursor struct {
 func (c *cursor) advance(deliver func(line string) error) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.file != nil {
-		info, err := c.file.Stat()
+	if c.file == nil || !c.place.isIn(c.file) { // it was truncated, perhaps after a copy was made
+		if err := c.findPlace(); err != nil {
+			return err
+		}
+	}
+	for c.file != nil {
+		next, err := c.nextFile()
 		if err != nil {
 			return err
 		}
-		// A writer stays with a renamed file until it has opened the new one.
-		next, err := os.Stat(c.path)
-		rotated := err == nil && !os.SameFile(info, next) && next.Size() > 0
-		if err := c.read(deliver, rotated); err != nil || !rotated {
+		if err := c.read(deliver, next != ""); err != nil || next == "" {
 			return err
 		}
-		c.file.Close()
-		c.file, c.offset = nil, 0
+		if err := c.open(next); err != nil {
+			return err
+		}
 	}
-	if err := c.open(); err != nil || c.file == nil {
-		return err
-	}
-	return c.read(deliver, false)
+	return nil
 }
 
-// open leaves c.file nil if there is no file yet.
-func (c *cursor) open() error {
-	info, err := os.Stat(c.path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return nil
-	case err == nil && !info.Mode().IsRegular():
-		return fmt.Errorf("%s is not a regular file", c.path)
+// open moves the cursor to the start of a file.
+func (c *cursor) open(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
 	}
-	c.file, err = os.Open(c.path)
-	return err
+	c.Close()
+	c.file, c.place = file, place{modified: c.place.modified}
+	return nil
 }
 
 // read goes as far as the file's present end. It leaves a line that has no end
@@ -65,10 +79,9 @@ func (c *cursor) read(deliver func(string) error, complete bool) error {
 	if err != nil {
 		return err
 	}
-	if info.Size() < c.offset { // it was truncated
-		c.offset = 0
-	}
-	lines := bufio.NewReader(io.NewSectionReader(c.file, c.offset, info.Size()-c.offset))
+	offset := c.place.offset
+	defer func() { c.place = placeIn(c.file, offset, info) }()
+	lines := bufio.NewReader(io.NewSectionReader(c.file, offset, max(0, info.Size()-offset)))
 	for {
 		line, err := lines.ReadString('\n')
 		if err == io.EOF && (line == "" || !complete) {
@@ -81,7 +94,7 @@ func (c *cursor) read(deliver func(string) error, complete bool) error {
 				return err
 			}
 		}
-		c.offset += int64(len(line))
+		offset += int64(len(line))
 	}
 }
 

@@ -39,6 +39,9 @@ func (in *TailInput) open(context.Context) error {
 		c := &cursor{path: path}
 		return c, c.resume(in.Bookmark)
 	})
+	if err == nil {
+		err = in.cursor.claim(in)
+	}
 	if err != nil {
 		return err
 	}
