@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/kin/kin/internal/bridge"
 )
@@ -20,11 +21,16 @@ import (
 // follows them as they change. Values are what Get[any] returns, and nil where
 // the path leads nowhere or the value cannot be read. They must not be changed.
 func Observe(obj Instance, path string, f func(old, now any), opts ...ObserveOption) (cancel func(), err error) {
-	return handle(obj).observe(path, false, f, opts)
+	return handle(obj).observe(path, economy{}, f, opts)
 }
 
-// observe is Observe, which if brief may give a [bridge.LongList] for a list.
-func (o *Object) observe(path string, brief bool, f func(old, now any), opts []ObserveOption) (cancel func(), err error) {
+// An economy is what a remote client's watch of a whole subtree does without.
+type economy struct {
+	brief   bool // a list may be given as a [bridge.LongList]
+	hurried bool // the first value is only glanced at
+}
+
+func (o *Object) observe(path string, e economy, f func(old, now any), opts []ObserveOption) (cancel func(), err error) {
 	if p := o.peer(); p != nil {
 		if err := o.canFollow(p, path); err != nil {
 			return nil, err
@@ -44,7 +50,9 @@ func (o *Object) observe(path string, brief bool, f func(old, now any), opts []O
 	if holder, name := o.followKeyPath(path, nil); holder != nil && isPath && holder.declared(name) == nil && ChildOf(holder, name) == nil {
 		return nil, holder.noProperty(name)
 	}
-	t := &tracker{from: o, path: path, brief: brief}
+	t := &tracker{from: o, path: path, brief: e.brief}
+	t.hurried.Store(e.hurried)
+	defer t.hurried.Store(false)
 	t.source, t.turn.Source, t.equal = &t.value, t, equalDeeply
 	t.turn.Hold() // so that no round overlaps the first reading
 	defer t.turn.Resume()
@@ -70,10 +78,11 @@ func Values(ctx context.Context, o Instance, path string) (iter.Seq[any], error)
 // its key path anew, listening to every property on the way.
 type tracker struct {
 	feed[any]
-	from  *Object
-	path  string
-	brief bool
-	value Var[any] // what the last round found
+	from    *Object
+	path    string
+	brief   bool
+	hurried atomic.Bool // until the observation has begun
+	value   Var[any]    // what the last round found
 
 	// These belong to the goroutine that delivers.
 	secret   bool // a member that it has listened to is secret
@@ -151,6 +160,9 @@ func (t *tracker) read(o *Object, name string) any {
 				return items
 			}
 		}
+	}
+	if t.hurried.Load() {
+		return o.glanceAt(name)
 	}
 	v, err := o.get(name, reflect.TypeFor[any]())
 	if err != nil {

@@ -175,7 +175,7 @@ func (w *watcher) Deliver() {
 		if w.kinds&ValueChanged != 0 && ev.Kind&(StateChanged|HealthChanged) == 0 {
 			w.forget(ev.Object)
 			if ev.Kind != Removed {
-				w.observeValues(ev.Object)
+				w.observeValues(ev.Object, ev.Kind == watchBegan)
 			}
 		}
 		if ev.Kind&w.kinds&(Added|Removed|StateChanged|HealthChanged) != 0 {
@@ -196,14 +196,15 @@ func (w *watcher) forget(o *Object) {
 	delete(w.observed, o)
 }
 
-func (w *watcher) observeValues(o *Object) {
+func (w *watcher) observeValues(o *Object, atStart bool) {
+	brief := w.kinds&briefLists != 0
 	for _, p := range o.allProperties() {
 		// An alias is reported under its target's name, and a constant not at all.
 		if p.kind != VarProperty && p.kind != ComputedProperty && !p.slotted() || p.origin == builtin.typeProperty {
 			continue
 		}
 		secret := p.secret()
-		cancel, err := o.observe(p.Name, w.kinds&briefLists != 0, func(old, now any) {
+		cancel, err := o.observe(p.Name, economy{brief, brief && atStart}, func(old, now any) {
 			if secret {
 				old, now = nil, nil
 			}

@@ -137,7 +137,11 @@ func (w *walker) describe(o *object) {
 	}
 	enqueue(&w.pipeline, qmp.DescribeObject, qmp.PathArgs{Path: o.path}, func(d qmp.Object, refusal *qmp.Error) error {
 		for _, p := range d.Properties {
-			w.found(o, property{name: p.Name, label: p.Type, value: p.Value})
+			found := property{name: p.Name, label: p.Type, value: p.Value}
+			if p.Error != "" {
+				found.unreadable = reason(p.Error, o.path, p.Name)
+			}
+			w.found(o, found)
 		}
 		return o.refusedBy(refusal)
 	})
@@ -157,6 +161,11 @@ func (w *walker) listGet(batch []*object) {
 			return nil
 		}
 		for i, list := range lists {
+			// A description says why a value is missing. To ask for it would be to wait for a slow getter.
+			if slices.ContainsFunc(list.Properties, func(p qmp.PropertyValue) bool { return p.Value == nil }) {
+				w.describe(batch[i])
+				continue
+			}
 			batch[i].properties = make([]property, 0, len(list.Properties))
 			for _, p := range list.Properties {
 				w.found(batch[i], property{name: p.Name, label: p.Type, value: p.Value})
@@ -167,7 +176,7 @@ func (w *walker) listGet(batch []*object) {
 }
 
 // found records a property, and asks for its value if that is wanted and
-// missing. On kin it is then unreadable, and the refusal gives the reason.
+// missing. A refusal gives the reason why it is unreadable.
 func (w *walker) found(o *object, p property) {
 	if qom.RefersTo("child", p.label) {
 		return

@@ -1,6 +1,11 @@
 package config
 
-import "github.com/kin/kin"
+import (
+	"errors"
+
+	"github.com/kin/kin"
+	"github.com/kin/kin/internal/bridge"
+)
 
 // An Override is a live value or link that differs from what the document gave
 // it. It lasts only as long as the process. It holds no secret.
@@ -19,16 +24,32 @@ func (m *Manager) Overrides() (found []Override) {
 		o := r.running(m.root, s)
 		for i := 0; o != nil && i < len(s.keys); i++ {
 			k := &s.keys[i]
-			if !settableByHand(k.prop) || k.atBase(o) {
+			runsGetter := k.prop.Kind == kin.ComputedProperty || k.prop.Kind == kin.AliasProperty
+			if !settableByHand(k.prop) || !runsGetter && k.atBase(o) {
 				continue
 			}
-			if current, err := r.read(o, k.prop, nil); err == nil && !same(current, k.base) {
-				running := &key{prop: k.prop}
-				found = append(found, Override{s.path, k.prop.Name, running.show(current, &r.source), k.show(k.base, &r.source)})
+			if value, differs := r.override(o, k); differs {
+				found = append(found, Override{s.path, k.prop.Name, value, k.show(k.base, &r.source)})
 			}
 		}
 	}
 	return found
+}
+
+// override shows the running value of k, unless that is known to be the document's.
+func (r *record) override(o *kin.Object, k *key) (value string, differs bool) {
+	var current any
+	err := kin.Seam(bridge.Key{}).Glance(o, k.prop.Name, func() (err error) {
+		current, err = r.read(o, k.prop, nil)
+		return err
+	})
+	switch {
+	case errors.Is(err, bridge.ErrSlowGetter):
+		return "<unknown: " + bridge.ErrSlowGetter.Error() + ">", true
+	case err != nil || same(current, k.base):
+		return "", false
+	}
+	return (&key{prop: k.prop}).show(current, &r.source), true
 }
 
 // Unset undoes a set by hand: it gives a live property its [Manager.DocumentValue].

@@ -14,7 +14,7 @@ import (
 // readHost adds the metrics that belong to no object.
 func (c *collector) readHost(root *kin.Object) {
 	c.objects = c.family("kin_objects", Gauge, "Objects in the tree by health, without containers.")
-	c.unread = c.family("kin_unreadable_metrics", Gauge, "Samples that are missing, as a getter failed or a name was taken.")
+	c.unread = c.family("kin_unreadable_metrics", Gauge, "Samples that are missing, as a getter failed or was slow, or a name was taken.")
 	c.single("kin_draining_objects", Gauge, "Objects that were removed and are not yet finalized.", float64(len(kin.Draining(root))))
 
 	instances := map[string]int{}

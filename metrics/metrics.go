@@ -23,7 +23,7 @@ import (
 
 	"github.com/kin/kin"
 	"github.com/kin/kin/config"
-	"github.com/kin/kin/internal/errs"
+	"github.com/kin/kin/internal/bridge"
 	_ "github.com/kin/kin/internal/labels"
 	"github.com/kin/kin/visit"
 )
@@ -69,8 +69,8 @@ const maxProblems = 100
 
 // Read returns the metrics of o, and if recursive is set those of its descendants.
 // A root that is read recursively adds those of the tree and process as a whole.
-// Only realized objects have their properties read; their getters run on the
-// caller's goroutine. Read fails only if ctx ends.
+// Only realized objects have their properties read; a getter that fails, or takes
+// over half a second, is left out and named among the problems. Read fails only if ctx ends.
 func Read(ctx context.Context, o kin.Instance, recursive bool) (Report, error) {
 	c := collector{byName: map[string]int{}, bySource: map[source]int{}}
 	c.Time = time.Now()
@@ -177,8 +177,11 @@ func (c *collector) readProperty(o *kin.Object, p kin.Property, labels []Label) 
 		return &kin.Error{Path: kin.Path(o), Property: p.Name, Err: fmt.Errorf("another metric has the name %s", nameOf(from, p.Type.Kind()))}
 	}
 	var value any
-	var err error
-	if errs.Protect(func() error { value, err = kin.Get[any](o, p.Name); return nil }) != nil {
+	err := kin.Seam(bridge.Key{}).Glance(o, p.Name, func() (err error) {
+		value, err = kin.Get[any](o, p.Name)
+		return err
+	})
+	if _, panicked := err.(*kin.PanicError); panicked {
 		err = fmt.Errorf("%s: the getter of %s panicked", kin.Path(o), p.Name)
 	}
 	if err == nil {

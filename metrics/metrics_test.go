@@ -56,6 +56,55 @@ func init() {
 	})
 }
 
+// A sensor's getter waits while it is jammed.
+type sensor struct {
+	kin.Object
+	Reads kin.Counter `kin:"reads"`
+	jam   chan struct{}
+}
+
+func init() {
+	kin.Define("sensor", func(c *kin.Def[sensor]) {
+		c.Property(kin.Computed("level,gauge", func(s *sensor) (int, error) {
+			s.Reads.Add(1)
+			if s.jam != nil {
+				<-s.jam
+			}
+			return 5, nil
+		}, nil))
+	})
+}
+
+func TestGettersThatHangAreLeftOut(t *testing.T) {
+	for _, jammed := range []int{1, 5, 1000} {
+		synctest.Test(t, func(t *testing.T) {
+			tree, jam := kintest.NewTree(t), make(chan struct{})
+			for i := range jammed {
+				kintest.Add[sensor](tree, "jammed"+strconv.Itoa(i), nil).jam = jam
+			}
+			kintest.Add[pump](tree, "p", nil)
+			root := kin.Root(kintest.Add[sensor](tree, "sound", nil))
+			want := []string{`pump_on{path="/p",class="pump"} 1`, `sensor_reads_total{path="/jammed0",class="sensor"} 1`}
+			if jammed < 1000 {
+				want = append(want, `sensor_level{path="/sound",class="sensor"} 5`, "kin_unreadable_metrics "+strconv.Itoa(jammed))
+			}
+			start := time.Now()
+			_, report := scrape(t, root, true)
+			if took := time.Since(start); took > time.Second || !strings.Contains(report.Problems[0], "/jammed0: ") {
+				t.Errorf("with %d jammed it took %v, and has the problems %q", jammed, took, report.Problems)
+			}
+			start = time.Now()
+			scrape(t, root, true, want...)
+			if time.Since(start) > 0 {
+				t.Errorf("with %d jammed the second scrape waited again", jammed)
+			}
+			close(jam)
+			synctest.Wait()
+			scrape(t, root, true, `sensor_level{path="/jammed0",class="sensor"} 5`, "kin_unreadable_metrics 0")
+		})
+	}
+}
+
 func scrape(t *testing.T, o kin.Instance, recursive bool, want ...string) (string, metrics.Report) {
 	t.Helper()
 	report, err := metrics.Read(t.Context(), o, recursive)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/internal/bridge"
 	"github.com/kin/kin/visit"
 	"github.com/kin/kin/visit/jsonvisit"
 )
@@ -88,14 +89,20 @@ func readProperty(o *kin.Object, name string) (visit.Node, error) {
 }
 
 // peekProperty is readProperty for a reply that holds many values, which one
-// getter that panics or one string that JSON cannot hold must not spoil.
-func peekProperty(o *kin.Object, name string) (_ *visit.Node, err error) {
-	defer func() {
-		if recover() != nil {
-			err = errors.New("its getter panicked")
-		}
-	}()
-	return sendable(readProperty(o, name))
+// getter that panics or hangs, or one string that JSON cannot hold, must not spoil.
+func peekProperty(o *kin.Object, name string) (*visit.Node, error) {
+	var value *visit.Node
+	err := kin.Seam(bridge.Key{}).Glance(o, name, func() (err error) {
+		value, err = sendable(readProperty(o, name))
+		return err
+	})
+	if _, panicked := err.(*kin.PanicError); panicked {
+		err = errors.New("its getter panicked")
+	}
+	if err != nil {
+		return nil, err
+	}
+	return value, nil
 }
 
 func sendable(n visit.Node, err error) (*visit.Node, error) {

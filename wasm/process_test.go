@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -22,6 +23,8 @@ import (
 	"github.com/kin/kin/internal/boundary/contract/base"
 	"github.com/kin/kin/internal/wasmtest"
 	"github.com/kin/kin/logs"
+	"github.com/kin/kin/qmp"
+	"github.com/kin/kin/visit/jsonvisit"
 	"github.com/kin/kin/wasm"
 )
 
@@ -125,6 +128,56 @@ func TestFailedProcessIsRestarted(t *testing.T) {
 			f.Equal([]any{l.parts().State, strings.Count(l.logged(), "parts started")}, []any{"loaded", 2})
 		})
 	}
+}
+
+// If any of these waited for the module, it would wait past the test's minute.
+func TestFrozenProcessHoldsUpNoOnlooker(t *testing.T) {
+	l, _ := loadParts(t, config.Module{Exec: partsProgram(t), Timeout: time.Hour})
+	f := contract.NewFixture(t)
+	manager := config.New(f.Root, config.Options{Modules: l})
+	f.Must(apply(t, manager, "objects: {d: {type: drill, bit: steel, depth: 8}, e: {type: drill, bit: steel}}", false))
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	server := qmp.NewServer(f.Root)
+	qmp.ServeConfig(server, manager)
+	client, err := server.Connect(ctx)
+	f.Must(err)
+	defer client.Close()
+	pid := l.parts().PID
+	thaw := sync.OnceFunc(func() { f.Must(syscall.Kill(pid, syscall.SIGCONT)) })
+	defer thaw()
+	f.Must(syscall.Kill(pid, syscall.SIGSTOP))
+	_, err = syscall.Wait4(pid, nil, syscall.WUNTRACED, nil)
+	f.Must(err)
+
+	has := func(result any, err error) func(...string) {
+		return func(parts ...string) {
+			t.Helper()
+			f.Must(err)
+			text, err := jsonvisit.Marshal(result)
+			f.Must(err)
+			for _, part := range parts {
+				if !strings.Contains(string(text), part) {
+					t.Errorf("no %s in %s", part, text)
+				}
+			}
+		}
+	}
+	const slow = "its getter is slow to answer"
+	has(qmp.MetricsText.Call(ctx, client, qmp.Empty{}))("kin_unreadable_metrics 2", "drill_holes{", "tool_uses_total{", "journal_reads_total{")
+	has(qmp.DescribeObject.Call(ctx, client, qmp.PathArgs{Path: "/objects/d"}))(slow, "steel")
+	has(qmp.QOMListGet.Call(ctx, client, qmp.ListGetArgs{Paths: []string{"/objects/d", "/objects/e"}}))("steel")
+	has(qmp.Search.Call(ctx, client, qmp.SearchArgs{Text: "journal", Values: true}))("/journal")
+	has(qmp.ListOverrides.Call(ctx, client, qmp.OverridesArgs{}))(slow)
+	has(qmp.ListUnhealthy.Call(ctx, client, qmp.HealthArgs{}))()
+	_, err = client.Watch(ctx, qmp.WatchArgs{Path: "/", Subtree: true})
+	f.Must(err)
+
+	thaw()
+	contract.Eventually(t, "its metrics are back", func() bool {
+		text, _ := qmp.MetricsText.Call(t.Context(), client, qmp.Empty{})
+		return strings.Contains(text, "kin_unreadable_metrics 0")
+	})
 }
 
 // A bench is a caller of tools.

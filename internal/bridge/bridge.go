@@ -4,6 +4,7 @@ package bridge
 
 import (
 	"context"
+	"errors"
 	"io"
 	"reflect"
 	"time"
@@ -11,6 +12,9 @@ import (
 
 // A Key admits its holder to kin.Seam. Only this module can name the type.
 type Key struct{ _ struct{} }
+
+// ErrSlowGetter is in the error of a glance at a property that did not come in time.
+var ErrSlowGetter = errors.New("its getter is slow to answer")
 
 // A Phase is a step of the life cycle, in which one class's hooks run.
 type Phase uint8
