@@ -48,7 +48,7 @@ func (c *Change) run(ctx context.Context, attended bool) error {
 	c.tree, c.top = top.tree(), top
 	c.ctx.Init(ctx, time.Time{})
 	ctx = &c.ctx
-	defer c.ctx.Cancel(context.Canceled)
+	defer c.ctx.Finish()
 	order, err := c.prepare()
 	if err == nil {
 		err = c.validate(ctx, order)

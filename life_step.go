@@ -43,7 +43,7 @@ func (w *walk) start(d *departure, name string, f func(context.Context) error) {
 func (s *step) run(f func(context.Context) error) {
 	err := timed.ErrGoexit
 	defer func() {
-		s.ctx.Cancel(context.Canceled)
+		s.ctx.Finish()
 		s.fail(err)
 		w := lockWalk()
 		defer w.unlock()

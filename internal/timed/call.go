@@ -26,39 +26,44 @@ func IsLate(err error) bool {
 	return late
 }
 
+// brief is how long Call waits for the code alone. Most code returns by then,
+// which spares setting up a watch on its context.
+const brief = Grace / 10
+
 type call struct {
 	ctx      Context
 	err      error
-	returned chan struct{}
+	returned chan bool // true from the code, and false from a timer; at most one goes unheard
 }
 
 // Call runs f and returns its error or panic. The context of f ends when it
 // returns, when ctx does, or after the limit. If f has not returned by the end of
 // the grace, it is left running and the error is a [LateError].
 func Call(ctx context.Context, limit time.Duration, f func(context.Context) error) error {
-	c := &call{err: ErrGoexit, returned: make(chan struct{})}
+	c := &call{err: ErrGoexit, returned: make(chan bool, 1)}
 	c.ctx.Init(ctx, time.Now().Add(limit))
-	timer := time.NewTimer(limit)
-	defer timer.Stop()
 	go c.run(f)
-	select {
-	case <-c.returned:
+	if c.returnsWithin(brief) {
 		return c.err
-	case <-ctx.Done():
-	case <-timer.C:
 	}
 	<-c.ctx.Done()
-	timer.Reset(Grace)
-	select {
-	case <-c.returned:
+	if c.returnsWithin(Grace) {
 		return c.err
-	case <-timer.C:
-		return &LateError{context.Cause(&c.ctx)}
 	}
+	return &LateError{context.Cause(&c.ctx)}
+}
+
+// returnsWithin uses no select, which with a timer's channel costs as much as the goroutine.
+func (c *call) returnsWithin(d time.Duration) bool {
+	timer := time.AfterFunc(d, func() { c.returned <- false })
+	defer timer.Stop()
+	return <-c.returned
 }
 
 func (c *call) run(f func(context.Context) error) {
-	defer close(c.returned)
-	defer c.ctx.Cancel(context.Canceled)
+	defer func() {
+		c.ctx.Finish()
+		c.returned <- true
+	}()
 	c.err = errs.Protect(func() error { return f(&c.ctx) })
 }

@@ -23,6 +23,8 @@ func TestContextEnds(t *testing.T) {
 	}{
 		{"not at all", func(*Context, context.CancelCauseFunc) {}, nil, nil},
 		{"by Cancel", func(c *Context, _ context.CancelCauseFunc) { c.Cancel(io.EOF); c.Cancel(io.ErrClosedPipe) }, context.Canceled, io.EOF},
+		{"by Finish", func(c *Context, parent context.CancelCauseFunc) { c.Finish(); parent(io.EOF) }, context.Canceled, context.Canceled},
+		{"by Cancel before Finish", func(c *Context, _ context.CancelCauseFunc) { c.Cancel(io.EOF); c.Finish() }, context.Canceled, io.EOF},
 		{"by its parent", func(_ *Context, parent context.CancelCauseFunc) { parent(io.EOF) }, context.Canceled, io.EOF},
 		{"by its deadline", func(*Context, context.CancelCauseFunc) { time.Sleep(2 * time.Second) }, context.DeadlineExceeded, context.DeadlineExceeded},
 		{"by Cancel first", func(c *Context, _ context.CancelCauseFunc) { c.Cancel(io.EOF); time.Sleep(2 * time.Second) }, context.Canceled, io.EOF},
