@@ -4,6 +4,7 @@ import (
 	"context"
 	"reflect"
 	"slices"
+	"sync"
 
 	"github.com/kin/kin/internal/bridge"
 	"github.com/kin/kin/internal/graph"
@@ -30,16 +31,17 @@ type Change struct {
 	latest   map[valueKey]reflect.Value // of the properties that merge, which later sets build on
 	held     []*Object                  // references that last until it ends
 	tree     *tree                      // set by Commit, as are the next two
-	ctx      timed.Context              // of Commit, which Close cancels
+	ctx      *timed.Context             // of Commit, which Close cancels
 	top      *Object                    // one of its objects, for deadlines and messages
 
 	// Guarded by treeMu, since hooks add to them.
-	removing map[*Object]bool // the members of removes, but for the first
+	removing map[*Object]bool // the members of removes but the first, so that one removal needs no map
 	arriving []*Object
 	leaving  []*Object
 	realized []*Object // in order
 	deferred []*Object // added by hooks, and waiting for the parents that they use
 	joinable bool      // hooks may add children
+	joined   bool      // one has, and if it overran it may still be at work on the change
 
 	occupants []*departure  // of earlier changes, that have the paths of new objects
 	stopped   []*Object     // that make way for the new objects
@@ -107,7 +109,9 @@ func (c *Change) hold(o *Object) error {
 // useRoom starts c's empty lists inside c, which is all that a change of one object needs.
 func (c *Change) useRoom() {
 	for i, list := range [...]*[]*Object{&c.adds, &c.removes, &c.arriving, &c.leaving, &c.realized, &c.held} {
-		*list = append(c.room[i][:0], *list...)
+		if *list == nil {
+			*list = c.room[i][:0]
+		}
 	}
 }
 
@@ -400,6 +404,18 @@ func NewRoot() *Object {
 	return o
 }
 
+// spareChanges has Changes for Add and Remove, which would otherwise be their largest allocation.
+var spareChanges = sync.Pool{New: func() any { return new(Change) }}
+
+// recycle ends c, and keeps it unless a rollback or a hook may still be using it.
+func (c *Change) recycle() {
+	c.Discard()
+	if c.committed && !c.joined {
+		*c = Change{}
+		spareChanges.Put(c)
+	}
+}
+
 // Add makes child a child of parent. It takes over the caller's reference to
 // child, even if it fails; Retain first to keep one. It takes nothing if child is
 // not new: if it has a parent, has been realized, or is parent's own root.
@@ -416,8 +432,8 @@ func Add(ctx context.Context, parent Instance, name string, child Instance) erro
 	if p := handle(parent).peer(); p != nil {
 		return p.Add(ctx, parent.object(), name, handle(child))
 	}
-	var c Change
-	defer c.Discard()
+	c := spareChanges.Get().(*Change)
+	defer c.recycle()
 	hook, err := c.add(ctx, handle(parent), name, handle(child), nil)
 	if err != nil {
 		return err
@@ -436,8 +452,8 @@ func Remove(ctx context.Context, o Instance) error {
 	if p := handle(o).peer(); p != nil {
 		return p.Remove(ctx, o.object())
 	}
-	var c Change
-	defer c.Discard()
+	c := spareChanges.Get().(*Change)
+	defer c.recycle()
 	if err := c.Remove(o); err != nil {
 		return err
 	}

@@ -200,9 +200,9 @@ func (c *Change) buildOne(ctx context.Context, o *Object) error {
 	if ctx.Err() != nil {
 		return o.phaseError("realize", context.Cause(ctx))
 	}
-	predecessor, err := c.beginRealize(o)
+	predecessor, left, err := c.beginRealize(o)
 	if err == nil {
-		err = o.realize(ctx, c, predecessor, c.legacyFor(o), false)
+		err = o.realize(ctx, c, predecessor, left, false)
 	}
 	if err == nil {
 		err = c.moveDevices(ctx, predecessor, o)
@@ -237,23 +237,24 @@ func (c *Change) catchUp(e *edit, s *slot) {
 	}
 }
 
-func (c *Change) beginRealize(o *Object) (predecessor *Object, err error) {
+// beginRealize returns what o takes over, if anything.
+func (c *Change) beginRealize(o *Object) (predecessor *Object, left *legacy, err error) {
 	e := lockTree()
 	defer e.unlock()
 	if !c.joinable || !c.isArriving(o) {
-		return nil, o.errorf(ErrState, "its change has failed")
+		return nil, nil, o.errorf(ErrState, "its change has failed")
 	}
 	for _, s := range o.node.Load().slots {
 		c.catchUp(e, s)
 	}
 	if err := o.beginRealize(Created); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	c.realized = append(c.realized, o)
 	if len(c.leaving) > 0 {
 		predecessor = c.predecessor(o)
 	}
-	return predecessor, nil
+	return predecessor, c.legacyFor(o), nil
 }
 
 // optionalAround returns the nearest of o and its ancestors that c may leave
@@ -313,6 +314,7 @@ func (c *Change) leaveDown(ctx context.Context, o *Object, cause error) bool {
 // claim makes the subtree that a hook has attached a part of its change. It needs treeMu.
 func (r *realizing) claim(top *Object) {
 	c, maker := r.change, r.o.node.Load()
+	c.joined = true
 	top.node.Load().maker, maker.made = r.o, append(maker.made, top)
 	for _, o := range top.subtree() {
 		o.Retain()

@@ -199,9 +199,10 @@ func (b *comeback) restart(o *Object) {
 	}
 	err := o.beginRealize(Unrealized)
 	b.realized = []*Object{o}
+	left := b.legacyFor(o)
 	e.unlock()
 	if err == nil {
-		err = o.realize(b.ctx, b.Change, nil, b.legacyFor(o), true)
+		err = o.realize(b.ctx, b.Change, nil, left, true)
 	}
 	if err == nil {
 		err = b.buildDeferred(b.ctx)

@@ -45,9 +45,9 @@ func (c *Change) run(ctx context.Context, attended bool) error {
 		c.committed = true
 		return nil
 	}
-	c.tree, c.top = top.tree(), top
+	c.tree, c.top, c.ctx = top.tree(), top, new(timed.Context)
 	c.ctx.Init(ctx, time.Time{})
-	ctx = &c.ctx
+	ctx = c.ctx
 	defer c.ctx.Finish()
 	order, err := c.prepare()
 	if err == nil {
@@ -125,7 +125,7 @@ func (c *Change) prepare() ([]*Object, error) {
 
 // countRestarts counts an attempt for each object that c restarts, or replaces after its failure.
 func (c *Change) countRestarts() {
-	if len(c.leaving) == 0 {
+	if len(c.leaving) == 0 || len(c.adds) == 0 {
 		return
 	}
 	treeMu.Lock()

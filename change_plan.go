@@ -73,7 +73,9 @@ func (c *Change) unclaim() {
 	if c.swapped != nil {
 		close(c.swapped)
 	}
-	c.held = append(c.arriving, c.held...)
+	if len(c.arriving) > 0 {
+		c.held = append(c.arriving, c.held...)
+	}
 	c.arriving, c.leaving, c.realized, c.stopped, c.swapped = nil, nil, nil, nil, nil
 }
 

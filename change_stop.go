@@ -15,11 +15,14 @@ import (
 
 // makeWay stops what must stop before the arriving objects are built, and takes its state.
 func (c *Change) makeWay(ctx context.Context, arriving []*Object) error {
+	if len(c.leaving) == 0 || len(arriving) == 0 && !c.loads {
+		return nil
+	}
 	err := c.tryAddedChildren(ctx)
 	if err == nil {
 		err = c.stopExclusive(ctx, arriving)
 	}
-	if err != nil || len(c.leaving) == 0 {
+	if err != nil {
 		return err
 	}
 	treeMu.Lock()
@@ -30,7 +33,7 @@ func (c *Change) makeWay(ctx context.Context, arriving []*Object) error {
 // stopExclusive makes way for the arriving objects.
 func (c *Change) stopExclusive(ctx context.Context, arriving []*Object) error {
 	mayStop := func(o *Object) bool { return c.mustStopFirst(o) || o.hasState() || c.loads }
-	if len(arriving) == 0 && !c.loads || !slices.ContainsFunc(c.leaving, mayStop) {
+	if !slices.ContainsFunc(c.leaving, mayStop) {
 		return nil
 	}
 	treeMu.Lock()
@@ -350,10 +353,8 @@ func (c *Change) collectLegacies() (err error) {
 	return err
 }
 
-// legacyFor returns the state that o is to start with, or nil.
+// legacyFor returns the state that o is to start with, or nil. It needs treeMu.
 func (c *Change) legacyFor(o *Object) *legacy {
-	treeMu.Lock()
-	defer treeMu.Unlock()
 	if c.legacies == nil {
 		return nil
 	}

@@ -272,12 +272,14 @@ func (o *Object) markCreated() {
 // end runs when the hooks have returned, which may be after their change has
 // given up on them. The object can go down only then.
 func (r *realizing) end() {
-	treeMu.Lock()
-	r.ended = true
-	treeMu.Unlock()
-	r.adds.Wait()
 	n := r.o.node.Load()
 	treeMu.Lock()
+	r.ended = true
+	if len(n.made) > 0 {
+		treeMu.Unlock()
+		r.adds.Wait()
+		treeMu.Lock()
+	}
 	n.inHooks = false
 	awaited := n.departure != nil
 	treeMu.Unlock()

@@ -245,10 +245,8 @@ func (dr *drain) errors() error {
 
 // settle waits, for the caller that attends the drain, until no step of it runs.
 func (dr *drain) settle(ctx context.Context) error {
-	treeMu.Lock()
 	caller, _ := ctx.Value(taskKey{}).(*task)
-	waitsForCaller := caller != nil && caller.owner.node.Load().departure != nil && slices.Contains(caller.owner.life().running(), caller)
-	treeMu.Unlock()
+	waitsForCaller := caller != nil && caller.owner.departing() && slices.Contains(caller.owner.life().running(), caller)
 	if waitsForCaller || dr.tree.awaitTeardown(ctx, dr.settled) {
 		return dr.takeFailures()
 	}
