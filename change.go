@@ -297,6 +297,7 @@ func (c *Change) end() {
 			}
 		}
 		if c.tree != nil {
+			c.unexcuse()
 			c.tree.changes = without(c.tree.changes, c)
 			c.tree.signal()
 		}

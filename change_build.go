@@ -291,7 +291,7 @@ func (c *Change) leaveDown(ctx context.Context, o *Object, cause error) bool {
 			m.setMode(watched)
 			c.realized = append(c.realized, m)
 		} else if n.departure == nil && m.state() != Unrealized {
-			dr.depart(m, stop).excused = n.creatorRefs
+			dr.depart(m, stop).excuse(c, n.creatorRefs)
 		}
 	}
 	for _, m := range members {
@@ -408,7 +408,7 @@ func (c *Change) unbuild(ctx context.Context, w *walk, objects []*Object, restar
 		if o == restarted {
 			course = stop
 		}
-		dr.depart(o, course).excused = excused
+		dr.depart(o, course).excuse(c, excused)
 	}
 	dr.connect()
 	w.begin(dr)

@@ -405,6 +405,7 @@ func (c *Change) abort(ctx context.Context, setters setterLog) error {
 func (c *Change) rollBack(ctx context.Context) error {
 	w := lockWalk()
 	c.joinable = false
+	c.tree.signal() // a last flush may be waiting for its successor
 	dr := c.unbuild(ctx, w, c.takeRealized(), nil)
 	w.unlock()
 	err := join(c.restartStopped(ctx, dr), dr.settle(ctx))

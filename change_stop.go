@@ -45,17 +45,21 @@ func (c *Change) stopExclusive(ctx context.Context, arriving []*Object) error {
 
 	t, steps := c.tree, -1
 	overrun := func(d *departure) bool { return d.step != nil && d.step.overrun }
-	for progress := c.startStop(ctx, dr); progress && t.await(ctx, dr.settled); {
+	idle := func() bool { return dr.settled() || dr.outOfTheWay() }
+	for progress := c.startStop(ctx, dr); progress && t.await(ctx, idle); {
 		treeMu.Lock()
-		finished, stuck := dr.finished(), slices.ContainsFunc(dr.departures, overrun)
+		finished, stuck := dr.outOfTheWay(), slices.ContainsFunc(dr.departures, overrun)
 		steps = dr.steps
 		treeMu.Unlock()
 		if finished {
 			return nil
 		}
-		progress = !stuck && t.awaitFor(ctx, dr.limit, func() bool { return dr.steps != steps || dr.finished() })
+		progress = !stuck && t.awaitFor(ctx, dr.limit, func() bool { return dr.steps != steps || dr.outOfTheWay() })
 	}
 	cause := context.Cause(ctx)
+	if cause == nil && c.overlapHeld() {
+		return nil
+	}
 	if cause == nil {
 		cause = context.DeadlineExceeded
 	}
@@ -170,7 +174,7 @@ func (c *Change) beginStop(ctx context.Context, chosen []*Object) (*drain, error
 	c.stopped, c.stopping, c.swapped = chosen, dr, make(chan struct{})
 	for _, o := range chosen {
 		o.node.Load().swapped = c.swapped
-		dr.depart(o, stop).excused = ours[o]
+		dr.depart(o, stop).excuse(c, ours[o])
 	}
 	if i := slices.IndexFunc(chosen, (*Object).hasState); i >= 0 {
 		dr.limit = chosen[i].deadlines().Quiet

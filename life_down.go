@@ -63,9 +63,11 @@ type departure struct {
 
 	realized bool // its realize hooks have at least begun
 	flushes  bool // it has a last flush, for which its targets stay in service
+	overlaps bool // its change builds the successor meanwhile; see change_overlap.go
 	handOver *handOver
-	occupies string // its key in tree.occupied, if it has one
-	excused  int    // references that belong to the change or the creator, not to users
+	occupies string  // its key in tree.occupied, if it has one
+	excused  int     // references that belong to the change or the creator, not to users
+	excuser  *Change // that change, until it lets go of them
 
 	// Dependents count themselves here, and list this departure in their keeps and feeds.
 	keptBy, fedBy int
@@ -180,7 +182,7 @@ func (dr *drain) depart(o *Object, course course) *departure {
 		d.flushes = d.realized && o.mayFlush()
 		n.departure = d
 	} else {
-		d.drain.leave()
+		d.drain.leave(d)
 	}
 	if course != stop {
 		o.flags.Or(flagRetired)
@@ -190,9 +192,26 @@ func (dr *drain) depart(o *Object, course course) *departure {
 		d.occupies = Path(o)
 		dr.tree.occupied[d.occupies] = d
 	}
-	d.drain, d.course, d.excused = dr, course, 0
+	d.course, d.excused, d.excuser = course, 0, nil
 	dr.enter(d)
 	return d
+}
+
+// excuse tells d not to wait for n references, which are c's or the creator's.
+func (d *departure) excuse(c *Change, n int) { d.excuser, d.excused = c, n }
+
+// unexcuse is for a change that is about to release its references. A departure
+// that outlasts it would otherwise overlook as many users.
+func (c *Change) unexcuse() {
+	var outlasting []*departure
+	for _, o := range c.held {
+		if d := o.node.Load().departure; d != nil && d.excuser == c {
+			outlasting = append(outlasting, d)
+		}
+	}
+	for _, d := range outlasting {
+		d.excuse(nil, max(0, d.excused-1))
+	}
 }
 
 // mayFlush reports whether o has a last flush, or is yet to be handed something.
@@ -299,6 +318,10 @@ func (w *walk) tryFlush(d *departure) bool {
 
 func (w *walk) tryCleanUp(d *departure) bool {
 	o := d.o
+	if d.handOver != nil { // it came during the last flush
+		d.phase = beforeFlush
+		return true
+	}
 	awaitsChildren := d.inService > 0 && o.hasFinalizers()
 	if awaitsChildren && d.patience == nil {
 		d.patience = time.AfterFunc(leastTeardown, d.outwait)
@@ -354,7 +377,7 @@ func (w *walk) end(d *departure) {
 		t.outlives--
 		w.wake(t)
 	}
-	d.drain.leave()
+	d.drain.leave(d)
 	if t := d.drain.tree; t.occupied[d.occupies] == d {
 		delete(t.occupied, d.occupies)
 	}

@@ -123,12 +123,13 @@ type drain struct {
 	began time.Time
 
 	// Guarded by treeMu.
-	departures []*departure // some may have moved to a later drain
-	begun      bool
-	left       int
-	running    int
-	steps      int // that have begun or ended, as a measure of progress
-	unpinning  *time.Timer
+	departures  []*departure // some may have moved to a later drain
+	begun       bool
+	left        int
+	overlapping int // of those, the stops that their change does not wait for
+	running     int
+	steps       int // that have begun or ended, as a measure of progress
+	unpinning   *time.Timer
 
 	mu       sync.Mutex
 	attended bool  // a caller will return the failures, so they need no logging
@@ -143,13 +144,34 @@ func newDrain(ctx context.Context, t *tree, top *Object) *drain {
 // These need treeMu.
 
 func (dr *drain) enter(d *departure) {
+	d.drain = dr
 	dr.departures = append(dr.departures, d)
 	dr.left++
 	dr.tree.drains[dr] = struct{}{}
+	if s := d.step; s != nil && !s.overrun { // of an earlier drain
+		s.drain.addRunning(-1)
+		s.drain = dr
+		dr.addRunning(1)
+	}
 }
 
-func (dr *drain) leave() {
+func (dr *drain) letOverlap(d *departure) {
+	if !d.overlaps {
+		d.overlaps = true
+		dr.overlapping++
+		dr.tree.signal()
+	}
+}
+
+func (dr *drain) leave(d *departure) {
 	dr.left--
+	if d.overlaps {
+		d.overlaps = false
+		dr.overlapping--
+	}
+	if dr.outOfTheWay() {
+		dr.tree.signal()
+	}
 	if dr.left > 0 {
 		return
 	}
@@ -158,7 +180,6 @@ func (dr *drain) leave() {
 	}
 	dr.departures = nil
 	delete(dr.tree.drains, dr)
-	dr.tree.signal()
 }
 
 func (dr *drain) addRunning(n int) {
@@ -173,6 +194,9 @@ func (dr *drain) addRunning(n int) {
 // settled reports whether all that is left waits for somebody else.
 func (dr *drain) settled() bool  { return dr.running == 0 }
 func (dr *drain) finished() bool { return dr.left == 0 }
+
+// outOfTheWay reports whether a stop has gone far enough for its change to build.
+func (dr *drain) outOfTheWay() bool { return dr.left == dr.overlapping }
 
 // remaining returns the departures that have not ended, dependents first as a rule.
 func (dr *drain) remaining() []*departure {
@@ -229,7 +253,7 @@ func (dr *drain) takeFailures() error {
 	return err
 }
 
-// adoptErrors starts a new drain with the errors of one that has finished.
+// adoptErrors starts a new drain with the errors of one whose departures have ended or move to it.
 func (dr *drain) adoptErrors(earlier *drain) {
 	earlier.mu.Lock()
 	defer earlier.mu.Unlock()

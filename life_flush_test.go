@@ -512,7 +512,7 @@ func TestFailedObjectStopsFirstAndStaysDown(t *testing.T) {
 		is(t, fmt.Sprint(events), "[/user degraded /q failed /user ok]")
 		refused(t, HealthOf(q).Cause, errBoom, "panic")
 
-		broken, next := New[queue](), New[queue]()
+		broken, next := newQueue(true), New[queue]() // the first is of another class, so that nothing is handed to it
 		broken.up = func(context.Context) error { is(t, q.closed, true); return errBoom }
 		refused(t, replace(bg, q, broken), errBoom)
 		refused(t, user.To.Use(bg, nil), ErrNoTarget, "/q is down")

@@ -251,13 +251,15 @@ func (h *handOver) run(ctx context.Context) error {
 // Successor calls f with the object that has o's path now, and holds that for
 // the call. It is for [Def.OnDrained]: next is nil if o was removed and not
 // replaced, or if what has the path is of another class or has begun its own last
-// flush. An exclusive object goes down before its successor comes up, so it has none.
+// flush. In a restart it waits for the successor to come up. But an object that is
+// exclusive or has state goes down wholly before that, so it has none.
 func Successor[T any](ctx context.Context, o *T, f func(next *T) error) error {
 	layoutFor[T]()
 	old := handle(objectAt(o))
 	if p := old.peer(); p != nil {
 		return successorInPeer(ctx, p, old, f)
 	}
+	old.awaitSuccessor(ctx)
 	for {
 		heir, _ := old.atSamePath()
 		if heir == nil || heir == old || heir.Class().name != old.Class().name {
@@ -299,13 +301,9 @@ func (o *Object) atSamePath() (heir *Object, swapped <-chan struct{}) {
 	return heir, swapped
 }
 
-// awaitSwap spends up to half of the time that ctx has left on waiting for a swap to end.
 func awaitSwap(ctx context.Context, swapped <-chan struct{}) bool {
-	if end, ok := ctx.Deadline(); ok {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, time.Until(end)/2)
-		defer cancel()
-	}
+	ctx, cancel := halfOf(ctx)
+	defer cancel()
 	select {
 	case <-swapped:
 		return true

@@ -173,6 +173,13 @@ func (c *station) up(ctx context.Context) error {
 		}
 		return nil
 	})
+	if !w.tame && w.pick(8) == 0 { // as a connection does, it holds its object only once that is going
+		Go(c, func(ctx context.Context) error {
+			<-ctx.Done()
+			c.linger()
+			return nil
+		})
+	}
 	if w.pick(6) == 0 && strings.Count(path, "/") < 3 {
 		_ = Add(ctx, c, "hooked", w.newStation())
 	}
@@ -181,6 +188,18 @@ func (c *station) up(ctx context.Context) error {
 	}
 	c.check(func() bool { c.ups++; return true }, "")
 	return nil
+}
+
+// linger holds c for longer than any deadline.
+func (c *station) linger() {
+	if !TryRetain(c) {
+		return
+	}
+	c.check(func() bool { c.users++; return true }, "")
+	time.AfterFunc(5*modelDeadline, func() {
+		c.check(func() bool { c.users--; return true }, "")
+		c.Release()
+	})
 }
 
 func (c *station) down(ctx context.Context) error {
@@ -295,7 +314,11 @@ func (w *world) change() {
 			}
 		case 3, 4, 5:
 			fresh := w.newStation()
-			if c.Replace(o, fresh) == nil {
+			replace := c.Replace
+			if w.pick(3) == 0 {
+				replace = c.Restart
+			}
+			if replace(o, fresh) == nil {
 				link(fresh, "to")
 			}
 		case 6:

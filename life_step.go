@@ -17,7 +17,7 @@ import (
 // returns after all, its departure goes on from there.
 type step struct {
 	departure *departure
-	drain     *drain // that counts it as running
+	drain     *drain // that counts it as running; guarded by treeMu
 	name      string
 	ctx       timed.Context
 	watchdog  *time.Timer // calls giveUp; nil if it runs no user code
@@ -54,10 +54,13 @@ func (s *step) run(f func(context.Context) error) {
 }
 
 func (s *step) fail(err error) {
-	if err != nil {
-		o := s.departure.o
-		s.drain.fail(o, o.phaseError(s.name, err))
+	if err == nil {
+		return
 	}
+	treeMu.Lock()
+	o, dr := s.departure.o, s.drain
+	treeMu.Unlock()
+	dr.fail(o, o.phaseError(s.name, err))
 }
 
 // endStep needs treeMu.

@@ -420,10 +420,10 @@ func cycleError(cycle []*Object) error {
 }
 
 // inOrder returns the objects for which in is true, from those given and their
-// dependencies, with each after what it depends on. The result may be objects itself.
+// dependencies, with each after what it depends on.
 func inOrder(objects []*Object, in func(*Object) bool) []*Object {
 	if !slices.ContainsFunc(objects, func(o *Object) bool { return !o.isLeaf() || !in(o) }) {
-		return slices.Clip(objects)
+		return slices.Clone(objects)
 	}
 	return dependencyGraph(in).Order(objects, nil)
 }

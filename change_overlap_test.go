@@ -1,0 +1,123 @@
+package kin
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+func restart(pairs ...Instance) error {
+	var c Change
+	defer c.Discard()
+	for i := 0; i < len(pairs); i += 2 {
+		if err := c.Restart(pairs[i], pairs[i+1]); err != nil {
+			return err
+		}
+	}
+	return c.Commit(bg)
+}
+
+func TestRestartPassesTheQueueOn(t *testing.T) {
+	bubble(t, func(t *testing.T, root *Object) {
+		began := time.Now()
+		first, second, third := addQueue(t, root, "q", nil, 1), New[queue](), New[queue]()
+		child, nextChild := addQueue(t, first, "child", nil, 7), addQueue(t, second, "child", nil)
+		ok(t, restart(first, second))
+		holds(t, nextChild.items, 7)
+		is(t, first.closed && child.closed, true)
+
+		Fail(second, errBoom)
+		ok(t, join(second.push(2), replace(bg, second, third)))
+		holds(t, third.items, 1, 2)
+
+		heir := New[queue]()
+		heir.inherits = true
+		ok(t, restart(third, heir))
+		holds(t, heir.items, 1, 2)
+		is(t, time.Since(began), 0)
+		is(t, len(Draining(root)), 0)
+	})
+}
+
+func TestRestartThatFailsLetsTheFlushSend(t *testing.T) {
+	bubble(t, func(t *testing.T, root *Object) {
+		began := time.Now()
+		q, broken, slow := addQueue(t, root, "q", nil, 1), New[queue](), New[queue]()
+		broken.up = failing
+		refused(t, restart(q, broken), errBoom)
+		holds(t, q.sent, 1)
+		is(t, StateOf(q) == Realized && !q.closed && time.Since(began) == 0, true)
+
+		slow.up = func(context.Context) error { time.Sleep(20 * time.Second); return nil }
+		ok(t, join(q.push(2), restart(q, slow)))
+		holds(t, q.sent, 1, 2)
+	})
+}
+
+func TestRestartReturnsTheErrorOfAHandingFlush(t *testing.T) {
+	bubble(t, func(t *testing.T, root *Object) {
+		q, next := addQueue(t, root, "q", nil, 1), New[queue]()
+		next.up = func(context.Context) error { next.closed = true; return nil }
+		if err := restart(q, next); err == nil || ChildOf(root, "q") != &next.Object {
+			t.Errorf("the restart gave %v", err)
+		}
+	})
+}
+
+func TestWhatMustStopFirstStillDoes(t *testing.T) {
+	bubble(t, func(t *testing.T, root *Object) {
+		sole, nextSole := addQueue(t, root, "sole", nil, 1), newQueue(true)
+		child := addQueue(t, sole, "child", nil, 2)
+		addQueue(t, nextSole, "child", nil).up = func(context.Context) error { is(t, child.closed, true); return nil }
+		ok(t, restart(sole, nextSole))
+		holds(t, append(sole.sent, child.sent...), 1, 2)
+
+		// The target of a fixed link can stop only after the flush of its holder.
+		target, holder, nextHolder := addQueue(t, root, "target", nil), New[queue](), New[queue]()
+		nextTarget := newQueue(true)
+		nextTarget.up = func(context.Context) error { is(t, target.closed, true); return nil }
+		ok(t, errors.Join(holder.Fixed.Set(target), holder.push(3), Add(bg, root, "holder", holder)))
+		ok(t, restart(target, nextTarget, holder, nextHolder))
+		holds(t, target.sent, 3)
+	})
+}
+
+// holdOnceGoing makes q hold itself from its unrealize on, as an open connection does.
+func holdOnceGoing(q *queue) {
+	Go(q, func(ctx context.Context) error {
+		<-ctx.Done()
+		q.Retain()
+		return nil
+	})
+}
+
+func TestRestartGoesOnBesideAHeldObject(t *testing.T) {
+	bubble(t, func(t *testing.T, root *Object) {
+		q, next := addQueue(t, root, "q", nil, 1), New[queue]()
+		holdOnceGoing(q)
+		ok(t, restart(q, next))
+		time.Sleep(time.Hour)
+		ok(t, q.push(2))
+		q.Release()
+		synctest.Wait()
+		holds(t, next.items, 1, 2)
+	})
+}
+
+func TestHoldOutlastsTheChangeThatItFailed(t *testing.T) {
+	bubble(t, func(t *testing.T, root *Object) {
+		q := addQueue(t, root, "sole", nil, 1)
+		holdOnceGoing(q)
+		for range 2 {
+			refused(t, replace(bg, q, newQueue(true)), ErrInUse, "/sole")
+			time.Sleep(time.Hour)
+		}
+		ok(t, q.push(2))
+		q.Release()
+		synctest.Wait()
+		holds(t, q.sent, 1, 2)
+		ok(t, replace(bg, q, newQueue(true)))
+	})
+}
