@@ -50,6 +50,24 @@ func TryAcquire(ctx context.Context, obj Instance) bool {
 	return o.acquireFor(ctx)
 }
 
+// HoldForState is for a call that comes into o from outside the tree, as a request on
+// its socket does. If o has state, which may be copied only between calls, it holds o,
+// or else returns what tells when to try again. It does neither if o has gone for good.
+func (seam) HoldForState(o *Object) (held bool, opened <-chan struct{}) {
+	for o.hasState() && o.peer() == nil {
+		if o.acquire() {
+			return true, nil
+		}
+		treeMu.Lock()
+		opened, gone := o.node.Load().swapped, o.has(flagStopped) || o.retired()
+		treeMu.Unlock()
+		if opened != nil || gone {
+			return false, opened
+		}
+	}
+	return false, nil
+}
+
 // AcquirePath is [Resolve] for a caller that is to use the object, and must release
 // it. As [Link.Use] does, it waits while the object is being swapped, saved or loaded.
 // It also yields an object that is down.

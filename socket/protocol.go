@@ -55,14 +55,17 @@ type Port[H any] struct {
 }
 
 // Use calls f with the handler of the object that has the socket now, and keeps
-// that object from being cleaned up until f returns. It waits while an exclusive
-// object is being swapped. If no object is left, the error matches [net.ErrClosed].
+// that object from being cleaned up until f returns. It waits while that
+// is being swapped, saved or loaded. If no object is left, the error matches [net.ErrClosed].
 func (p *Port[H]) Use(f func(H) error) error {
-	c := p.receiver.enter()
+	c, held := p.receiver.enter()
 	if c == nil {
 		return errEnded
 	}
 	defer c.calls.RUnlock()
+	if held {
+		defer c.owner.Release()
+	}
 	handler, _ := c.handler.(H) // which may be a nil interface
 	return f(handler)
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/internal/bridge"
 )
 
 // A receiver takes a socket's arrivals while it has the turn. When its last claim
@@ -159,19 +160,26 @@ func (r *receiver) serve(p protocol) {
 	kin.Go(c.owner, func(context.Context) error { return fmt.Errorf("serve %s: %w", r.socket.addr, err) })
 }
 
-// enter begins a call of the holder's handler. It returns nil if there will be none.
-func (r *receiver) enter() *claim {
+// enter begins a call of the holder's handler. It returns nil if there will be none,
+// and says whether it has a reference to the claim's owner.
+func (r *receiver) enter() (c *claim, held bool) {
 	for {
 		c := r.holder.Load()
 		if c != nil && c.calls.TryRLock() {
-			return c
+			held, opened := kin.Seam(bridge.Key{}).HoldForState(c.owner)
+			if opened == nil {
+				return c, held
+			}
+			c.calls.RUnlock()
+			<-opened
+			continue
 		}
 		s := r.socket
 		s.mu.Lock()
 		s.await(func() bool { return r.holder.Load() != c || r.isIdle() })
 		s.mu.Unlock()
 		if r.isIdle() {
-			return nil
+			return nil, false
 		}
 	}
 }

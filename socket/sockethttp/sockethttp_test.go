@@ -162,3 +162,58 @@ func TestTLSOnAKeptPort(t *testing.T) {
 	expect(t, response, "HTTP/2.0 200 b")
 	must(t, kin.Close(t.Context(), root))
 }
+
+// A tally counts its requests as each ends, which for /slow is when it is told to.
+type tally struct {
+	kin.Object
+	Done kin.Counter `kin:"done" state:""`
+	step chan struct{}
+	addr net.Addr
+}
+
+var _ = kin.Define("test-tally", func(c *kin.Def[tally]) {
+	c.OnRealize(func(s *tally, _ context.Context) (err error) {
+		s.addr, err = Listen(s, "tcp", "127.0.0.1:0", s, nil)
+		return err
+	})
+})
+
+func (s *tally) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.URL.Path == "/slow" {
+		w.(http.Flusher).Flush()
+		select {
+		case <-s.step:
+		case <-r.Context().Done():
+		}
+	}
+	s.Done.Add(1)
+	fmt.Fprint(w, s.Done.Get())
+}
+
+func TestStateIsCopiedOnlyBetweenRequests(t *testing.T) {
+	root, old := kin.NewRoot(), kin.New[tally]()
+	t.Cleanup(func() { must(t, kin.Close(context.Background(), root)) })
+	old.step = make(chan struct{})
+	must(t, kin.Add(t.Context(), root, "s", old))
+	replace := func(patience time.Duration) error {
+		kin.Provide(root, kin.Deadlines{Quiet: patience})
+		var c kin.Change
+		return errors.Join(c.Replace(old, kin.New[tally]()), c.Commit(t.Context()))
+	}
+	slow := get(t, dial(t, old.addr), "/slow")
+	if err := replace(10 * time.Millisecond); !errors.Is(err, kin.ErrInUse) || kin.StateOf(old) != kin.Realized {
+		t.Fatalf("the change gave %v, and left the object %v", err, kin.StateOf(old))
+	}
+	if err := kin.SaveState(t.Context(), root, io.Discard); !errors.Is(err, kin.ErrInUse) {
+		t.Errorf("the save gave %v", err)
+	}
+	expect(t, get(t, dial(t, old.addr), "/"), "HTTP/1.1 200 1")
+
+	replaced := make(chan error)
+	go func() { replaced <- replace(time.Minute) }()
+	close(old.step)
+	expect(t, slow, "HTTP/1.1 200 2")
+	expect(t, get(t, dial(t, old.addr), "/"), "HTTP/1.1 200 3")
+	must(t, <-replaced)
+	expect(t, get(t, dial(t, old.addr), "/"), "HTTP/1.1 200 4")
+}
