@@ -104,6 +104,9 @@ func init() {
 			return note(p, "up")
 		})
 		c.OnUnrealize(func(p *Part, _ context.Context) error { note(p, "down"); return nil })
+		c.Variant("flushing-part", func(c *kin.Def[Part]) {
+			c.OnDrained(func(p *Part, _ context.Context) error { return note(p, "flush") })
+		})
 		c.Variant("lone-part", func(c *kin.Def[Part]) { c.Exclusive() })
 	})
 	kin.Define("box", func(c *kin.Def[Box]) {

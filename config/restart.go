@@ -36,7 +36,8 @@ func (m *Manager) Supervise(o kin.Instance, build func() (kin.Instance, error)) 
 //
 // If the successor does not realize, a working object comes back, and a failed
 // one stays down. The error is [ErrUnmanaged] unless o is a document's, is
-// supervised, or is of a user-creatable class.
+// supervised, or is of a user-creatable class. As an apply does, Restart also
+// returns the errors that the old objects have within a second, such as a last flush's.
 func (m *Manager) Restart(ctx context.Context, o kin.Instance) error {
 	if kin.Root(o) != kin.Root(m.root) || kin.Path(o) == "/" {
 		return notRestartable(kin.Path(o))
@@ -157,6 +158,16 @@ func (m *Manager) restart(ctx context.Context, path string, why occasion) error 
 		return kin.HealthOf(next).Cause
 	}
 	kin.Logger(next).Info("restarted", "restarts", kin.HealthOf(next).Restarts)
+	if why != onRequest {
+		return nil
+	}
+	r.objects.release()
+	drainCtx, stop := context.WithTimeout(ctx, drainWait)
+	defer stop()
+	_ = change.Drain(drainCtx) // being late is no error
+	if err := change.Err(); err != nil {
+		return fmt.Errorf("restarted, but what it replaced did not stop cleanly: %w", err)
+	}
 	return nil
 }
 

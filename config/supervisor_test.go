@@ -228,6 +228,21 @@ func TestRestartOfAWorkingObjectComesBack(t *testing.T) {
 	})
 }
 
+func TestRestartReportsAFailedFlush(t *testing.T) {
+	bubble(t, func(w *world) {
+		w.apply("a: {type: flushing-part}")
+		a, fault := w.part("a"), errBroken
+		w.journal.inject(func(entry string) (err error) {
+			if entry == "flush a" {
+				err, fault = fault, nil
+			}
+			return err
+		})
+		w.contains(w.Restart(w.Context(), a), "restarted, but what it replaced did not stop cleanly: /objects/a: last flush")
+		w.expect(w.part("a") != a && w.health() == "", true)
+	})
+}
+
 func TestSuperviseObjectsOfGoCode(t *testing.T) {
 	bubble(t, func(w *world) {
 		build := func() (kin.Instance, error) {
