@@ -67,3 +67,19 @@ func TestSetIfOfAComputedValueLosesNoUpdate(t *testing.T) {
 		t.Errorf("%d increments were stored, and left %d", stored.Load(), o.n.Load())
 	}
 }
+
+type lock struct {
+	kin.Object
+	Token kin.Var[string] `kin:"token,required,secret"`
+}
+
+var _ = kin.Define("lock", func(c *kin.Def[lock]) { c.UserCreatable() })
+
+func TestRequiredSecretIsNotBlankedByText(t *testing.T) {
+	h := newHost(t, "lock,id=door,token=hush")
+	h.expect("kin-set-text", `{'path':'door','property':'token','text':' '}`, "the value is blank")
+	if token := must(kin.Get[string](must(kin.Resolve(h.root, "door")), "token")); token != "hush" {
+		t.Errorf("the token is %q", token)
+	}
+	h.expect("kin-set-text", `{'path':'door','property':'token','text':'other'}`, "{}")
+}

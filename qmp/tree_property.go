@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/kin/kin"
 	"github.com/kin/kin/config"
@@ -122,6 +123,9 @@ func (t tree) update(ctx context.Context, path, name string, was *visit.Node, ch
 func fromText(text string) choice {
 	return func(o *kin.Object, p kin.Property) (any, error) {
 		value, err := parseText(text, p.Type)
+		if p.Required && p.Secret && strings.TrimSpace(text) == "" { // as from a shell's unset variable
+			err = errors.New("the value is blank, and this secret is required")
+		}
 		if err != nil {
 			return nil, &kin.Error{Path: kin.Path(o), Property: p.Name, Err: err}
 		}
