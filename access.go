@@ -101,7 +101,7 @@ func pathsOf(objects []*Object) []string {
 // Set checks a value and stores a copy of it. A refused value leaves the old
 // one. The value has the property's type or converts to it without loss, or is
 // a [visit.Node] or a reading [visit.Visitor]. A link takes an object, a path,
-// or nil or "" for none; a list of links takes []*Object or []string.
+// or nil or "" for none; a list of links takes a slice of objects or of paths.
 func Set[V any](obj Instance, name string, v V) error {
 	o := unchecked(obj)
 	p := o.shape().props.names.Get(name)
@@ -263,6 +263,12 @@ func (s *slot) targetsFrom(x any, view *Change) (targets []*Object, err error) {
 			return []*Object{o}, nil
 		}
 		return nil, nil
+	}
+	if v := reflect.ValueOf(x); v.Kind() == reflect.Slice && v.Type().Elem().Implements(reflect.TypeFor[Instance]()) {
+		for _, item := range v.Seq2() {
+			targets = append(targets, ObjectOf(item.Interface()))
+		}
+		return targets, nil
 	}
 	var paths []string
 	if s.prop.list {

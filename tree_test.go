@@ -253,3 +253,13 @@ func TestWatchedListLosesItemsAnywhere(t *testing.T) {
 		}
 	})
 }
+
+func TestListOfLinksTakesAnySliceOfObjects(t *testing.T) {
+	root, _ := newTree(t)
+	a, b, user := addQueue(t, root, "a", nil), addQueue(t, root, "b", nil), addQueue(t, root, "user", nil)
+	for _, items := range []any{[]*queue{a, b}, []Instance{a, b}, []string{"/a", "/b"}} {
+		ok(t, join(Set(user, "all", []*queue{}), Set(user, "all", items)))
+		is(t, slices.Equal(slices.Collect(user.All.Get().All()), []*queue{a, b}), true)
+	}
+	refused(t, Set(user, "all", []*queue{a, nil}), ErrNoObject, "item 1")
+}
