@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/kin/kin"
@@ -243,6 +244,28 @@ func TestHTTPOutputKeepsWhatWasNotAccepted(t *testing.T) {
 	if len(keys) != 3 || keys[0] != keys[1] || keys[1] == keys[2] || bodies[0] != bodies[1] || !strings.Contains(bodies[2], "second") {
 		t.Errorf("got keys %q and bodies %q", keys, bodies)
 	}
+}
+
+type unreachable struct{}
+
+func (unreachable) RoundTrip(*http.Request) (*http.Response, error) { return nil, io.ErrClosedPipe }
+
+func TestHTTPOutputKeepsItsQueueInARestart(t *testing.T) {
+	client.Transport = unreachable{}
+	defer func() { client.Transport = nil }()
+	synctest.Test(t, func(t *testing.T) {
+		ctx := t.Context()
+		old := kintest.Add[HTTPOutput](kintest.NewTree(t), "o", kintest.Props{"url": "http://127.0.0.1"})
+		must(t, old.Push(ctx, Metric{Name: "a"}))
+		next := kin.New[HTTPOutput]()
+		next.URL = old.URL
+		var c kin.Change
+		must(t, c.Restart(old, next))
+		if err := errors.Join(c.Commit(ctx), c.Drain(ctx)); !c.Committed() || next.queue.len() != 1 {
+			t.Errorf("the successor has %d metrics: %v", next.queue.len(), err)
+		}
+		next.queue.drain(func(*batch) error { return nil })
+	})
 }
 
 func TestHTTPOutputIsDegradedWhileTheServerRefuses(t *testing.T) {
