@@ -6,7 +6,6 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/kin/kin/internal/bridge"
 	"github.com/kin/kin/internal/snapshot"
 	"github.com/kin/kin/visit"
 )
@@ -144,10 +143,31 @@ func (o *Object) whatChanges(ctx context.Context, fields []*stateField, run func
 	return err
 }
 
+// overruled names the state that a new object is not to inherit.
+var overruled = NewKey[[]string](Assigned)
+
+// Overrule has a new object keep the value that it was given for a property, even if that is state.
+func (seam) Overrule(o *Object, name string) {
+	if p := o.declared(name); p != nil && p.state != nil {
+		names, _ := overruled.Get(o)
+		overruled.Set(o, append(names, p.state.Name))
+	}
+}
+
+// valuesFor leaves out what o overrules, which holds only for its first start.
+func (l *legacy) valuesFor(o *Object) []stateValue {
+	names, _ := overruled.Get(o)
+	if names == nil {
+		return l.values
+	}
+	overruled.Set(o, nil)
+	return slices.DeleteFunc(slices.Clone(l.values), func(v stateValue) bool { return slices.Contains(names, v.name) })
+}
+
 // startWith runs the hooks of an object that has a legacy. The realize hooks see the
 // state, but are written for an object that starts afresh, so what they do to it is undone.
 func (o *Object) startWith(ctx context.Context, s *shape, predecessor *Object, left *legacy) error {
-	inherited, err := o.inherit(ctx, left.values)
+	inherited, err := o.inherit(ctx, left.valuesFor(o))
 	if left.err != nil { // it comes back, and still has what could not be copied
 		inherited = o.shape().props.state
 	}
@@ -169,53 +189,6 @@ func (o *Object) startWith(ctx context.Context, s *shape, predecessor *Object, l
 		return fmt.Errorf("after loading its state: %w", err)
 	}
 	return nil
-}
-
-// carryReadOnly gives o the read-only properties of old, an object of an earlier
-// version of its class. They are not state, so o's init and realize hooks have the
-// last word. A Gauge is left out, as it counts what only old has.
-func (o *Object) carryReadOnly(ctx context.Context, old *Object) {
-	for _, p := range o.shape().props.order {
-		was := old.shape().props.names.Get(p.Name)
-		if was == nil || !p.readOnly || !was.readOnly || !p.holdsValue() || !was.holdsValue() || p.state != nil || p.fieldType == reflect.TypeFor[Gauge]() {
-			continue
-		}
-		f := &stateField{codec: p.Type, prop: p, atomic: atomicFields[p.fieldType], remote: o.shape().remoteCounter(p.Name)}
-		if p.computed != nil && f.atomic == nil && f.remote == nil {
-			continue // it has no value of its own
-		}
-		if err := protect(func() error { return f.carry(ctx, o, old, was) }); err != nil {
-			Logger(o).Warn("a read-only property was not carried over", "property", p.Name, "err", p.discreet(err))
-		}
-	}
-}
-
-// carry copies the value that old has for was, unless that is its default or o has one of its own.
-func (f *stateField) carry(ctx context.Context, o, old *Object, was *property) error {
-	v, err := was.load(old)
-	if err != nil || was.Type.Equal(v, was.initial()) {
-		return err
-	}
-	now, err := f.prop.load(o)
-	if err != nil || !f.codec.Equal(now, f.prop.initial()) {
-		return err
-	}
-	return f.assign(ctx, o, stateValue{value: v, codec: was.Type})
-}
-
-// remoteCounter returns the way to set a Counter that a module keeps, or nil.
-func (s *shape) remoteCounter(name string) bridge.RemoteState[*Object] {
-	for _, f := range s.counters {
-		if f.Name == name {
-			return f.remote
-		}
-	}
-	return nil
-}
-
-// upgrades reports whether o is of a later version of the class of old.
-func (o *Object) upgrades(old *Object) bool {
-	return old != nil && old.Class() != o.Class() && old.Class().name == o.Class().name
 }
 
 // OnBeforeSave adds a hook that brings the object's state up to date before it is

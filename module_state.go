@@ -88,14 +88,17 @@ func (seam) PrivateField(c *Class) string {
 	return find(c.Type(), 1, 0)
 }
 
+// addsToCounter lets the host bring a Counter up to its predecessor's, even while it counts.
+var addsToCounter = atomicBy((*Counter).Get, (*Counter).Add)
+
 // localState returns a shadow's state field of that name or, for a counter that is no
 // state, a field that stands for that property.
 func (o *Object) localState(name string, counter bool) (*stateField, error) {
 	if f := o.shape().props.stateNamed(name); f != nil && !counter {
 		return f, nil
 	}
-	if p := o.declared(name); p != nil && counter {
-		return &stateField{codec: p.Type, prop: p, atomic: atomicFields[p.fieldType]}, nil
+	if p := o.declared(name); p != nil && counter && p.fieldType == reflect.TypeFor[Counter]() {
+		return &stateField{codec: p.Type, prop: p, atomic: addsToCounter}, nil
 	}
 	return nil, o.noProperty(name)
 }

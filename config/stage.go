@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/internal/bridge"
 	"github.com/kin/kin/internal/errs"
 )
 
@@ -84,6 +85,9 @@ func (c *compiler) set(change *kin.Change, s *spec, k *key) error {
 		}
 		if value = k.base; k.byHand {
 			value = k.current
+		}
+		if k.differs { // an edit counts, as it would if the object stayed
+			kin.Seam(bridge.Key{}).Overrule(s.obj, k.prop.Name)
 		}
 	}
 	if isSlot(k.prop) {

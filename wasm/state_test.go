@@ -121,6 +121,23 @@ func TestCountIsExactThroughUpgrades(t *testing.T) {
 	})
 }
 
+func TestCounterGetsWhatItsPredecessorCountsLate(t *testing.T) {
+	forBothKinds(t, func(m metering) {
+		m.add("dial")
+		m.call("dial", "count", "")
+		old := kin.ChildOf(m.Root, "dial")
+		old.Retain() // as a call in flight does
+		m.Must(m.upgrade("2"))
+		m.call("dial", "count", "")
+		_, err := kin.Call(m.Context(), old, "count", "")
+		old.Release()
+		m.Must(err)
+		contract.Eventually(m, "the old one has gone", func() bool { return kin.StateOf(old) == kin.Finalized })
+		clicks, err := kin.Get[uint64](kin.ChildOf(m.Root, "dial"), "clicks")
+		m.Equal([]any{clicks, err}, []any{uint64(6), nil})
+	})
+}
+
 func TestCrashSaysWhichStateIsLost(t *testing.T) {
 	forBothKinds(t, func(m metering) {
 		m.MayLogErrors = true
