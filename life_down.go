@@ -250,6 +250,7 @@ func (w *walk) advance(d *departure) {
 	if !d.drain.begun {
 		return
 	}
+	defer d.o.endRepairWait() // last, so that those who waited find its gate closed
 	if d.o.node.Load().inHooks && d.phase == beforeUnrealize {
 		w.yield(d, true)
 		return

@@ -222,7 +222,6 @@ func (dr *drain) unpinLater() {
 func (w *walk) begin(dr *drain) {
 	dr.begun = true
 	for _, d := range dr.departures {
-		d.o.endRepairWait()
 		w.wake(d)
 	}
 }
