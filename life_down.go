@@ -100,8 +100,9 @@ type departure struct {
 // A walk is an edit that also moves departures on.
 type walk struct {
 	edit
-	first, last *departure // of those that are woken
-	burials     *departure // whose finalizing runs no user code, and so needs no goroutine
+	first, last     *departure // of those that are woken
+	burials         *departure // whose finalizing runs no user code, and so needs no goroutine
+	steps, lastStep *step      // that have yet to get their goroutines
 }
 
 func lockWalk() *walk {
@@ -129,6 +130,9 @@ func (w *walk) unlock() {
 			d := w.first
 			w.first, d.nextWoken, d.woken = d.nextWoken, nil, false
 			w.advance(d)
+		}
+		if w.steps != nil {
+			go w.steps.run()
 		}
 		burials := w.burials
 		w.edit.unlock()

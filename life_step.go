@@ -23,6 +23,9 @@ type step struct {
 	watchdog  *time.Timer // calls giveUp; nil if it runs no user code
 	extra     bool        // it began after its tree's budget had ended
 	overrun   bool
+
+	f    func(context.Context) error
+	next *step // that began in the same walk
 }
 
 // newStep and start need treeMu.
@@ -37,10 +40,22 @@ func (w *walk) start(d *departure, name string, f func(context.Context) error) {
 	deadline, extra := d.drain.tree.stepDeadline(d.o)
 	s.ctx.Init(d.drain.ctx, deadline)
 	s.watchdog, s.extra = time.AfterFunc(max(0, time.Until(deadline))+timed.Grace, s.giveUp), extra
-	go s.run(f)
+	s.f = f
+	if w.steps == nil {
+		w.steps = s
+	} else {
+		w.lastStep.next = s
+	}
+	w.lastStep = s
 }
 
-func (s *step) run(f func(context.Context) error) {
+// run first starts the next step. So those of a large tree all run side by side
+// if they block, but otherwise never have a goroutine each at once.
+func (s *step) run() {
+	if s.next != nil {
+		go s.next.run()
+		s.next = nil
+	}
 	err := timed.ErrGoexit
 	defer func() {
 		s.ctx.Finish()
@@ -50,7 +65,7 @@ func (s *step) run(f func(context.Context) error) {
 		s.watchdog.Stop()
 		w.endStep(s)
 	}()
-	err = protect(func() error { return f(&s.ctx) })
+	err = protect(func() error { return s.f(&s.ctx) })
 }
 
 func (s *step) fail(err error) {
