@@ -115,11 +115,11 @@ func releaseOr(o *Object, slow func(*Object, int32)) {
 }
 
 func (o *Object) releaseSlow(word int32) {
+	if word == inStripes && o.self == o && o.stripes().Mine().Add(-1) {
+		return
+	}
 	i := o.check()
 	if word == inStripes {
-		if o.stripes().Mine().Add(-1) {
-			return
-		}
 		word = o.refs.Add(-1)
 	}
 	switch {

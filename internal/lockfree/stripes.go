@@ -28,7 +28,11 @@ func NewStripes() *Stripes {
 }
 
 // Mine returns the stripe of the processor that the caller is on, or nil if s is nil.
-func (s *Stripes) Mine() *Stripe { return s.mine(procPin, procUnpin) }
+func (s *Stripes) Mine() *Stripe { return s.mine(pin, unpin) }
+
+// Unlike the runtime's own functions, these inline, and so make direct calls.
+func pin() int { return procPin() }
+func unpin()   { procUnpin() }
 
 // mine takes its calls as parameters, for which the inliner charges less.
 func (s *Stripes) mine(pin func() int, unpin func()) *Stripe {
