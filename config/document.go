@@ -131,9 +131,15 @@ func ReadSource(name string, r io.Reader) (Source, error) {
 
 // ParseRemote parses a document that a remote caller sent. References take
 // their values from src alone, never from this process's files or environment.
-func ParseRemote(src Source) (*Document, error) {
+func ParseRemote(src Source) (*Document, error) { return (&Parser{Remote: true}).parseSent(src) }
+
+// ParseRemote is the function [ParseRemote], but as a [Parser] does, it parses
+// only what differs from the running document.
+func (m *Manager) ParseRemote(src Source) (*Document, error) { return m.parser(true).parseSent(src) }
+
+func (p *Parser) parseSent(src Source) (*Document, error) {
 	src.Files, src.Unreadable = located(src.Dir, src.Files), located(src.Dir, src.Unreadable)
-	return (&Parser{Remote: true}).parse(src, false)
+	return p.parse(src, false)
 }
 
 func located[V any](dir string, byName map[string]V) map[string]V {

@@ -127,6 +127,28 @@ func TestReparsesOnlyWhatChanged(t *testing.T) {
 	w.expect(w.applyDocument(first), "update o500 level: 5 -> 1")
 }
 
+func TestRemoteEditParsesLittleAndKnowsItsLines(t *testing.T) {
+	text := "kin: 1\nobjects:\n"
+	for i := range 2000 {
+		text += fmt.Sprintf("  o%d: {type: part}\n", i)
+	}
+	w := newWorld(t, config.Options{})
+	parse := func(parse func(config.Source) (*config.Document, error), text string) *config.Document {
+		doc, err := parse(config.Source{Name: "t.yaml", Text: []byte(text)})
+		w.must(err)
+		return doc
+	}
+	_, err := w.Apply(t.Context(), parse(w.ParseRemote, text))
+	w.must(err)
+	edited := strings.Replace(text, "  o1:", "  # a new line\n  o1000: {type: part}\n  o1:", 1)
+	all := testing.AllocsPerRun(1, func() { parse(config.ParseRemote, edited) })
+	if edit := testing.AllocsPerRun(1, func() { parse(w.ParseRemote, edited) }); edit > all/2 {
+		t.Errorf("one edit took %v allocations, and the whole file %v", edit, all)
+	}
+	_, err = w.Plan(t.Context(), parse(w.ParseRemote, edited))
+	w.contains(err, `t.yaml:1005:3: /objects: duplicate key "o1000" (first given on line 5)`)
+}
+
 func TestMergeLeavesItsFilesAlone(t *testing.T) {
 	files := texts("kin: 1\nobjects: {a: {type: part, level: 2, notes: {x: a}}}", "objects: {a: {$merge: true, level: 3, notes: {$merge: true, x: b}}}")
 	w, p := newWorld(t, config.Options{}), new(config.Parser)

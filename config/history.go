@@ -85,8 +85,8 @@ func (s *snapshot) size() (n int) {
 	return n
 }
 
-func (s *snapshot) document() (*Document, error) {
-	doc, err := (&Parser{Remote: s.remote}).parse(s.source, false)
+func (m *Manager) documentOf(s *snapshot) (*Document, error) {
+	doc, err := m.parser(s.remote).parse(s.source, false)
 	if err == nil {
 		doc.restored = s
 	}

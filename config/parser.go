@@ -2,12 +2,14 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"io"
 	"math"
 )
 
 // A Parser makes documents of files. It remembers the last files that it
-// parsed, and the next time parses only those whose bytes have changed.
+// parsed, and the next time parses only those whose bytes have changed,
+// and of a long YAML file little more than the part that has.
 // The zero Parser is ready to use. It serves one goroutine at a time.
 type Parser struct {
 	// AllowEnv, if not nil, is asked before an environment variable is read.
@@ -27,6 +29,15 @@ type Parser struct {
 }
 
 type fileKey struct{ name, dir string }
+
+// parser returns one that remembers the files of the running document.
+func (m *Manager) parser(remote bool) *Parser {
+	p := &Parser{Remote: remote, parsed: map[fileKey]*parsedFile{}}
+	for _, f := range m.record.Load().files {
+		p.parsed[fileKey{f.Name, f.Dir}] = f
+	}
+	return p
+}
 
 // Parse parses files as one document, in the order given, and reads the
 // environment variables and files that they refer to. A file is JSON if its
@@ -63,11 +74,13 @@ func (p *Parser) parseFiles(files []File) (set fileSet, spent cost, err error) {
 	if err := checkSize(files); err != nil {
 		return nil, spent, err
 	}
+	last := p.parsed
 	set, base := p.reuse(files)
 	var problems Problems
 	for i, file := range files {
 		if set[i] == nil {
-			set[i], err = parseFile(file, base, spent)
+			earlier := cmp.Or(last[fileKey{file.Name, file.Dir}], new(parsedFile))
+			set[i], err = parseFile(file, base, spent, earlier.outline)
 		}
 		f := set[i]
 		if f == nil {

@@ -26,6 +26,7 @@ type parsedFile struct {
 	base, lines int
 	references  bool // whether it may have any
 
+	outline   yamlOutline
 	mayBeDump func() bool // see filemode.go
 }
 
@@ -57,7 +58,8 @@ func (c cost) err() error {
 type reader struct {
 	report
 	file    *parsedFile
-	others  cost // of the document's earlier files
+	others  cost        // of the document's earlier files
+	earlier yamlOutline // of the file before it was edited
 	stopped bool
 	keys    []string // that lead to the current value
 }
@@ -68,9 +70,9 @@ const fence = "```"
 var errFence = errors.New("this line is a Markdown fence, which is no part of the document; delete it")
 
 // parseFile fails, with Problems, on bad syntax or past a limit.
-func parseFile(file File, base int, others cost) (*parsedFile, error) {
+func parseFile(file File, base int, others cost, earlier yamlOutline) (*parsedFile, error) {
 	f := &parsedFile{File: file, base: base, mayBeDump: sync.OnceValue(func() bool { return laidOutAsDump(file.Text) })}
-	r := &reader{report: report{files: fileSet{f}}, file: f, others: others}
+	r := &reader{report: report{files: fileSet{f}}, file: f, others: others, earlier: earlier}
 	text, err := toUTF8(file.Text)
 	switch {
 	case err != nil:

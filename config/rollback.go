@@ -47,7 +47,7 @@ func (m *Manager) restore(revision, now uint64) (uint64, *Document, error) {
 	if err != nil {
 		return 0, nil, err
 	}
-	doc, err := s.document()
+	doc, err := m.documentOf(s)
 	return revision, doc, err
 }
 

@@ -187,7 +187,7 @@ func (m *Manager) runTrial(ctx context.Context, ended <-chan struct{}, t *openTr
 var errSuperseded = errors.New("superseded")
 
 func (m *Manager) undo(ctx context.Context, t *openTrial, why string) (*Plan, error) {
-	doc, err := t.fallback.document()
+	doc, err := m.documentOf(t.fallback)
 	if err != nil {
 		return nil, err
 	}

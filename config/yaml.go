@@ -19,11 +19,14 @@ type yamlReader struct {
 	stack    []collection
 	anchors  map[string]*converted // of weight 0 while the value is being read
 	reserved int                   // entries that room was made for
+	ties     int                   // anchors, aliases and merges so far
 	ahead    lookahead
+	reusable []yamlPiece // of an earlier version of the file, that are still to come
 
 	// Of the current piece.
 	shift   int          // from its line numbers to the file's
 	unended []*yaml.Node // the collections that go on in the next piece, outermost first
+	prefix  []byte       // that opens those again
 }
 
 // A converted value is shared by its aliases, which are charged as copies.
@@ -60,6 +63,9 @@ func (r *yamlReader) value(y *yaml.Node) {
 	r.enter(y, pos)
 	if r.stopped {
 		return
+	}
+	if y.Kind == yaml.AliasNode || y.Anchor != "" || y.Tag == "!!merge" {
+		r.ties++
 	}
 	if y.Kind == yaml.AliasNode {
 		r.leave(new(r.alias(y.Value, pos)))

@@ -30,19 +30,20 @@ type guess struct {
 	err    error
 }
 
-// extend starts on the pieces of text, which is the rest of the file and needs that prefix.
-func (a *lookahead) extend(prefix, text []byte, size int) {
+// extend starts on the pieces of text, which is the rest of the file and needs that
+// prefix, as far as they lie within its first limit bytes.
+func (a *lookahead) extend(prefix, text []byte, size, limit int) {
 	if len(a.pieces) > 0 && (a.pieces[0].left != len(text) || !bytes.Equal(a.prefix, prefix)) {
 		a.pieces = nil
 	}
 	a.prefix = prefix
-	indent := indentOf(text)
+	indent, beyond := indentOf(text), len(text)-limit
 	for _, g := range a.pieces {
 		text = text[g.length:]
 	}
 	for len(a.pieces) < maxAhead && len(text) > 0 && indentOf(text) == indent {
 		g := &guess{left: len(text), length: firstCut(text, size), done: make(chan struct{})}
-		if g.length > smallPiece {
+		if g.length > min(smallPiece, len(text)-beyond) {
 			return
 		}
 		piece := text[:g.length]

@@ -25,7 +25,7 @@ import (
 // before it must parse, and end in a collection that starts at the column of
 // the next line. Otherwise the piece grows.
 
-// pieceSize is the least size of a piece, in bytes.
+// pieceSize is the least size of a piece after the first, in bytes.
 const pieceSize = 8 << 10
 
 var errDense = errors.New("too many values follow in brackets or under one anchor; write them in block style, or as JSON")
@@ -38,34 +38,62 @@ func (r *reader) yamlInPieces(text []byte, size int) visit.Node {
 		r.stop(position{}, err)
 	}
 	if tagLines > 0 {
-		size = len(text) // they would not reach a later piece
+		size, r.earlier = len(text), yamlOutline{} // they would not reach a later piece
 	}
-	y := &yamlReader{reader: r, anchors: map[string]*converted{}}
-	var prefix []byte
-	for rest, lines := acceptVersion12(text), 0; len(rest) > 0 && !r.stopped; {
-		y.shift = lines - len(y.stack)
-		tree, length, err := y.nextPiece(prefix, rest, size)
-		if err == errDense {
-			r.stop(r.place(lines+1, 1), err)
-		} else if err != nil {
-			y.syntaxError(err, text)
-		}
-		if err != nil || tree.root == nil {
-			break
-		}
-		prefix, rest, lines = prefixFor(y.unended), rest[length:], lines+countLines(rest[:length])
-		y.ahead.extend(prefix, rest, size)
-		if len(y.stack) == 0 {
-			y.value(tree.root)
+	text = acceptVersion12(text)
+	r.file.outline.text = text
+	y := &yamlReader{reader: r, anchors: map[string]*converted{}, reusable: r.earlier.unchangedIn(text)}
+	for offset, lines := 0, 0; offset < len(text) && !r.stopped; {
+		p := yamlPiece{start: offset, prefix: y.prefix, line: r.file.base + lines}
+		if y.untilReusable(offset, y.prefix) == 0 {
+			p.end = y.reusable[0].end
+			y.note(p, func() { y.reuse(y.reusable[0], lines) })
 		} else {
-			y.resume(tree.root, 0)
+			tree, length := y.parsePiece(text, offset, lines, size)
+			if tree.root == nil {
+				break
+			}
+			p.end = offset + length
+			y.note(p, func() { y.read(tree) })
+			y.reserve(text[p.end:])
 		}
-		if tree.second != nil {
-			r.addf(r.place(tree.second.Line+y.shift, tree.second.Column), "", "", "a second YAML document starts here; a file holds one")
-		}
-		y.reserve(rest)
+		offset, lines = p.end, lines+countLines(text[offset:p.end])
 	}
 	return y.root
+}
+
+// parsePiece parses the piece of text at offset, which follows that many lines, and
+// starts on the next ones. After an error the tree has no root.
+func (r *yamlReader) parsePiece(text []byte, offset, lines, size int) (tree yamlTree, length int) {
+	r.shift = lines - len(r.stack)
+	least := min(size, r.untilReusable(offset, r.prefix))
+	if offset == 0 && size < len(text) {
+		least = max(least/8, 1) // nothing can be parsed ahead until the first piece is done
+	}
+	tree, length, err := r.nextPiece(r.prefix, text[offset:], least)
+	if err == errDense {
+		r.stop(r.place(lines+1, 1), err)
+	} else if err != nil {
+		r.syntaxError(err, text)
+	}
+	if err != nil {
+		return yamlTree{}, 0
+	}
+	offset, r.prefix = offset+length, prefixFor(r.unended)
+	r.ahead.extend(r.prefix, text[offset:], size, r.untilReusable(offset, r.prefix))
+	return tree, length
+}
+
+// read adds a parsed piece to the open collections.
+func (r *yamlReader) read(tree yamlTree) {
+	if len(r.stack) == 0 {
+		r.value(tree.root)
+	} else {
+		r.resume(tree.root, 0)
+	}
+	if tree.second != nil {
+		r.addf(r.place(tree.second.Line+r.shift, tree.second.Column), "", "", "a second YAML document starts here; a file holds one")
+	}
 }
 
 // reserve makes room in the unended collections for the entries that they seem

@@ -16,9 +16,13 @@ import (
 )
 
 func readInPieces(text string, size int) (visit.Node, *reader) {
+	return readEdited(yamlOutline{}, text, size)
+}
+
+func readEdited(earlier yamlOutline, text string, size int) (visit.Node, *reader) {
 	f := new(parsedFile)
-	r := &reader{report: report{files: fileSet{f}}, file: f}
-	root := r.yamlInPieces([]byte(text), size)
+	r := &reader{report: report{files: fileSet{f}}, file: f, earlier: earlier}
+	root := movedDown(movedDown(r.yamlInPieces([]byte(text), size), 1), -1) // a copy, as the outline shares the nodes
 	each(&root, func(n *visit.Node) bool {
 		if n.Kind == visit.NodeNull {
 			n.Line, n.Column = 0, 0 // a value that is left out is placed at whatever follows
@@ -28,26 +32,40 @@ func readInPieces(text string, size int) (visit.Node, *reader) {
 	return root, r
 }
 
-// comparePieces holds that where a file is cut makes no difference.
-func comparePieces(t interface{ Fatalf(string, ...any) }, text string) {
+// comparePieces holds that neither where a file is cut nor what it was before makes a difference.
+func comparePieces(t interface{ Fatalf(string, ...any) }, text string, versions ...string) {
 	want, whole := readInPieces(text, len(text))
 	for _, size := range []int{1, 20, 64} {
-		got, cut := readInPieces(text, size)
-		same := reflect.DeepEqual(got, want) && fmt.Sprint(cut.err()) == fmt.Sprint(whole.err())
+		var earlier yamlOutline
+		for _, version := range versions {
+			if _, r := readEdited(earlier, version, size); !r.stopped {
+				earlier = r.file.outline
+			}
+		}
+		got, cut := readEdited(earlier, text, size)
+		same := reflect.DeepEqual(got, want) && fmt.Sprint(cut.err()) == fmt.Sprint(whole.err()) &&
+			cut.file.cost == whole.file.cost && (cut.file.references || !whole.file.references)
 		if whole.stopped {
 			same = cut.err() != nil // of several errors, either may be met first
 		}
 		if !same {
-			t.Fatalf("%q in pieces of %d:\n got %v %v\nwant %v %v", text, size, got, cut.err(), want, whole.err())
+			t.Fatalf("%q after %q, in pieces of %d:\n got %v %v\nwant %v %v", text, versions, size, got, cut.err(), want, whole.err())
 		}
 	}
 }
 
 func FuzzPieces(f *testing.F) {
 	problems, _ := os.ReadFile("testdata/problems.yaml")
-	f.Add(string(problems))
-	f.Add("a: &a\n  x: 1\n  y: 2\nb:\n- - 1\n  - 2\n- <<: *a\n  k: |+\n   t\n\n   u\n\n  l: 'q\nm: r'\n? c\n: - [1,\n2]\n...\nd: 1\n")
-	f.Fuzz(func(t *testing.T, text string) { comparePieces(t, text) })
+	f.Add(string(problems), uint16(200), uint16(1), "")
+	f.Add("a: &a\n  x: 1\n  y: 2\nb:\n- - 1\n  - 2\n- <<: *a\n  k: |+\n   t\n\n   u\n\n  l: 'q\nm: r'\n? c\n: - [1,\n2]\n...\nd: 1\n", uint16(3), uint16(2), "")
+	f.Add("a:\n- 1\n- k: 2\n  l: {$env: A}\n- |+\n  t\n\n- 3\n- 4\nb:\n  c: 1\n  d: [2]\n  e: x\n   y\n  f: 4\n  g: 5\n", uint16(9), uint16(3), "0\n- ")
+	f.Fuzz(func(t *testing.T, text string, at, length uint16, insert string) {
+		from := min(int(at), len(text))
+		edited := text[:from] + insert + text[min(from+int(length), len(text)):]
+		comparePieces(t, text)
+		comparePieces(t, edited, text)
+		comparePieces(t, text, text, edited)
+	})
 }
 
 func TestPieces(t *testing.T) {
@@ -70,6 +88,46 @@ func TestPieces(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestEditedPieces(t *testing.T) {
+	entries := []string{"k%d: 1", "k%d: 1", "k%d:", "k%d: {$env: A}", "k%d: |+\n    t\n", "k%d: x", "k%d:\n  - 1\n  - 2", "k%d: &a {p: 1}", "k%d: [1,\n    2]"}
+	inserts := []string{"", "\n", " ", "  ", "x", "'", "[", "#", "- ", "\n  k3: 1", "\n  new: 1", "\n   more", "\ntop:", "\n  <<: *a", " *a", "\n---", "\r"}
+	rapid.Check(t, func(t *rapid.T) {
+		text, lead := "top:\n", rapid.SampledFrom([]string{"  ", "- "}).Draw(t, "lead")
+		for i := range 16 {
+			text += lead + fmt.Sprintf(rapid.SampledFrom(entries).Draw(t, "entry"), i) + "\n"
+		}
+		edit := func() string {
+			from := rapid.IntRange(0, len(text)).Draw(t, "from")
+			to := min(from+rapid.IntRange(0, 12).Draw(t, "length"), len(text))
+			return text[:from] + rapid.SampledFrom(inserts).Draw(t, "insert") + text[to:]
+		}
+		for range 2 {
+			comparePieces(t, edit(), text)
+			comparePieces(t, edit(), edit(), text, edit())
+		}
+	})
+}
+
+func TestEditOfALongFileParsesLittle(t *testing.T) {
+	var long strings.Builder
+	long.WriteString("kin: 1\nobjects:\n")
+	for i := range 10_000 {
+		fmt.Fprintf(&long, "  o%d: {type: container}\n", i)
+	}
+	texts := [][]byte{[]byte(long.String()), []byte(strings.Replace(long.String(), "o5000:", "renamed:", 1))}
+	var p Parser
+	parse := func(p *Parser) {
+		slices.Reverse(texts)
+		if _, err := p.Parse(File{Text: texts[0]}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	all := testing.AllocsPerRun(1, func() { parse(new(Parser)) })
+	if edit := testing.AllocsPerRun(4, func() { parse(&p) }); edit > all/8 {
+		t.Errorf("an edit made %v allocations, and the whole file %v", edit, all)
+	}
 }
 
 func TestErrorInLaterPiece(t *testing.T) {

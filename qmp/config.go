@@ -48,7 +48,7 @@ type DumpArgs struct {
 // ServeConfig makes s answer the commands for documents, restarts and going back with m.
 func ServeConfig(s *Server, m *config.Manager) {
 	PlanDocument.Handle(s, func(ctx context.Context, a DocumentArgs) (config.Plan, error) {
-		doc, err := config.ParseRemote(a.Source)
+		doc, err := m.ParseRemote(a.Source)
 		if err != nil {
 			return config.Plan{}, err
 		}
@@ -59,7 +59,7 @@ func ServeConfig(s *Server, m *config.Manager) {
 		return *plan, nil
 	})
 	ApplyDocument.Handle(s, func(ctx context.Context, a ApplyArgs) (ApplyResult, error) {
-		doc, err := config.ParseRemote(a.Source)
+		doc, err := m.ParseRemote(a.Source)
 		if err != nil {
 			m.Refuse(err)
 			return ApplyResult{}, err

@@ -4,6 +4,10 @@ package qmp
 // for a computed property, whose getter and setter are the program's. So there
 // a conditional set has the property to itself among clients. Other sets of it
 // may overlap each other.
+//
+// The program's own sets take no turn. It can change what the getter reads without
+// kin, so no turn would cover them all. And they have no context to end a wait, while
+// a setter or its observer may well set the property again.
 
 import (
 	"context"

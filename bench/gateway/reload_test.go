@@ -17,14 +17,15 @@ import (
 	"github.com/kin/kin/qmp"
 )
 
-const routeCount = 1000
+const routeCount, editedRoute = 1000, 500
 
-// routes fills in a format for each route. Only the first has the given body.
+// routes fills in a format for each route. Only the edited one has the given body.
 func routes(format, separator, body string) string {
 	list := make([]string, routeCount)
 	for i := range list {
-		list[i], body = fmt.Sprintf(format, i, body), "hello"
+		list[i] = fmt.Sprintf(format, i, "hello")
 	}
+	list[editedRoute] = fmt.Sprintf(format, editedRoute, body)
 	return strings.Join(list, separator)
 }
 
@@ -59,13 +60,13 @@ func BenchmarkReload(b *testing.B) {
 }
 
 func measure(b *testing.B, address string, text func(body string) string, reload func(text string)) {
-	bodies := []string{"one", "two"}
+	bodies := []string{"one", "another"}
 	texts := []string{text(bodies[0]), text(bodies[1])}
 	for i := 0; b.Loop(); i++ {
 		reload(texts[i%2])
 		b.StopTimer()
 		c := dial(b, address)
-		if body, err := c.get("/r0/"); body != bodies[i%2] {
+		if body, err := c.get(fmt.Sprintf("/r%d/", editedRoute)); body != bodies[i%2] {
 			b.Fatalf("got %q, %v", body, err)
 		}
 		c.Close()

@@ -96,11 +96,7 @@ func measure(data []byte) (sizes []int32) {
 	for i, total := 0, 0; i < len(data) && total < MaxFileValues && len(open) <= visit.MaxDepth; i++ {
 		switch c := data[i]; {
 		case c == '"':
-			for i++; i < len(data) && data[i] != '"'; i++ {
-				if data[i] == '\\' {
-					i++
-				}
-			}
+			i = closingQuote(data, i)
 		case c == '[', c == '{':
 			open, sizes, total = append(open, len(sizes)), append(sizes, 1), total+1
 		case len(open) == 0:
@@ -112,6 +108,24 @@ func measure(data []byte) (sizes []int32) {
 		}
 	}
 	return sizes
+}
+
+// closingQuote returns the end of the string that opens at data[i], or len(data).
+func closingQuote(data []byte, i int) int {
+	for {
+		next := bytes.IndexByte(data[i+1:], '"')
+		if next < 0 {
+			return len(data)
+		}
+		i += 1 + next
+		backslashes := 0
+		for data[i-1-backslashes] == '\\' {
+			backslashes++
+		}
+		if backslashes%2 == 0 {
+			return i
+		}
+	}
 }
 
 // nextSize returns the room to make for the list or object that has just opened.
