@@ -302,11 +302,8 @@ func (c *Change) switchChildren(e *edit, r *relinking) {
 func (c *Change) setVars() (notices []func()) {
 	for _, v := range c.values {
 		if v.prop.kind == VarProperty {
-			a := v.prop.at(v.o)
-			t := v.prop.field.bind(a, v.o)
-			t.Hold()
-			notices = append(notices, t.Resume)
-			v.prop.field.store(a, v.value)
+			notices = v.prop.holdObservers(v.o, notices)
+			v.prop.field.store(v.prop.at(v.o), v.value)
 		}
 	}
 	return notices

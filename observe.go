@@ -56,6 +56,7 @@ func ownerIn(opts []ObserveOption) *Object {
 type observations struct {
 	endings  lockfree.List[func()] // cancel what was observed Until this object
 	listened atomic.Bool           // it has ever had a listener
+	watchers []*watcher            // of its subtree; guarded by treeMu
 
 	mu        sync.Mutex // guards the rest; a leaf among the locks
 	listeners map[string]*lockfree.List[func()]
@@ -205,13 +206,9 @@ func Batch(obj Instance, f func()) {
 }
 
 func (o *Object) batch(f func()) {
-	var held []*ordered.Turnstile
+	var notices []func()
 	for _, p := range o.allProperties() {
-		if p.kind == VarProperty {
-			t := p.field.bind(p.at(o), o)
-			t.Hold()
-			held = append(held, t)
-		}
+		notices = p.holdObservers(o, notices)
 	}
 	obs := o.ensureObservations()
 	obs.mu.Lock()
@@ -225,14 +222,25 @@ func (o *Object) batch(f func()) {
 			names, obs.batched = obs.batched, nil
 		}
 		obs.mu.Unlock()
-		for _, t := range held {
-			t.Resume()
+		for _, notice := range notices {
+			notice()
 		}
 		for _, name := range names {
 			o.changed(name)
 		}
 	}()
 	f()
+}
+
+// holdObservers keeps the observers of o's property p from hearing of changes, if it
+// is a Var, and appends the call that tells them.
+func (p *property) holdObservers(o *Object, notices []func()) []func() {
+	if p == nil || p.kind != VarProperty {
+		return notices
+	}
+	t := p.field.bind(p.at(o), o)
+	t.Hold()
+	return append(notices, t.Resume)
 }
 
 // A feed tells the observers of one value about its changes. Setters only kick

@@ -166,18 +166,11 @@ func (l *loader) checkOutcome(ctx context.Context, staying, arrived []*Object) e
 // holdObservers keeps the observers of o's Vars from hearing of a load until it is
 // over, and returns the calls that tell them.
 func (r *restore) holdObservers(o *Object) (notices []func()) {
-	hold := func(p *property) {
-		if p != nil && p.kind == VarProperty {
-			t := p.field.bind(p.at(o), o)
-			t.Hold()
-			notices = append(notices, t.Resume)
-		}
-	}
 	for _, f := range o.shape().props.state {
-		hold(f.prop)
+		notices = f.prop.holdObservers(o, notices)
 	}
 	for _, v := range r.vars {
-		hold(v.prop)
+		notices = v.prop.holdObservers(o, notices)
 	}
 	return notices
 }

@@ -40,7 +40,6 @@ type position struct {
 	linked      int            // the references that those hold
 	index       *pathIndex     // that lists it, unless that has been dropped
 	nextIndex   map[string]int // for names that end in [*]
-	watchers    []*watcher
 }
 
 // A claim is the part of a node that says what changes are doing with the

@@ -52,9 +52,9 @@ func Watch(obj Instance, kinds EventKind, f func(Event), opts ...ObserveOption) 
 	o.mustBeReal("watch a subtree")
 	w := &watcher{top: o, kinds: kinds, f: f, observed: map[*Object][]func(){}}
 	w.Source = w
-	n := o.ensureNode()
+	obs := o.ensureObservations()
 	e := lockTree()
-	n.watchers = append(n.watchers, w)
+	obs.watchers = append(obs.watchers, w)
 	counted := w.countedIn()
 	for _, c := range counted {
 		c.Add(1)
@@ -70,7 +70,7 @@ func Watch(obj Instance, kinds EventKind, f func(Event), opts ...ObserveOption) 
 			return
 		}
 		treeMu.Lock()
-		n.watchers = without(n.watchers, w)
+		obs.watchers = without(obs.watchers, w)
 		treeMu.Unlock()
 		for _, c := range counted {
 			c.Add(-1)
@@ -124,7 +124,7 @@ func (e *edit) post(o *Object, ev Event) {
 		if home := n.home.Load(); home != nil && innerWatchers.Load() == 0 {
 			at, n = home, home.node.Load()
 		}
-		for _, w := range n.watchers {
+		for _, w := range n.watchers() {
 			if w.kinds&(ev.Kind|ValueChanged) == 0 {
 				continue
 			}
@@ -137,6 +137,14 @@ func (e *edit) post(o *Object, ev Event) {
 			return
 		}
 	}
+}
+
+// watchers needs treeMu.
+func (n *node) watchers() []*watcher {
+	if obs := n.observations.Load(); obs != nil {
+		return obs.watchers
+	}
+	return nil
 }
 
 func (e *edit) tell(w *watcher, ev Event) {
