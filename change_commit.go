@@ -120,6 +120,9 @@ func (c *Change) prepare() ([]*Object, error) {
 	}
 	c.findOccupants()
 	c.joinable = true
+	if len(c.arriving) == 0 {
+		return nil, nil
+	}
 	return inOrder(c.arriving, c.isArriving), nil
 }
 
@@ -279,7 +282,7 @@ func (c *Change) switchChildren(e *edit, r *relinking) {
 	}
 	for _, old := range c.removes {
 		e.postSubtree(old, Removed)
-		e.release(old)
+		old.refs.Add(-1) // the parent's; its departure has another, and has yet to begin
 		if c.staged(old.where()) == nil {
 			swapInList(old.node.Load().slot, old, nil)
 			e.detach(old)

@@ -253,6 +253,9 @@ func (c *Change) earlierUsers(chosen []*Object) (users []*Object) {
 // moveLeavingUsers moves the links of old objects, which a change otherwise
 // leaves alone, from what it has stopped to the successors.
 func (c *Change) moveLeavingUsers(e *edit) {
+	if c.stopped == nil {
+		return
+	}
 	var slots []*slot
 	seen := map[*slot]bool{}
 	note := func(s *slot) {

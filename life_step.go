@@ -290,6 +290,9 @@ func (o *Object) cleanUp() {
 	o.clearWeakLinks()
 	leaveStages(o.life().takeStages())
 	o.node.Load().endObservers(0)
+	if !o.hasFinalizers() {
+		return
+	}
 	l := o.life()
 	err := l.runCleanups(0, undoResources)
 	o.report(o.phaseError("clean-up", join(err, l.releaseShares(nil))))
