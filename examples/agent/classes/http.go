@@ -39,20 +39,12 @@ func init() {
 		})
 		c.Property(kin.Computed(`queued,gauge doc:"how many metrics wait to be sent"`,
 			func(o *HTTPOutput) (int, error) { return o.queue.len(), nil }, nil))
-		c.OnHandOver((*HTTPOutput).inherit)
 		c.OnRealize((*HTTPOutput).start)
 		c.OnDrained((*HTTPOutput).finish)
 	})
 }
 
 func (o *HTTPOutput) Push(_ context.Context, m Metric) error { return o.queue.add(m, o.Limit) }
-
-// inherit takes what the old output could neither send nor pass on, as in a restart,
-// where that stops before its successor exists.
-func (o *HTTPOutput) inherit(_ context.Context, old *HTTPOutput) error {
-	kin.Go(o, func(context.Context) error { return old.queue.drain(o.queue.adopt) })
-	return nil
-}
 
 func (o *HTTPOutput) start(context.Context) error {
 	kin.Every(o, o.Every, func(ctx context.Context) error {
