@@ -45,6 +45,7 @@ func TestFirstDumpsKeepTheirDecimalModes(t *testing.T) {
 func TestAmbiguousModeIsRefusedInWhatIsNoDump(t *testing.T) {
 	const dump = "kin: 1\nobjects:\n  a:\n    type: vault\n    mode: 400\n"
 	w := newWorld(t, config.Options{})
+	w.applyDocument(w.parse(new(config.Parser), texts(dump)))
 	for _, text := range []string{
 		"# secrets\n" + dump,
 		strings.Replace(dump, "400", "400 # owner only", 1),
@@ -58,6 +59,7 @@ func TestAmbiguousModeIsRefusedInWhatIsNoDump(t *testing.T) {
 	} {
 		doc, err := config.Parse("t.yaml", []byte(text))
 		w.must(err)
-		w.contains(config.Check(t.Context(), doc, config.Options{}), "mode: the file mode 400 could be octal or decimal: write 0400")
+		_, err = w.Apply(t.Context(), doc)
+		w.contains(err, "mode: the file mode 400 could be octal or decimal: write 0400")
 	}
 }

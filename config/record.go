@@ -89,6 +89,9 @@ func (c *compiler) commit() *record {
 	if len(c.heldBack)+len(c.disabled) > 0 {
 		r.root = nil // its specs do not mirror the document
 	}
+	if c.hints != nil {
+		r.root = nil // the next document may have the same nodes, and yet not be a dump; see filemode.go
+	}
 	for _, s := range c.specs {
 		if s.fate == Keep {
 			s.policy.enact(s.obj, s.old.policy)
