@@ -121,3 +121,24 @@ func TestHoldOutlastsTheChangeThatItFailed(t *testing.T) {
 		ok(t, replace(bg, q, newQueue(true)))
 	})
 }
+
+type keptQueue struct {
+	queue
+	count int `state:""`
+}
+
+var _ = Define[keptQueue]("t-kept-queue", nil)
+
+func TestStateWaitsOutAHoldThatBeganAtUnrealize(t *testing.T) {
+	bubble(t, func(t *testing.T, root *Object) {
+		old, next := New[keptQueue](), New[keptQueue]()
+		ok(t, Add(bg, root, "q", old))
+		holdOnceGoing(&old.queue)
+		time.AfterFunc(3*time.Second, func() { // the grace of a connection
+			old.count++
+			old.Release()
+		})
+		ok(t, replace(bg, old, next))
+		is(t, next.count, 1)
+	})
+}

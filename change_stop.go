@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/kin/kin/internal/graph"
 )
@@ -50,11 +51,12 @@ func (c *Change) stopExclusive(ctx context.Context, arriving []*Object) error {
 		treeMu.Lock()
 		finished, stuck := dr.outOfTheWay(), slices.ContainsFunc(dr.departures, overrun)
 		steps = dr.steps
+		limit := c.patience()
 		treeMu.Unlock()
 		if finished {
 			return nil
 		}
-		progress = !stuck && t.awaitFor(ctx, dr.limit, func() bool { return dr.steps != steps || dr.outOfTheWay() })
+		progress = !stuck && t.awaitFor(ctx, limit, func() bool { return dr.steps != steps || dr.outOfTheWay() })
 	}
 	cause := context.Cause(ctx)
 	if cause == nil && c.overlapHeld() {
@@ -67,6 +69,18 @@ func (c *Change) stopExclusive(ctx context.Context, arriving []*Object) error {
 		return fmt.Errorf("could not stop what must make way: %w", join(err, dr.unquiet()))
 	}
 	return nil
+}
+
+// patience returns how long to wait for the users of what c is stopping. The short
+// wait for an object with state is of use only while giving up leaves that running. It needs treeMu.
+func (c *Change) patience() time.Duration {
+	remaining := c.stopping.remaining()
+	inService := func(d *departure) bool { return d.phase == beforeUnrealize && d.o.has(flagStopped) }
+	unrealized := func(d *departure) bool { return d.phase == beforeFlush }
+	if slices.ContainsFunc(remaining, unrealized) && !slices.ContainsFunc(remaining, inService) {
+		return c.top.deadlines().Drain
+	}
+	return c.stopping.limit
 }
 
 // findOccupants notes the exclusive objects that earlier changes removed and that
