@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/kin/kin"
 )
@@ -14,6 +15,11 @@ import (
 // it changes and those that it uses, so that only related ones wait. A restart
 // takes all its claims or none. An apply, of which there is one at a time, may add
 // to its own while it waits. So there is no deadlock.
+
+// yieldAfter is how long an automatic restart may keep waiting one who wants to change
+// the same object, perhaps to mend it. To cancel a restart can cost the old object's
+// queue and refuse its callers, so nobody else does that, and nobody at once.
+const yieldAfter = 2 * time.Second
 
 // A claim is on the object at a path: to change it, or else to rely on it.
 type claim struct {
@@ -112,7 +118,23 @@ func (l *lease) extend(ctx context.Context, wanted []claim) (grew bool, err erro
 	}
 	grew, rivals := len(l.claims) > before, l.table.rivals(wanted)
 	l.table.mu.Unlock()
-	return grew, awaitLeases(ctx, rivals, true)
+	defer l.table.hurry(wanted)()
+	return grew, awaitLeases(ctx, rivals)
+}
+
+// hurry asks the restarts that change what is wanted for a change to yield, unless they end soon.
+func (t *claimTable) hurry(wanted []claim) (stop func() bool) {
+	return time.AfterFunc(yieldAfter, func() {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		for _, c := range wanted {
+			for l := range t.holders[c] {
+				if c.change && l.yield != nil {
+					l.yield()
+				}
+			}
+		}
+	}).Stop
 }
 
 // reserve claims the paths that a plan adds. Their objects are in the tree a
@@ -129,13 +151,8 @@ func (l *lease) reserve(specs []*spec) {
 	l.added = added
 }
 
-// awaitLeases waits for the release of others' leases. If it is urgent, it asks them to yield.
-func awaitLeases(ctx context.Context, others []*lease, urgent bool) error {
-	for _, l := range others {
-		if urgent && l.yield != nil {
-			l.yield()
-		}
-	}
+// awaitLeases waits for the release of others' leases.
+func awaitLeases(ctx context.Context, others []*lease) error {
 	for _, l := range others {
 		select {
 		case <-l.ended:

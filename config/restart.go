@@ -127,8 +127,8 @@ type restart struct {
 }
 
 // restart rebuilds the object at path, if the occasion still calls for that.
-func (m *Manager) restart(ctx context.Context, path string, why occasion) error {
-	ctx, cancel := context.WithCancelCause(ctx)
+func (m *Manager) restart(caller context.Context, path string, why occasion) error {
+	ctx, cancel := context.WithCancelCause(caller)
 	defer cancel(nil)
 	r, err := m.claimRestart(ctx, func() { cancel(errYielded) }, path, why)
 	if r == nil {
@@ -151,6 +151,7 @@ func (m *Manager) restart(ctx context.Context, path string, why occasion) error 
 		if failed != nil && ctx.Err() == nil && !errors.Is(err, kin.ErrBusy) {
 			noteFailedRestart(failed, err)
 		}
+		_ = change.Drain(caller) // whoever it has yielded to would find the objects busy
 		return err
 	}
 	next := c.successors[r.unit]
@@ -188,7 +189,7 @@ func (m *Manager) claimRestart(ctx context.Context, yield func(), path string, w
 		}
 		if rivals != nil {
 			r.objects.release()
-			if err := awaitLeases(ctx, rivals, why == onRequest); err != nil {
+			if err := m.outwait(ctx, rivals, wanted, why); err != nil {
 				return nil, err
 			}
 			continue
@@ -207,6 +208,14 @@ func (m *Manager) claimRestart(ctx context.Context, yield func(), path string, w
 			return nil, err
 		}
 	}
+}
+
+// outwait waits for the rivals of a restart, and hurries them if that was asked for.
+func (m *Manager) outwait(ctx context.Context, rivals []*lease, wanted []claim, why occasion) error {
+	if why == onRequest {
+		defer m.claims.hurry(wanted)()
+	}
+	return awaitLeases(ctx, rivals)
 }
 
 // find works out what to rebuild, which may be nothing.

@@ -460,6 +460,18 @@ func TestRestartsAndAppliesPassEachOther(t *testing.T) {
 	})
 }
 
+func TestApplyWaitsForARestartThatItOnlyNeeds(t *testing.T) {
+	bubble(t, func(w *world) {
+		w.apply("a: {type: part}", "user: {type: part, peer: a}")
+		time.AfterFunc(10*time.Second, w.hang("a"))
+		w.crash("a")
+		pass(time.Second)
+		w.push("a: {type: part}", "user: {type: part, peer: a, label: x}")
+		w.expect(w.health(), "")
+		w.expect(kin.HealthOf(w.part("a")).Restarts, 1)
+	})
+}
+
 func TestApplyAndCloseCutARestartShort(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, config.Options{})
