@@ -28,7 +28,7 @@ type comeback struct {
 
 // restartStopped brings back what c has stopped, once the new objects that took
 // its place have gone in the drain unbuilt.
-func (c *Change) restartStopped(ctx context.Context, unbuilt *drain) error {
+func (c *Change) restartStopped(ctx context.Context, unbuilt *drain, cancelled bool) error {
 	if c.stopped == nil {
 		return nil
 	}
@@ -40,6 +40,9 @@ func (c *Change) restartStopped(ctx context.Context, unbuilt *drain) error {
 		}
 	}
 	w.unlock()
+	if cancelled {
+		c.outlastCancellation(ctx, unbuilt)
+	}
 	c.tree.await(ctx, c.stopping.settled)
 	inTheWay := func(d *departure) bool {
 		if d.phase == ended || d.o.node.Load().inHooks {
@@ -60,6 +63,16 @@ func (c *Change) restartStopped(ctx context.Context, unbuilt *drain) error {
 	}
 	b.finish()
 	return b.err
+}
+
+// outlastCancellation gives what c had under way the time that the cancellation of c
+// cut short. An object can come back only once it has stopped, and an exclusive
+// successor that is still in its realize hook may have what the old one needs.
+func (c *Change) outlastCancellation(ctx context.Context, unbuilt *drain) {
+	deadlines := c.top.deadlines()
+	c.tree.awaitFor(ctx, deadlines.Drain, c.stopping.finished)
+	opening := func(d *departure) bool { return d.o.node.Load().inHooks && d.o.shape().exclusive }
+	c.tree.awaitFor(ctx, deadlines.Hook, func() bool { return c.tree.closing || !slices.ContainsFunc(unbuilt.departures, opening) })
 }
 
 // isStranded reports whether o's state is out of reach for now: it is yet to stop,

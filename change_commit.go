@@ -377,11 +377,12 @@ func (log setterLog) undo(ctx context.Context) (err error) {
 // caller cannot wait, so it runs on a goroutine of its own.
 func (c *Change) abort(ctx context.Context, setters setterLog) error {
 	c.ended = true
+	cancelled := ctx.Err() != nil
 	var result error
 	var done, abandoned bool // guarded by treeMu
 	go func() {
 		ctx := context.WithoutCancel(ctx)
-		err := join(setters.undo(ctx), c.rollBack(ctx))
+		err := join(setters.undo(ctx), c.rollBack(ctx, cancelled))
 		c.end()
 		treeMu.Lock()
 		result, done = err, true
@@ -396,19 +397,23 @@ func (c *Change) abort(ctx context.Context, setters setterLog) error {
 	treeMu.Lock()
 	defer treeMu.Unlock()
 	if abandoned = !done; abandoned {
-		return fmt.Errorf("the change is still being rolled back: %w", context.Cause(ctx))
+		return stillRollingBack(ctx)
 	}
 	return result
 }
 
+func stillRollingBack(ctx context.Context) error {
+	return fmt.Errorf("the change is still being rolled back: %w", context.Cause(ctx))
+}
+
 // rollBack takes the new objects down, and brings back what was stopped.
-func (c *Change) rollBack(ctx context.Context) error {
+func (c *Change) rollBack(ctx context.Context, cancelled bool) error {
 	w := lockWalk()
 	c.joinable = false
 	c.tree.signal() // a last flush may be waiting for its successor
 	dr := c.unbuild(ctx, w, c.takeRealized(), nil)
 	w.unlock()
-	err := join(c.restartStopped(ctx, dr), dr.settle(ctx))
+	err := join(c.restartStopped(ctx, dr, cancelled), dr.settle(ctx))
 	if c.stopping != nil {
 		err = join(err, c.stopping.takeFailures())
 	}
@@ -418,9 +423,13 @@ func (c *Change) rollBack(ctx context.Context) error {
 // Drain waits until the objects that the change removed are finalized, and
 // returns the errors of their clean-ups. When ctx ends or the drain deadline
 // passes, it names those that are still held; they go on draining.
+// After a commit that failed, it waits for the rollback.
 func (c *Change) Drain(ctx context.Context) error {
 	dr := c.drain
 	if dr == nil {
+		if c.tree != nil && !c.tree.await(ctx, func() bool { return !slices.Contains(c.tree.changes, c) }) {
+			return stillRollingBack(ctx)
+		}
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, dr.limit)

@@ -124,10 +124,13 @@ func TestHoldOutlastsTheChangeThatItFailed(t *testing.T) {
 
 type keptQueue struct {
 	queue
-	count int `state:""`
+	count   int `state:""`
+	unsaved error
 }
 
-var _ = Define[keptQueue]("t-kept-queue", nil)
+var _ = Define("t-kept-queue", func(c *Def[keptQueue]) {
+	c.OnBeforeSave(func(q *keptQueue, _ context.Context) error { return q.unsaved })
+})
 
 func TestStateWaitsOutAHoldThatBeganAtUnrealize(t *testing.T) {
 	bubble(t, func(t *testing.T, root *Object) {
@@ -140,5 +143,54 @@ func TestStateWaitsOutAHoldThatBeganAtUnrealize(t *testing.T) {
 		})
 		ok(t, replace(bg, old, next))
 		is(t, next.count, 1)
+	})
+}
+
+func TestObjectThatIsDownPassesOnWhatItCan(t *testing.T) {
+	bubble(t, func(t *testing.T, root *Object) {
+		old, next := New[keptQueue](), New[keptQueue]()
+		ok(t, Add(bg, root, "q", old))
+		old.count, old.unsaved, old.up = 7, errBoom, failing
+		refused(t, replace(bg, old, New[keptQueue]()), errBoom, "save its state", "did not come back")
+		ok(t, replace(bg, old, next))
+		is(t, next.count, 7)
+
+		// Its goroutine overstays, and then ends.
+		last := New[keptQueue]()
+		Go(next, func(context.Context) error { time.Sleep(time.Hour); next.count++; return nil })
+		next.up = failing
+		refused(t, replace(bg, next, New[keptQueue]()), ErrInUse)
+		time.Sleep(2 * time.Hour)
+		ok(t, replace(bg, next, last))
+		is(t, last.count, 8)
+	})
+}
+
+// cancelled begins a replacement, cancels it after a second, and waits for its rollback.
+func cancelled(t *testing.T, old, next Instance) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(bg, time.Second)
+	defer cancel()
+	var c Change
+	ok(t, c.Replace(old, next))
+	refused(t, c.Commit(ctx), context.DeadlineExceeded, "still being rolled back")
+	ok(t, c.Drain(bg))
+}
+
+func TestCancelledSwapStillBringsTheObjectBack(t *testing.T) {
+	bubble(t, func(t *testing.T, root *Object) {
+		q := addQueue(t, root, "sole", nil)
+		holdOnceGoing(q)
+		time.AfterFunc(10*time.Second, q.Release)
+		q.up = func(context.Context) error { return nil }
+		cancelled(t, q, newQueue(true))
+		is(t, StateOf(q) == Realized && len(Unhealthy(root)) == 0, true)
+	})
+	bubble(t, func(t *testing.T, root *Object) {
+		q, slow := addQueue(t, root, "sole", nil), newQueue(true)
+		slow.up = func(context.Context) error { time.Sleep(10 * time.Second); return nil }
+		q.up = func(context.Context) error { is(t, slow.closed, true); return nil }
+		cancelled(t, q, slow)
+		is(t, StateOf(q), Realized)
 	})
 }

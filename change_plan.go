@@ -28,7 +28,10 @@ func (c *Change) claim() error {
 			if n.change == c {
 				continue
 			}
-			if n.change != nil || n.staged.Len() > 0 || n.swapped != nil || o.state() != Realized && !o.has(flagStopped) {
+			if n.change == nil && n.swapped != nil {
+				return o.errorf(ErrBusy, "its state is being saved or loaded")
+			}
+			if n.change != nil || n.staged.Len() > 0 || o.state() != Realized && !o.has(flagStopped) {
 				return o.errorf(ErrBusy, "another change is adding or removing it or its children")
 			}
 			n.change, n.leaving, c.leaving = c, true, append(c.leaving, o)

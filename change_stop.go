@@ -19,12 +19,18 @@ func (c *Change) makeWay(ctx context.Context, arriving []*Object) error {
 	if len(c.leaving) == 0 || len(arriving) == 0 && !c.loads {
 		return nil
 	}
+	broken := slices.DeleteFunc(slices.Clone(c.leaving), func(o *Object) bool {
+		return !o.hasState() || !o.failed() && o.state() == Realized
+	})
 	err := c.tryAddedChildren(ctx)
 	if err == nil {
 		err = c.stopExclusive(ctx, arriving)
 	}
 	if err != nil {
 		return err
+	}
+	for _, o := range broken {
+		o.salvage(ctx)
 	}
 	treeMu.Lock()
 	defer treeMu.Unlock()

@@ -34,12 +34,12 @@ func addHook[T any](hooks *[]hook, f func(*T, context.Context) error) {
 // ends when it returns.
 func (d *Def[T]) OnRealize(f func(*T, context.Context) error) { addHook(&d.stage().up, f) }
 
-// OnUnrealize adds a hook that stops new work. It runs once if this class's
+// OnUnrealize adds a hook that stops new work. It runs once each time that this class's
 // realize hooks succeeded. Its error is reported but changes nothing. Callers
 // may still be using the object, so flush in [Def.OnDrained] and close with [Defer].
 func (d *Def[T]) OnUnrealize(f func(*T, context.Context) error) { addHook(&d.stage().down, f) }
 
-// OnDrained adds the hook for the last flush. It runs once if this class's
+// OnDrained adds the hook for the last flush. It runs once each time that this class's
 // realize hooks succeeded: after the object's users and goroutines are done, and
 // before its clean-ups. Its children and link targets are still in service, and
 // its context has the deadline. [Successor] finds an object to pass the rest to.

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/kin/kin/internal/snapshot"
+	"github.com/kin/kin/internal/timed"
 	"github.com/kin/kin/visit"
 )
 
@@ -74,11 +75,26 @@ func (o *Object) bequeath(ctx context.Context) {
 		left.err = protect(func() error { return o.runHooks(ctx, o.shape().beforeSave) })
 		left.err = join(left.err, protect(func() error { return left.copy(ctx, o) }))
 	}
-	if o.failed() && left.err != nil { // its rebuilding must not depend on it
-		o.log("some state of a failed object is lost", left.err)
-		left.err = nil
-	}
 	l.legacy.Store(left)
+}
+
+// salvage makes do with what can be read of the state of an object that has failed
+// or is down, since its rebuilding must not depend on the rest.
+func (o *Object) salvage(ctx context.Context) {
+	l := o.life()
+	left := l.legacy.Load()
+	if left == nil || left.err == nil {
+		return
+	}
+	salvaged := &legacy{class: left.class, values: left.values}
+	if left.values == nil && l.running() == nil { // the goroutine that was in the way has ended
+		late := &legacy{class: left.class}
+		if !timed.IsLate(o.await(ctx, func(ctx context.Context) error { return late.copy(ctx, o) })) {
+			salvaged = late
+		}
+	}
+	o.log("some state of a failed object may be lost", left.err)
+	l.legacy.Store(salvaged)
 }
 
 // copy takes as much of o's state as it can.
