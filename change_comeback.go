@@ -293,6 +293,11 @@ func (b *comeback) finish() {
 	homeless.connect()
 	w.begin(homeless)
 	w.unlock()
+	for _, o := range b.orphans { // the failure that kept it down has gone with its old parent
+		if o.state() != Realized && !o.retired() && !o.failed() {
+			b.fail(o, "its parent had failed")
+		}
+	}
 }
 
 // reattach moves a child that others added to the object that is now at its

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -27,6 +28,8 @@ type world struct {
 	t    *testing.T
 	root *Object
 	tame bool // no hook overruns its deadline, so nothing may be late or lost
+
+	calm atomic.Bool // no hook misbehaves
 
 	mu       sync.Mutex
 	random   *rand.Rand
@@ -101,6 +104,10 @@ func (w *world) newStation() *station {
 	default:
 		c = New[station]()
 	}
+	return w.enrol(c)
+}
+
+func (w *world) enrol(c *station) *station {
 	c.w = w
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -119,6 +126,9 @@ func (c *station) check(holds func() bool, rule string) {
 
 // misbehave is what each hook does besides its job.
 func (c *station) misbehave(ctx context.Context) error {
+	if c.w.calm.Load() {
+		return nil
+	}
 	switch w := c.w; w.pick(24) {
 	case 0:
 		return errBoom
@@ -192,7 +202,7 @@ func (c *station) up(ctx context.Context) error {
 
 // linger holds c for longer than any deadline.
 func (c *station) linger() {
-	if !TryRetain(c) {
+	if c.w.calm.Load() || !TryRetain(c) {
 		return
 	}
 	c.check(func() bool { c.users++; return true }, "")
@@ -207,13 +217,16 @@ func (c *station) down(ctx context.Context) error {
 	return c.misbehave(ctx)
 }
 
-func (c *keptStation) save(context.Context) error {
+func (c *keptStation) save(ctx context.Context) error {
 	c.check(func() bool {
 		c.w.keepers = append(c.w.keepers, &c.station)
 		c.memory.Owner, c.memory.Received = len(c.w.keepers), c.received
 		return c.users == 0
 	}, "saved while in use")
-	return nil
+	if c.w.tame {
+		return nil
+	}
+	return c.misbehave(ctx)
 }
 
 func (c *keptStation) load(context.Context) error {
@@ -325,6 +338,9 @@ func (w *world) change() {
 			_ = c.Remove(o)
 		case 7:
 			link(o, "to", "many")
+			if o != w.root && w.pick(3) == 0 {
+				Fail(o, errBoom)
+			}
 		}
 	}
 	ctx, cancel := context.WithCancel(bg)
@@ -388,6 +404,24 @@ func (w *world) checkAtRest() {
 	w.stations = slices.DeleteFunc(w.stations, func(c *station) bool { return !inTree[&c.Object] })
 }
 
+// mend checks that no past fault stands in the way of replacing what has failed.
+func (w *world) mend() {
+	w.calm.Store(true)
+	defer w.calm.Store(false)
+	for _, o := range Unhealthy(w.root) {
+		if NumChildren(o) > 0 || !o.inPlace() || !o.where().parent.inService() && o.where().parent != w.root {
+			continue
+		}
+		next, err := o.Class().New()
+		ok(w.t, err)
+		w.enrol(instance[station](next))
+		if err := replace(bg, o, next); err != nil {
+			w.t.Errorf("%s could not be mended: %v", Path(o), err)
+		}
+	}
+	time.Sleep(100 * modelDeadline)
+}
+
 func TestLifeCycleMatchesModel(t *testing.T) {
 	for seed := range uint64(*modelSeeds) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
@@ -414,6 +448,9 @@ func runModel(t *testing.T, seed uint64) {
 	for i := 0; i < 25 && !t.Failed(); i++ {
 		step(func() {})
 		w.checkAtRest()
+		if i%8 == 7 {
+			w.mend()
+		}
 	}
 	step(func() {
 		time.Sleep(time.Duration(w.pick(50)) * time.Millisecond)
