@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/kin/kin/internal/bridge"
 	"github.com/kin/kin/internal/graph"
@@ -38,10 +39,10 @@ type Change struct {
 	removing map[*Object]bool // the members of removes but the first, so that one removal needs no map
 	arriving []*Object
 	leaving  []*Object
-	realized []*Object // in order
-	deferred []*Object // added by hooks, and waiting for the parents that they use
-	joinable bool      // hooks may add children
-	joined   bool      // one has, and if it overran it may still be at work on the change
+	realized []*Object   // in order
+	deferred []*Object   // added by hooks, and waiting for the parents that they use
+	joinable bool        // hooks may add children
+	joined   atomic.Bool // one has, and if it overran it may still be at work on the change
 
 	occupants []*departure  // of earlier changes, that have the paths of new objects
 	stopped   []*Object     // that make way for the new objects
@@ -411,7 +412,7 @@ var spareChanges = sync.Pool{New: func() any { return new(Change) }}
 // recycle ends c, and keeps it unless a rollback or a hook may still be using it.
 func (c *Change) recycle() {
 	c.Discard()
-	if c.committed && !c.joined {
+	if c.committed && !c.joined.Load() {
 		*c = Change{}
 		spareChanges.Put(c)
 	}

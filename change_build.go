@@ -183,11 +183,11 @@ func (c *Change) build(ctx context.Context, order []*Object, lenient bool) error
 // mustWait reports whether o links to an old object that has no successor yet
 // or, if others wait already, whether it depends on one of them.
 func (c *Change) mustWait(o *Object, othersWait bool) bool {
-	treeMu.Lock()
-	defer treeMu.Unlock()
-	if !othersWait && len(c.leaving) == 0 {
+	if !othersWait && len(c.removes) == 0 {
 		return false
 	}
+	treeMu.Lock()
+	defer treeMu.Unlock()
 	for t := range o.dependencies() {
 		if othersWait && t.state() == Created || c.isLeaving(t) && c.successor(t) == nil {
 			return true
@@ -314,7 +314,7 @@ func (c *Change) leaveDown(ctx context.Context, o *Object, cause error) bool {
 // claim makes the subtree that a hook has attached a part of its change. It needs treeMu.
 func (r *realizing) claim(top *Object) {
 	c, maker := r.change, r.o.node.Load()
-	c.joined = true
+	c.joined.Store(true)
 	top.node.Load().maker, maker.made = r.o, append(maker.made, top)
 	for _, o := range top.subtree() {
 		o.Retain()
@@ -338,7 +338,7 @@ func (r *realizing) adopt(ctx context.Context, top *Object) error {
 // buildDeferred realizes the children that hooks added to parents that they use,
 // as far as those are realized by now.
 func (c *Change) buildDeferred(ctx context.Context) error {
-	for {
+	for c.joined.Load() {
 		treeMu.Lock()
 		var top *Object
 		if i := slices.IndexFunc(c.deferred, func(o *Object) bool { return o.where().parent.state() == Realized }); i >= 0 {
@@ -353,6 +353,7 @@ func (c *Change) buildDeferred(ctx context.Context) error {
 			return err
 		}
 	}
+	return nil
 }
 
 func (c *Change) buildAdded(ctx context.Context, top *Object) error {

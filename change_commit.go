@@ -120,8 +120,8 @@ func (c *Change) prepare() ([]*Object, error) {
 	}
 	c.findOccupants()
 	c.joinable = true
-	if len(c.arriving) == 0 {
-		return nil, nil
+	if !slices.ContainsFunc(c.arriving, (*Object).hasDependencies) {
+		return slices.Clip(c.arriving), nil
 	}
 	return inOrder(c.arriving, c.isArriving), nil
 }

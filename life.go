@@ -207,9 +207,10 @@ func (o *Object) runHooks(ctx context.Context, hooks []hook) error {
 	return nil
 }
 
-// A realizing is one run of an object's realize hooks. Their context carries
-// it, which is how Add tells their calls from anyone else's.
+// A realizing is one run of an object's realize hooks. It is also their context,
+// which is how Add tells their calls from anyone else's.
 type realizing struct {
+	context.Context
 	o      *Object
 	change *Change
 	ended  bool           // guarded by treeMu
@@ -217,6 +218,13 @@ type realizing struct {
 }
 
 type realizingKey struct{}
+
+func (r *realizing) Value(key any) any {
+	if key == (realizingKey{}) {
+		return r
+	}
+	return r.Context.Value(key)
+}
 
 // beginRealize moves o from the state rest to Realizing. It needs treeMu.
 func (o *Object) beginRealize(rest State) error {
@@ -237,7 +245,7 @@ func (o *Object) realize(ctx context.Context, c *Change, predecessor *Object, le
 		predecessor = nil
 	}
 	run := func(ctx context.Context) error {
-		ctx = context.WithValue(ctx, realizingKey{}, r)
+		r.Context, ctx = ctx, r
 		defer r.end()
 		if again { // the properties that its hooks added are added anew
 			o.report(o.phaseError("clean-up", o.life().undoRealize(undoAll)))

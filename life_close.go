@@ -211,9 +211,9 @@ func (t *tree) hurry(cause error) {
 	if now := time.Now(); t.budget.IsZero() || now.Before(t.budget) {
 		t.budget = now
 	}
-	for dr := range t.drains {
+	for _, dr := range t.drains {
 		for _, d := range dr.departures {
-			if s := d.step; s != nil && s.watchdog != nil && !s.extra && !s.overrun {
+			if s := d.step; s != nil && !s.extra && !s.overrun {
 				s.ctx.Cancel(cause)
 				s.watchdog.Reset(timed.Grace)
 			}
@@ -226,7 +226,7 @@ func (t *tree) despair() {
 	w := lockWalk()
 	defer w.unlock()
 	t.desperate = true
-	for dr := range t.drains {
+	for _, dr := range t.drains {
 		w.begin(dr)
 	}
 }

@@ -48,6 +48,7 @@ const (
 	beforeFlush
 	beforeCleanUp
 	beforeFinalize // cleaned up, but a goroutine of its own still runs
+	burying        // being finalized by a walk, without a step
 	ending         // in its last step
 	ended
 )
@@ -57,40 +58,40 @@ const (
 type departure struct {
 	o      *Object
 	drain  *drain
+	step   *step // that is running, or nil
 	course course
 	phase  phase
-	step   *step // that is running, or nil
 
 	realized bool // its realize hooks have at least begun
 	flushes  bool // it has a last flush, for which its targets stay in service
 	overlaps bool // its change builds the successor meanwhile; see change_overlap.go
+	occupies bool // it is in tree.occupied
 	handOver *handOver
-	occupies string  // its key in tree.occupied, if it has one
 	excused  int     // references that belong to the change or the creator, not to users
 	excuser  *Change // that change, until it lets go of them
 
 	// Dependents count themselves here, and list this departure in their keeps and feeds.
-	keptBy, fedBy int
 	keeps         []*departure // stay in service until this one no longer needs them
 	feeds         []*departure // do not flush until this one is done
+	keptBy, fedBy int32
 	keeping, done bool
 
 	// What is not removed has no count to order its clean-ups.
-	outlives int
+	outlives int32
 	outlived []*departure
 
 	// A child's goroutines may use what its parent opened, so the parent's
 	// clean-ups wait until its whole subtree is unrealized; see outwait.
-	inService int        // itself and its children's subtrees, as long as they are
 	parent    *departure // that counts this subtree
 	patience  *time.Timer
-	stopped   bool // it no longer counts itself
+	inService int32 // itself and its children's subtrees, as long as they are
+	stopped   bool  // it no longer counts itself
 
-	pinnedBy int
 	pins     []*departure // targets of weak links and drivers, which are not finalized before this one is done
+	pinnedBy int32
 
+	drivers  int32      // those that have it as their provider
 	provider *departure // of its parent, if it is a driver and is not done
-	drivers  int        // those that have it as their provider
 
 	// Its places in the lists of a walk.
 	woken                 bool
@@ -145,7 +146,9 @@ func (w *walk) unlock() {
 		*w = walk{}
 		treeMu.Lock()
 		for d := burials; d != nil; d = d.nextBuried {
-			w.endStep(d.step)
+			d.phase = ending
+			w.wake(d)
+			d.drain.addRunning(-1)
 		}
 	}
 }
@@ -192,9 +195,9 @@ func (dr *drain) depart(o *Object, course course) *departure {
 		o.flags.Or(flagRetired)
 		delete(dr.tree.unhealthy, o)
 	}
-	if course == removal && d.realized && o.shape().exclusive && !o.has(flagStopped) && !n.inHooks && d.occupies == "" {
-		d.occupies = Path(o)
-		dr.tree.occupied[d.occupies] = d
+	if course == removal && d.realized && o.shape().exclusive && !o.has(flagStopped) && !n.inHooks && !d.occupies {
+		d.occupies = true
+		dr.tree.occupied[Path(o)] = d
 	}
 	d.course, d.excused, d.excuser = course, 0, nil
 	dr.enter(d)
@@ -356,8 +359,8 @@ func (w *walk) tryCleanUp(d *departure) bool {
 	case o.swapCount(1, func(int32) int32 { return 0 }):
 		d.phase = ending
 		if o.finalizesQuietly() {
-			d.drain.newStep(d, "finalize")
-			w.burials, d.nextBuried = d, w.burials
+			d.phase, d.nextBuried, w.burials = burying, w.burials, d
+			d.drain.addRunning(1)
 		} else {
 			w.start(d, "finalize", func(context.Context) error { o.finalizeNow(); return nil })
 		}
@@ -383,10 +386,10 @@ func (w *walk) end(d *departure) {
 		w.wake(t)
 	}
 	d.drain.leave(d)
-	if t := d.drain.tree; t.occupied[d.occupies] == d {
-		delete(t.occupied, d.occupies)
+	if t := d.drain.tree; d.occupies && t.occupied[Path(o)] == d {
+		delete(t.occupied, Path(o))
 	}
-	if d.course == rollback || d.occupies != "" {
+	if d.course == rollback || d.occupies {
 		d.drain.tree.signal() // another object may be waiting for its place
 	}
 	if n.departure != d {

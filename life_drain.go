@@ -26,7 +26,7 @@ const leastTeardown = time.Second
 type tree struct {
 	// Guarded by treeMu.
 	changes   []*Change             // that are being committed
-	drains    map[*drain]struct{}   // that have objects left
+	drains    []*drain              // that have objects left, in no order
 	occupied  map[string]*departure // of exclusive objects that were removed in service, by path
 	unhealthy map[*Object]struct{}
 	repairs   map[*Object]repairWait
@@ -48,7 +48,6 @@ func (o *Object) tree() *tree {
 	p := &o.root().ensureNode().tree
 	if p.Load() == nil {
 		p.CompareAndSwap(nil, &tree{
-			drains:    map[*drain]struct{}{},
 			occupied:  map[string]*departure{},
 			unhealthy: map[*Object]struct{}{},
 			shares:    map[shareKey]*share{},
@@ -118,12 +117,14 @@ func (t *tree) awaitTeardown(ctx context.Context, done func() bool) bool {
 // A drain is a set of departures that began together.
 type drain struct {
 	tree  *tree
-	ctx   context.Context // gives steps the values of the change's context
+	ctx   context.Context // of the change; steps get its values
 	limit time.Duration   // for waiting on users
 	began time.Time
 
 	// Guarded by treeMu.
-	departures  []*departure // some may have moved to a later drain
+	departures  []*departure  // some may have moved to a later drain
+	room        [1]*departure // for the first of them
+	index       int           // in tree.drains, while any are left
 	begun       bool
 	left        int
 	overlapping int // of those, the stops that their change does not wait for
@@ -138,7 +139,9 @@ type drain struct {
 }
 
 func newDrain(ctx context.Context, t *tree, top *Object) *drain {
-	return &drain{tree: t, ctx: context.WithoutCancel(ctx), limit: top.deadlines().Drain, began: time.Now()}
+	dr := &drain{tree: t, ctx: ctx, limit: top.deadlines().Drain, began: time.Now()}
+	dr.departures = dr.room[:0]
+	return dr
 }
 
 // These need treeMu.
@@ -146,8 +149,10 @@ func newDrain(ctx context.Context, t *tree, top *Object) *drain {
 func (dr *drain) enter(d *departure) {
 	d.drain = dr
 	dr.departures = append(dr.departures, d)
+	if t := dr.tree; dr.left == 0 {
+		dr.index, t.drains = len(t.drains), append(t.drains, dr)
+	}
 	dr.left++
-	dr.tree.drains[dr] = struct{}{}
 	if s := d.step; s != nil && !s.overrun { // of an earlier drain
 		s.drain.addRunning(-1)
 		s.drain = dr
@@ -178,8 +183,10 @@ func (dr *drain) leave(d *departure) {
 	if dr.unpinning != nil {
 		dr.unpinning.Stop()
 	}
-	dr.departures = nil
-	delete(dr.tree.drains, dr)
+	dr.departures, dr.room[0] = nil, nil
+	t, last := dr.tree, len(dr.tree.drains)-1
+	t.drains[last].index, t.drains[dr.index] = dr.index, t.drains[last]
+	t.drains = slices.Delete(t.drains, last, last+1)
 }
 
 func (dr *drain) addRunning(n int) {
@@ -320,12 +327,8 @@ func Draining(root Instance) []Straggler {
 }
 
 // allDrains and stragglers need treeMu.
-func (t *tree) allDrains() (drains []*drain) {
-	for dr := range t.drains {
-		drains = append(drains, dr)
-	}
-	slices.SortFunc(drains, func(a, b *drain) int { return a.began.Compare(b.began) })
-	return drains
+func (t *tree) allDrains() []*drain {
+	return slices.SortedFunc(slices.Values(t.drains), func(a, b *drain) int { return a.began.Compare(b.began) })
 }
 
 func stragglers(drains ...*drain) []Straggler {
@@ -358,6 +361,8 @@ func (d *departure) reason() (text string, culprit bool) {
 		return "waits for " + abridge(goroutines), true
 	case d.step != nil:
 		return "its " + d.step.name + " is running", true
+	case d.phase == burying:
+		return "it is being finalized", true
 	case users == 1:
 		return "held by 1 user", true
 	case users > 1:

@@ -20,7 +20,7 @@ type step struct {
 	drain     *drain // that counts it as running; guarded by treeMu
 	name      string
 	ctx       timed.Context
-	watchdog  *time.Timer // calls giveUp; nil if it runs no user code
+	watchdog  *time.Timer // calls giveUp
 	extra     bool        // it began after its tree's budget had ended
 	overrun   bool
 
@@ -28,19 +28,14 @@ type step struct {
 	next *step // that began in the same walk
 }
 
-// newStep and start need treeMu.
-func (dr *drain) newStep(d *departure, name string) *step {
-	d.step = &step{departure: d, drain: dr, name: name}
-	dr.addRunning(1)
-	return d.step
-}
-
+// start needs treeMu.
 func (w *walk) start(d *departure, name string, f func(context.Context) error) {
-	s := d.drain.newStep(d, name)
+	s := &step{departure: d, drain: d.drain, name: name, f: f}
+	d.step = s
+	d.drain.addRunning(1)
 	deadline, extra := d.drain.tree.stepDeadline(d.o)
-	s.ctx.Init(d.drain.ctx, deadline)
+	s.ctx.Init(context.WithoutCancel(d.drain.ctx), deadline)
 	s.watchdog, s.extra = time.AfterFunc(max(0, time.Until(deadline))+timed.Grace, s.giveUp), extra
-	s.f = f
 	if w.steps == nil {
 		w.steps = s
 	} else {
@@ -63,7 +58,11 @@ func (s *step) run() {
 		w := lockWalk()
 		defer w.unlock()
 		s.watchdog.Stop()
-		w.endStep(s)
+		s.departure.step = nil
+		w.wake(s.departure)
+		if !s.overrun {
+			s.drain.addRunning(-1)
+		}
 	}()
 	err = protect(func() error { return s.f(&s.ctx) })
 }
@@ -76,15 +75,6 @@ func (s *step) fail(err error) {
 	o, dr := s.departure.o, s.drain
 	treeMu.Unlock()
 	dr.fail(o, o.phaseError(s.name, err))
-}
-
-// endStep needs treeMu.
-func (w *walk) endStep(s *step) {
-	s.departure.step = nil
-	w.wake(s.departure)
-	if !s.overrun {
-		s.drain.addRunning(-1)
-	}
 }
 
 // giveUp stops waiting for a step, unless it has ended.

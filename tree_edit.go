@@ -362,10 +362,10 @@ func (o *Object) dependencies() iter.Seq[*Object] {
 	}
 }
 
-// isLeaf reports, quickly, that o is sure to have no dependencies.
-func (o *Object) isLeaf() bool {
+// hasDependencies is quick, and may report true of an object that has had some.
+func (o *Object) hasDependencies() bool {
 	n := o.node.Load()
-	return n.first == nil && n.slots == nil && n.staged.Len() == 0
+	return n.first != nil || n.slots != nil || n.staged.Len() > 0
 }
 
 // dependents is the inverse of dependencies.
@@ -400,7 +400,7 @@ func (c *Change) staying(o *Object) bool {
 // checkAcyclic refuses to let user depend on target if target depends on user.
 // Objects that the change c removes do not count.
 func checkAcyclic(user, target *Object, c *Change) error {
-	if user != target && target.isLeaf() {
+	if user != target && !target.hasDependencies() {
 		return nil
 	}
 	return cycleError(dependencyGraph(c.staying).Route(target, user, (*Object).dependents))
@@ -421,9 +421,6 @@ func cycleError(cycle []*Object) error {
 // inOrder returns the objects for which in is true, from those given and their
 // dependencies, with each after what it depends on.
 func inOrder(objects []*Object, in func(*Object) bool) []*Object {
-	if !slices.ContainsFunc(objects, func(o *Object) bool { return !o.isLeaf() || !in(o) }) {
-		return slices.Clone(objects)
-	}
 	return dependencyGraph(in).Order(objects, nil)
 }
 
