@@ -63,17 +63,17 @@ func (seam) Glance(o *Object, name string, read func() error) error {
 	return g.err
 }
 
-// glanceAt returns what Get[any] does, or nil.
-func (o *Object) glanceAt(name string) any {
+// GlanceAt is Get[any] as a glance.
+func (seam) GlanceAt(o *Object, name string) (any, error) {
 	var value any
 	err := seam{}.Glance(o, name, func() (err error) {
 		value, err = Get[any](o, name)
 		return err
 	})
 	if err != nil {
-		return nil
+		return nil, err
 	}
-	return value
+	return value, nil
 }
 
 // hasUsersGetter is false for a Counter, a Gauge and the property "type".

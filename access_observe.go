@@ -2,12 +2,12 @@ package kin
 
 import (
 	"context"
+	"errors"
 	"iter"
 	"reflect"
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 
 	"github.com/kin/kin/internal/bridge"
 )
@@ -21,16 +21,16 @@ import (
 // follows them as they change. Values are what Get[any] returns, and nil where
 // the path leads nowhere or the value cannot be read. They must not be changed.
 func Observe(obj Instance, path string, f func(old, now any), opts ...ObserveOption) (cancel func(), err error) {
-	return handle(obj).observe(path, economy{}, f, opts)
+	return handle(obj).observe(path, shortcuts{}, f, opts)
 }
 
-// An economy is what a remote client's watch of a whole subtree does without.
-type economy struct {
+// A shortcuts says what a remote client's watch of a whole subtree can do without.
+type shortcuts struct {
 	brief   bool // a list may be given as a [bridge.LongList]
 	hurried bool // the first value is only glanced at
 }
 
-func (o *Object) observe(path string, e economy, f func(old, now any), opts []ObserveOption) (cancel func(), err error) {
+func (o *Object) observe(path string, e shortcuts, f func(old, now any), opts []ObserveOption) (cancel func(), err error) {
 	if p := o.peer(); p != nil {
 		if err := o.canFollow(p, path); err != nil {
 			return nil, err
@@ -50,13 +50,12 @@ func (o *Object) observe(path string, e economy, f func(old, now any), opts []Ob
 	if holder, name := o.followKeyPath(path, nil); holder != nil && isPath && holder.declared(name) == nil && ChildOf(holder, name) == nil {
 		return nil, holder.noProperty(name)
 	}
-	t := &tracker{from: o, path: path, brief: e.brief}
-	t.hurried.Store(e.hurried)
-	defer t.hurried.Store(false)
+	t := &tracker{from: o, path: path, brief: e.brief, hurried: e.hurried}
 	t.source, t.turn.Source, t.equal = &t.value, t, equalDeeply
 	t.turn.Hold() // so that no round overlaps the first reading
-	defer t.turn.Resume()
+	defer t.resume()
 	t.track()
+	t.hurried = false
 	s := t.observe(f, slices.DeleteFunc(slices.Clone(opts), func(opt ObserveOption) bool { return opt.owner != nil }))
 	return endWith(opts, func() { s.cancel(); t.relisten(nil, true) }), nil
 }
@@ -78,19 +77,29 @@ func Values(ctx context.Context, o Instance, path string) (iter.Seq[any], error)
 // its key path anew, listening to every property on the way.
 type tracker struct {
 	feed[any]
-	from    *Object
-	path    string
-	brief   bool
-	hurried atomic.Bool // until the observation has begun
-	value   Var[any]    // what the last round found
+	from  *Object
+	path  string
+	brief bool
+	value Var[any] // what the last round found
 
 	// These belong to the goroutine that delivers.
 	secret   bool // a member that it has listened to is secret
+	hurried  bool // for the first reading
+	missed   bool // that gave up on a slow getter
 	readings int
 
 	mu        sync.Mutex        // guards the rest
 	listening map[member]func() // with the function that stops listening
 	closed    bool
+}
+
+// resume runs the first round, which reads again, and so does not wait for a getter that is slow.
+func (t *tracker) resume() {
+	if t.missed {
+		go t.turn.Resume()
+	} else {
+		t.turn.Resume()
+	}
 }
 
 func (t *tracker) Deliver() {
@@ -161,8 +170,10 @@ func (t *tracker) read(o *Object, name string) any {
 			}
 		}
 	}
-	if t.hurried.Load() {
-		return o.glanceAt(name)
+	if t.hurried {
+		value, err := seam{}.GlanceAt(o, name)
+		t.missed = errors.Is(err, bridge.ErrSlowGetter)
+		return value
 	}
 	v, err := o.get(name, reflect.TypeFor[any]())
 	if err != nil {

@@ -501,3 +501,24 @@ func TestOnlyAValueHasADefault(t *testing.T) {
 		}
 	}
 }
+
+type sluggish struct {
+	Object
+	n atomic.Int64
+}
+
+var _ = Define("t-sluggish", func(c *Def[sluggish]) {
+	c.Property(Computed("n", func(s *sluggish) (int64, error) { defer time.Sleep(time.Second); return s.n.Load(), nil }, nil))
+})
+
+func TestBriefWatchHearsOfAChangeDuringItsFirstGlance(t *testing.T) {
+	bubble(t, func(t *testing.T, root *Object) {
+		s := New[sluggish]()
+		ok(t, Add(bg, root, "s", s))
+		var last any
+		time.AfterFunc(100*time.Millisecond, func() { s.n.Store(7); Changed(s, "n") })
+		defer Watch(root, ValueChanged|briefLists, func(e Event) { last = e.Now })()
+		time.Sleep(time.Minute)
+		is(t, last, any(int64(7)))
+	})
+}

@@ -212,7 +212,7 @@ func (w *watcher) observeValues(o *Object, atStart bool) {
 			continue
 		}
 		secret := p.secret()
-		cancel, err := o.observe(p.Name, economy{brief, brief && atStart}, func(old, now any) {
+		cancel, err := o.observe(p.Name, shortcuts{brief, brief && atStart}, func(old, now any) {
 			if secret {
 				old, now = nil, nil
 			}

@@ -176,11 +176,7 @@ func (c *collector) readProperty(o *kin.Object, p kin.Property, labels []Label) 
 	if family < 0 {
 		return &kin.Error{Path: kin.Path(o), Property: p.Name, Err: fmt.Errorf("another metric has the name %s", nameOf(from, p.Type.Kind()))}
 	}
-	var value any
-	err := kin.Seam(bridge.Key{}).Glance(o, p.Name, func() (err error) {
-		value, err = kin.Get[any](o, p.Name)
-		return err
-	})
+	value, err := kin.Seam(bridge.Key{}).GlanceAt(o, p.Name)
 	if _, panicked := err.(*kin.PanicError); panicked {
 		err = fmt.Errorf("%s: the getter of %s panicked", kin.Path(o), p.Name)
 	}
