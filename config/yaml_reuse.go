@@ -102,6 +102,9 @@ func (r *yamlReader) note(p yamlPiece, read func()) {
 	}
 	c, now := r.top(), r.file.cost
 	p.entries = visit.Node{Items: c.node.Items[len(before.node.Items):], Members: c.members.list[len(before.members.list):]}
+	if slices.ContainsFunc(p.entries.Members, func(m visit.Member) bool { return m.Name == keyFile }) {
+		return // its path is changed when its mapping ends
+	}
 	p.cost, p.references = cost{values: now.values - spent.values, mappings: now.mappings - spent.mappings}, r.file.references
 	r.file.outline.pieces = append(r.file.outline.pieces, p)
 }

@@ -187,3 +187,18 @@ func TestWrittenYAMLReadsBack(t *testing.T) {
 		}
 	})
 }
+
+func TestReusedFileIsLocatedOnce(t *testing.T) {
+	read := func(earlier yamlOutline, text string) *reader {
+		f := &parsedFile{File: File{Dir: "conf"}}
+		r := &reader{report: report{files: fileSet{f}}, file: f, earlier: earlier}
+		f.root = r.yamlInPieces([]byte(text), 1)
+		return r
+	}
+	const text = "a: 1\nb: 1\n$file: key\nc: 1\nd: 1\n"
+	fresh := read(yamlOutline{}, text)
+	again := read(fresh.file.outline, text+"e: 1\n")
+	if got, want := again.file.root.Get("$file").Text, fresh.file.root.Get("$file").Text; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
