@@ -47,22 +47,21 @@ func (f *stateField) carry(ctx context.Context, o, old *Object, was *property) e
 	return f.assign(ctx, o, stateValue{value: v, codec: was.Type})
 }
 
-// carryRest has the Counter f make up, once old has drained, for what old has counted past copied.
+// carryRest has the Counter f make up, once old has drained, for what old has counted
+// past copied. It does not hold o meanwhile, which could keep that from being restarted.
 func (f *stateField) carryRest(o, old *Object, was *property, copied uint64) {
-	add := func(ctx context.Context) error {
-		v, err := was.load(old)
-		if err != nil || v.Uint() <= copied {
-			return err
+	Defer(old, func() error {
+		if !o.acquire() {
+			return nil
 		}
-		return f.count(context.WithoutCancel(ctx), o, v.Uint()-copied)
-	}
-	l := o.life()
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.handOvers = append(l.handOvers, goroutine{site: "the upgrade", f: func(ctx context.Context) error {
-		o.warnUncarried(was, add(ctx))
+		defer o.Release()
+		v, err := was.load(old)
+		if err == nil && v.Uint() > copied {
+			err = f.count(context.Background(), o, v.Uint()-copied)
+		}
+		o.warnUncarried(was, err)
 		return nil
-	}})
+	})
 }
 
 // count adds to a Counter, which is what a module does with a value for one.
