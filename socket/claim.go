@@ -19,6 +19,7 @@ type claim struct {
 	receiver *receiver
 
 	stopped bool         // its owner is down for a swap, and may come back
+	unwatch func() bool  // ends the watch of cutIfClosed, or is nil; guarded by socket.mu
 	calls   sync.RWMutex // read-locked by each call of the handler, and locked for good after the last
 }
 
@@ -98,6 +99,7 @@ func (c *claim) leave(swap bool) (last bool) {
 		c.stopped, s.turn = true, nil
 		if c.protocol != nil {
 			r.holder.Store(nil)
+			c.cutIfClosed()
 		}
 	default:
 		backlog = s.salvage()
@@ -112,6 +114,21 @@ func (c *claim) leave(swap bool) (last bool) {
 		r.end(backlog)
 	}
 	return last
+}
+
+// cutIfClosed ends the connections that wait for the end of a swap, should the tree
+// be closed instead. They get their grace. It needs socket.mu.
+func (c *claim) cutIfClosed() {
+	s, r, grace := c.socket, c.receiver, graceOf(c.owner)
+	c.unwatch = context.AfterFunc(s.table.closing, func() {
+		time.AfterFunc(grace, func() {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			if r.holder.Load() == nil {
+				r.abandon()
+			}
+		})
+	})
 }
 
 // holdFor keeps the owner from being cleaned up until wait, if there is one, and
@@ -141,6 +158,9 @@ func (c *claim) Close() error {
 	s, r := c.socket, c.receiver
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if c.unwatch != nil {
+		c.unwatch()
+	}
 	s.withdraw(func(other *claim) bool { return other == c })
 	wanted := slices.ContainsFunc(s.claims, func(other *claim) bool { return other.receiver == r })
 	if holder := r.holder.Load(); !wanted && (holder == nil || holder == c) {

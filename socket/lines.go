@@ -12,6 +12,7 @@ import (
 	"net"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/internal/bridge"
 	"github.com/kin/kin/internal/errs"
 )
 
@@ -91,18 +92,38 @@ func (h lineHandler) listen(o kin.Instance, network, address string) (net.Addr, 
 	if err != nil {
 		return nil, err
 	}
-	spawn(c.owner, func(context.Context) error {
+	spawn(c.owner, func(ctx context.Context) error {
 		for {
 			datagram, err := c.receiver.read()
 			if err != nil {
 				return err
 			}
+			held := holdForState(ctx, c.owner)
 			for text := datagram.data; len(text) > 0; {
 				text = h.deliver(text, datagram.from)
+			}
+			if held {
+				c.owner.Release()
 			}
 		}
 	})
 	return c.socket.addr, nil
+}
+
+// holdForState keeps a save or load of o from overlapping a call by a goroutine of o,
+// and reports whether it took a reference. A swap needs none, as it ends the goroutine first.
+func holdForState(ctx context.Context, o *kin.Object) bool {
+	for {
+		held, opened := kin.Seam(bridge.Key{}).HoldForState(o)
+		if opened == nil {
+			return held
+		}
+		select {
+		case <-opened:
+		case <-ctx.Done():
+			return false
+		}
+	}
 }
 
 // deliver makes one call with the first lines of text, and returns the rest.

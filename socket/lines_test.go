@@ -3,10 +3,13 @@ package socket
 import (
 	"context"
 	"errors"
+	"io"
+	"net"
 	"strconv"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/kin/kin"
 )
@@ -85,4 +88,49 @@ func TestBatches(t *testing.T) {
 		conn.Close()
 		f.expect(want...)
 	})
+}
+
+type tally struct {
+	kin.Object
+	N           kin.Counter `kin:"n" state:""`
+	network     string
+	addr        net.Addr
+	inside, end chan struct{}
+}
+
+var _ = kin.Define("test-tally", func(c *kin.Def[tally]) {
+	c.OnRealize(func(s *tally, _ context.Context) (err error) {
+		s.addr, err = Lines(s, s.network, "127.0.0.1:0", func(context.Context, []byte) error {
+			close(s.inside)
+			<-s.end
+			s.N.Add(1)
+			return nil
+		})
+		return err
+	})
+})
+
+func TestSaveWaitsForAHandlerOfLines(t *testing.T) {
+	for _, network := range []string{"tcp", "udp"} {
+		t.Run(network, func(t *testing.T) {
+			root, s := kin.NewRoot(), kin.New[tally]()
+			defer kin.Close(context.Background(), root)
+			kin.Provide(root, kin.Deadlines{Quiet: 50 * time.Millisecond})
+			s.network, s.inside, s.end = network, make(chan struct{}), make(chan struct{})
+			defer close(s.end)
+			if err := kin.Add(t.Context(), root, "s", s); err != nil {
+				t.Fatal(err)
+			}
+			conn, err := net.Dial(network, s.addr.String())
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer conn.Close()
+			io.WriteString(conn, "x\n")
+			<-s.inside
+			if err := kin.SaveState(t.Context(), root, io.Discard); !errors.Is(err, kin.ErrInUse) {
+				t.Errorf("the state was copied while a handler ran: %v", err)
+			}
+		})
+	}
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -216,4 +217,23 @@ func TestStateIsCopiedOnlyBetweenRequests(t *testing.T) {
 	expect(t, get(t, dial(t, old.addr), "/"), "HTTP/1.1 200 3")
 	must(t, <-replaced)
 	expect(t, get(t, dial(t, old.addr), "/"), "HTTP/1.1 200 4")
+}
+
+type soleServer struct{ server }
+
+var _ = kin.Define("test-sole-server", func(c *kin.Def[soleServer]) { c.Exclusive() })
+
+func TestStreamGetsItsGraceAfterASwapThatItFailed(t *testing.T) {
+	root, s := kin.NewRoot(), kin.New[soleServer]()
+	kin.Provide(root, socket.Grace(time.Millisecond))
+	kin.Provide(root, slog.New(slog.DiscardHandler))
+	kin.Provide(root, kin.Deadlines{Drain: 10 * time.Millisecond})
+	must(t, kin.Add(t.Context(), root, "s", s))
+	get(t, dial(t, s.addr), "/stream")
+	var c kin.Change
+	if err := errors.Join(c.Replace(s, kin.New[soleServer]()), c.Commit(t.Context())); !errors.Is(err, kin.ErrInUse) {
+		t.Errorf("the swap gave %v", err)
+	}
+	kin.Provide(root, kin.Deadlines{})
+	must(t, kin.Close(t.Context(), root))
 }
