@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 )
 
 // When a change fails after it has stopped objects, they are realized again, each
@@ -65,12 +66,17 @@ func (c *Change) restartStopped(ctx context.Context, unbuilt *drain, cancelled b
 	return b.err
 }
 
+// lastComeback is how long Close lets a stop go on, so that its objects can come back
+// for what is queued on their sockets. Some holds end only when the tree goes down.
+const lastComeback = 5 * time.Second
+
 // outlastCancellation gives what c had under way the time that the cancellation of c
 // cut short. An object can come back only once it has stopped, and an exclusive
 // successor that is still in its realize hook may have what the old one needs.
 func (c *Change) outlastCancellation(ctx context.Context, unbuilt *drain) {
 	deadlines := c.top.deadlines()
-	c.tree.awaitFor(ctx, deadlines.Drain, c.stopping.finished)
+	c.tree.awaitFor(ctx, deadlines.Drain, func() bool { return c.tree.closing || c.stopping.finished() })
+	c.tree.awaitFor(ctx, min(deadlines.Drain, lastComeback), c.stopping.finished)
 	opening := func(d *departure) bool { return d.o.node.Load().inHooks && d.o.shape().exclusive }
 	c.tree.awaitFor(ctx, deadlines.Hook, func() bool { return c.tree.closing || !slices.ContainsFunc(unbuilt.departures, opening) })
 }

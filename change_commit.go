@@ -197,6 +197,7 @@ func (c *Change) commit(ctx context.Context, attended bool) error {
 	c.passOn(realized)
 	c.retire(ctx, realized, attended)
 	c.switchChildren(e, &r)
+	c.announceOverlaps(e)
 	for _, s := range r.slots {
 		e.replace(s, r.items[s])
 	}

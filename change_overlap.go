@@ -2,6 +2,7 @@ package kin
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/kin/kin/internal/graph"
@@ -10,7 +11,7 @@ import (
 // A restart stops an object first only so that what it has open is free. Unless it
 // is exclusive or has state, it can run beside its successor, as in any replacement.
 // So the change does not wait for the rest of its stop if its last flush asks for
-// the successor, or if it is out of service and still held at the deadline. The
+// the successor, or if it is still held after a moment, as by a stream. The
 // departure then overlaps the build, and at the switch becomes a removal.
 
 // overlap lets c go on without d and the stops that wait for d, if all of them can
@@ -20,13 +21,14 @@ func (c *Change) overlap(d *departure) bool {
 		return false
 	}
 	all, mark := []*departure{d}, graph.NewWalk()
+	d.o.node.Load().mark.Visit(mark)
 	for i := 0; i < len(all); i++ {
 		o := all[i].o
-		if o.hasState() || o.withinExclusive() || i > 0 && c.mustStopFirst(o) {
+		if o.hasState() || o.withinExclusive() || o.life().hasBrokenShare() || i > 0 && c.mustStopFirst(o) {
 			return false
 		}
-		for _, next := range all[i].feeds {
-			if next.drain == d.drain && next.o.node.Load().mark.Visit(mark) {
+		for _, next := range all[i].waiters() {
+			if next.drain == d.drain && next.phase < ending && next.o.node.Load().mark.Visit(mark) {
 				all = append(all, next)
 			}
 		}
@@ -35,6 +37,24 @@ func (c *Change) overlap(d *departure) bool {
 		d.drain.letOverlap(d)
 	}
 	return true
+}
+
+// waiters returns the departures that cannot end before d goes on.
+func (d *departure) waiters() []*departure {
+	waiters := slices.Concat(d.feeds, d.outlived)
+	if d.parent != nil && d.inService > 0 {
+		waiters = append(waiters, d.parent)
+	}
+	return waiters
+}
+
+// announceOverlaps tells of the overlapping objects that were unrealized unseen, as a stop is. It needs treeMu.
+func (c *Change) announceOverlaps(e *edit) {
+	for _, o := range c.stopped {
+		if o.node.Load().departure.phase > beforeUnrealize {
+			e.post(o, Event{Kind: StateChanged, State: Unrealized})
+		}
+	}
 }
 
 // withinExclusive reports whether o stops as an exclusive object, or as part of one. It needs treeMu.
@@ -47,16 +67,16 @@ func (o *Object) withinExclusive() bool {
 	return false
 }
 
-// overlapHeld is for a stop that has run out of time. It reports whether c can go on all the same.
-func (c *Change) overlapHeld() bool {
+// overlapHeld lets c go on without what users still hold, where it can, and reports whether there was any.
+func (c *Change) overlapHeld() (found bool) {
 	treeMu.Lock()
 	defer treeMu.Unlock()
 	for _, d := range c.stopping.remaining() {
-		if d.phase == beforeFlush && d.step == nil && !d.overlaps {
-			c.overlap(d)
+		if d.o.has(flagStopped) && d.step == nil && d.users() > 0 && !d.overlaps && c.overlap(d) {
+			found = true
 		}
 	}
-	return c.stopping.outOfTheWay()
+	return found
 }
 
 // awaitSuccessor is for the last flush of o. If a change has stopped o and can

@@ -3,6 +3,8 @@ package kin
 import (
 	"context"
 	"errors"
+	"fmt"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -94,16 +96,23 @@ func holdOnceGoing(q *queue) {
 }
 
 func TestRestartGoesOnBesideAHeldObject(t *testing.T) {
-	bubble(t, func(t *testing.T, root *Object) {
-		q, next := addQueue(t, root, "q", nil, 1), New[queue]()
-		holdOnceGoing(q)
-		ok(t, restart(q, next))
-		time.Sleep(time.Hour)
-		ok(t, q.push(2))
-		q.Release()
-		synctest.Wait()
-		holds(t, next.items, 1, 2)
-	})
+	for _, hold := range []func(*queue){holdOnceGoing, (*queue).Retain} {
+		bubble(t, func(t *testing.T, root *Object) {
+			q, next, broken := addQueue(t, root, "q", nil, 1), New[queue](), New[queue]()
+			hold(q)
+			broken.up = failing
+			began := time.Now()
+			refused(t, restart(q, broken), errBoom)
+			ok(t, restart(q, next))
+			is(t, time.Since(began), 2*root.deadlines().Quiet)
+			is(t, StateOf(q), Unrealized)
+			time.Sleep(time.Hour)
+			ok(t, q.push(2))
+			q.Release()
+			synctest.Wait()
+			holds(t, next.items, 1, 2)
+		})
+	}
 }
 
 func TestHoldOutlastsTheChangeThatItFailed(t *testing.T) {
@@ -124,7 +133,7 @@ func TestHoldOutlastsTheChangeThatItFailed(t *testing.T) {
 
 type keptQueue struct {
 	queue
-	count   int `state:""`
+	count   atomic.Int64 `state:""`
 	unsaved error
 }
 
@@ -138,11 +147,11 @@ func TestStateWaitsOutAHoldThatBeganAtUnrealize(t *testing.T) {
 		ok(t, Add(bg, root, "q", old))
 		holdOnceGoing(&old.queue)
 		time.AfterFunc(3*time.Second, func() { // the grace of a connection
-			old.count++
+			old.count.Add(1)
 			old.Release()
 		})
 		ok(t, replace(bg, old, next))
-		is(t, next.count, 1)
+		is(t, next.count.Load(), 1)
 	})
 }
 
@@ -150,19 +159,20 @@ func TestObjectThatIsDownPassesOnWhatItCan(t *testing.T) {
 	bubble(t, func(t *testing.T, root *Object) {
 		old, next := New[keptQueue](), New[keptQueue]()
 		ok(t, Add(bg, root, "q", old))
-		old.count, old.unsaved, old.up = 7, errBoom, failing
+		old.count.Store(7)
+		old.unsaved, old.up = errBoom, failing
 		refused(t, replace(bg, old, New[keptQueue]()), errBoom, "save its state", "did not come back")
 		ok(t, replace(bg, old, next))
-		is(t, next.count, 7)
+		is(t, next.count.Load(), 7)
 
 		// Its goroutine overstays, and then ends.
 		last := New[keptQueue]()
-		Go(next, func(context.Context) error { time.Sleep(time.Hour); next.count++; return nil })
+		Go(next, func(context.Context) error { time.Sleep(time.Hour); next.count.Add(1); return nil })
 		next.up = failing
 		refused(t, replace(bg, next, New[keptQueue]()), ErrInUse)
 		time.Sleep(2 * time.Hour)
 		ok(t, replace(bg, next, last))
-		is(t, last.count, 8)
+		is(t, last.count.Load(), 8)
 	})
 }
 
@@ -193,4 +203,101 @@ func TestCancelledSwapStillBringsTheObjectBack(t *testing.T) {
 		cancelled(t, q, slow)
 		is(t, StateOf(q), Realized)
 	})
+}
+
+func TestOverlapKeepsItsLinks(t *testing.T) {
+	bubble(t, func(t *testing.T, root *Object) {
+		q := addQueue(t, root, "q", nil)
+		sink := addQueue(t, q, "sink", nil)
+		addQueue(t, q, "feeder", sink, 1)
+		ok(t, restart(q, New[queue]())) // which has no children
+		holds(t, sink.sent, 1)
+	})
+	bubble(t, func(t *testing.T, root *Object) {
+		var c Change
+		q, own := New[queue](), New[queue]()
+		ok(t, errors.Join(c.Add(root, "q", q), c.Add(q, "own", own), q.Fixed.Set(own), c.Commit(bg)))
+		holdOnceGoing(q)
+		ok(t, restart(q, New[queue]()))
+		ok(t, q.Fixed.Use(bg, func(*queue) error { return nil }))
+		q.Release()
+	})
+}
+
+type lockFile struct{ held *atomic.Bool }
+
+func (l lockFile) Close() error { l.held.Store(false); return nil }
+
+func TestOverlapLetsGoOfWhatIsBroken(t *testing.T) {
+	bubble(t, func(t *testing.T, root *Object) {
+		var held atomic.Bool
+		q, next := New[queue](), New[queue]()
+		for _, o := range []*queue{q, next} {
+			o.up = func(context.Context) error {
+				_, err := Share(o, "lock", func() (lockFile, error) {
+					is(t, held.Swap(true), false)
+					return lockFile{&held}, nil
+				})
+				return err
+			}
+		}
+		ok(t, join(q.push(1), Add(bg, root, "q", q)))
+		Unshare[lockFile](q, "lock")
+		ok(t, restart(q, next))
+		holds(t, next.items, 1)
+	})
+}
+
+// The change needs the parent's state, the parent waits for its child, and that for the flush of its user.
+func TestOverlapDoesNotWaitForItself(t *testing.T) {
+	bubble(t, func(t *testing.T, root *Object) {
+		parent, next := New[keptQueue](), New[keptQueue]()
+		for _, o := range []*keptQueue{parent, next} {
+			o.up = func(ctx context.Context) error { return Add(ctx, o, "child", New[queue]()) }
+		}
+		ok(t, Add(bg, root, "parent", parent))
+		child, _ := As[*queue](ChildOf(parent, "child"))
+		user, began := addQueue(t, root, "user", child, 1), time.Now()
+		ok(t, restart(user, New[queue](), parent, next))
+		is(t, time.Since(began), 0)
+	})
+}
+
+func TestOverlapIsHeardOfAsAnySwap(t *testing.T) {
+	for _, exclusive := range []bool{true, false} {
+		bubble(t, func(t *testing.T, root *Object) {
+			q := newQueue(exclusive)
+			ok(t, Add(bg, root, "q", q))
+			var states []State
+			defer Watch(root, StateChanged, func(e Event) {
+				if e.Object == &q.Object {
+					states = append(states, e.State)
+				}
+			})()
+			ok(t, restart(q, newQueue(exclusive)))
+			synctest.Wait()
+			is(t, fmt.Sprint(states), "[unrealized finalized]")
+		})
+	}
+}
+
+func TestCloseWaitsBrieflyForACancelledSwap(t *testing.T) {
+	for _, want := range []time.Duration{0, lastComeback} {
+		synctest.Test(t, func(t *testing.T) {
+			root, closing := NewRoot(), make(chan struct{})
+			Provide(root, quiet)
+			q, next := addQueue(t, root, "sole", nil), newQueue(true)
+			Go(addQueue(t, root, "other", nil), func(ctx context.Context) error { <-ctx.Done(); close(closing); return nil })
+			next.up = func(context.Context) error { <-closing; return nil }
+			if want > 0 { // as by a stream
+				holdOnceGoing(q)
+				go func() { <-closing; q.Release() }()
+			}
+			go replace(bg, q, next)
+			time.Sleep(time.Second)
+			began := time.Now()
+			ok(t, Close(bg, root))
+			is(t, time.Since(began).Truncate(time.Second), want)
+		})
+	}
 }

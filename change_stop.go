@@ -13,6 +13,7 @@ import (
 // with it, and so do the departing users that could not follow it to a successor.
 // Its other users stay up: they wait in Use until the change ends, and then find
 // their link on the successor or, if the change has failed, the object realized again.
+// An object that is restarted or has failed stops in the same way; but see change_overlap.go.
 
 // makeWay stops what must stop before the arriving objects are built, and takes its state.
 func (c *Change) makeWay(ctx context.Context, arriving []*Object) error {
@@ -29,11 +30,15 @@ func (c *Change) makeWay(ctx context.Context, arriving []*Object) error {
 	if err != nil {
 		return err
 	}
-	for _, o := range broken {
-		o.salvage(ctx)
+	salvaged := make([]*legacy, len(broken))
+	for i, o := range broken {
+		salvaged[i] = o.salvage(ctx)
 	}
 	treeMu.Lock()
 	defer treeMu.Unlock()
+	for i, o := range broken {
+		c.noteLegacy(o, salvaged[i])
+	}
 	return c.collectLegacies()
 }
 
@@ -62,12 +67,11 @@ func (c *Change) stopExclusive(ctx context.Context, arriving []*Object) error {
 		if finished {
 			return nil
 		}
-		progress = !stuck && t.awaitFor(ctx, limit, func() bool { return dr.steps != steps || dr.outOfTheWay() })
+		moved := func() bool { return dr.steps != steps || dr.outOfTheWay() }
+		brief := min(limit, c.top.deadlines().Quiet)
+		progress = !stuck && (t.awaitFor(ctx, brief, moved) || ctx.Err() == nil && c.overlapHeld() || t.awaitFor(ctx, limit-brief, moved))
 	}
 	cause := context.Cause(ctx)
-	if cause == nil && c.overlapHeld() {
-		return nil
-	}
 	if cause == nil {
 		cause = context.DeadlineExceeded
 	}
@@ -77,8 +81,9 @@ func (c *Change) stopExclusive(ctx context.Context, arriving []*Object) error {
 	return nil
 }
 
-// patience returns how long to wait for the users of what c is stopping. The short
-// wait for an object with state is of use only while giving up leaves that running. It needs treeMu.
+// patience returns how long to wait for the users of what c is stopping. An object with
+// state gets only a short time, since its callers are waiting. But once it is unrealized,
+// to give up would leave it down, so then it gets the full time. It needs treeMu.
 func (c *Change) patience() time.Duration {
 	remaining := c.stopping.remaining()
 	inService := func(d *departure) bool { return d.phase == beforeUnrealize && d.o.has(flagStopped) }
@@ -279,7 +284,10 @@ func (c *Change) moveLeavingUsers(e *edit) {
 	var slots []*slot
 	seen := map[*slot]bool{}
 	note := func(s *slot) {
-		if s != nil && !seen[s] && !s.prop.parent && (c.isLeaving(s.owner) || s.owner.retired()) {
+		if s == nil || seen[s] || s.prop.parent || !c.isLeaving(s.owner) && !s.owner.retired() {
+			return
+		}
+		if d := s.owner.node.Load().departure; d == nil || !d.overlaps { // else its targets are waiting for it
 			seen[s], slots = true, append(slots, s)
 		}
 	}
@@ -361,23 +369,28 @@ func (c *Class) checkFit(values []stateValue) (err error) {
 	return err
 }
 
-// collectLegacies notes what the stopped objects have left, apart from the paths
-// that have their state from a snapshot. It needs treeMu.
+// collectLegacies notes what the stopped objects have left. It needs treeMu.
 func (c *Change) collectLegacies() (err error) {
 	for _, o := range c.leaving {
 		left := o.life().legacy.Load()
-		if left == nil {
-			continue
-		}
-		if c.legacies == nil {
-			c.legacies = map[string]*legacy{}
-		}
-		if path := Path(o); c.legacies[path] == nil {
-			c.legacies[path] = left
+		if c.noteLegacy(o, left) {
 			err = join(err, o.phaseError("save its state", left.err))
 		}
 	}
 	return err
+}
+
+// noteLegacy gives o's path a legacy, which may be nil, and reports whether it did. A
+// path keeps one that it has already, as from a snapshot. It needs treeMu.
+func (c *Change) noteLegacy(o *Object, left *legacy) bool {
+	if left == nil || c.legacies[Path(o)] != nil {
+		return false
+	}
+	if c.legacies == nil {
+		c.legacies = map[string]*legacy{}
+	}
+	c.legacies[Path(o)] = left
+	return true
 }
 
 // legacyFor returns the state that o is to start with, or nil. It needs treeMu.

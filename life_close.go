@@ -108,6 +108,7 @@ func (o *Object) beginClosing(force bool) error {
 		return o.errorf(ErrBusy, "another change is under way in its tree")
 	}
 	t.closing = true
+	t.signal()
 	for _, c := range t.changes {
 		c.ctx.Cancel(errClosing)
 	}

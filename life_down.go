@@ -210,7 +210,7 @@ func (d *departure) excuse(c *Change, n int) { d.excuser, d.excused = c, n }
 // unexcuse is for a change that is about to release its references. A departure
 // that outlasts it would otherwise overlook as many users.
 func (c *Change) unexcuse() {
-	var outlasting []*departure
+	var outlasting []*departure // once for each reference
 	for _, o := range c.held {
 		if d := o.node.Load().departure; d != nil && d.excuser == c {
 			outlasting = append(outlasting, d)

@@ -256,6 +256,7 @@ func (h *handOver) run(ctx context.Context) error {
 func Successor[T any](ctx context.Context, o *T, f func(next *T) error) error {
 	layoutFor[T]()
 	old := handle(objectAt(o))
+	old.report(old.phaseError("clean-up", old.life().releaseShares((*share).isBroken))) // the successor opens them anew
 	if p := old.peer(); p != nil {
 		return successorInPeer(ctx, p, old, f)
 	}

@@ -88,8 +88,8 @@ func Degrade(obj Instance, cause error) {
 func sameCause(a, b error) bool { return a == nil || b == nil || a.Error() == b.Error() }
 
 // Fail marks o as failed, as an error or panic of one of its goroutines does. It
-// stays so, and in service, until it is replaced; a [Change] then stops it before
-// its successor starts, as if it were exclusive, and does not bring it back.
+// stays so, and in service, until it is replaced; a [Change] then stops it as
+// [Change.Restart] does, and does not bring it back.
 // If a host is about to do that, [Link.Use] waits for the successor.
 // Fail does nothing with a nil cause, or to an object that has been removed.
 func Fail(obj Instance, cause error) {

@@ -78,13 +78,13 @@ func (o *Object) bequeath(ctx context.Context) {
 	l.legacy.Store(left)
 }
 
-// salvage makes do with what can be read of the state of an object that has failed
-// or is down, since its rebuilding must not depend on the rest.
-func (o *Object) salvage(ctx context.Context) {
+// salvage returns what can be read of the state of an object that has failed or is
+// down, since its rebuilding must not depend on the rest.
+func (o *Object) salvage(ctx context.Context) *legacy {
 	l := o.life()
 	left := l.legacy.Load()
 	if left == nil || left.err == nil {
-		return
+		return left
 	}
 	salvaged := &legacy{class: left.class, values: left.values}
 	if left.values == nil && l.running() == nil { // the goroutine that was in the way has ended
@@ -93,8 +93,8 @@ func (o *Object) salvage(ctx context.Context) {
 			salvaged = late
 		}
 	}
-	o.log("some state of a failed object may be lost", left.err)
-	l.legacy.Store(salvaged)
+	o.log("some state of a failed object is lost", left.err)
+	return salvaged
 }
 
 // copy takes as much of o's state as it can.

@@ -91,8 +91,8 @@ func (o *Object) sharing(key shareKey) (*tree, shareKey, error) {
 }
 
 // Unshare marks the value that o holds under key as broken. The next [Share] opens
-// another, and if o is restarted it lets go of this one first. It does nothing if o
-// holds no such value.
+// another, and o lets go of this one when it is restarted or calls [Successor]. It does
+// nothing if o holds no such value.
 func Unshare[V any, K comparable](o Instance, key K) {
 	l, k := handle(o).life(), shareKey{valueType: reflect.TypeFor[V](), key: key}
 	if p := o.object().peer(); p != nil {
@@ -114,6 +114,12 @@ func (s *share) isBroken() bool {
 	s.tree.sharesMu.Lock()
 	defer s.tree.sharesMu.Unlock()
 	return s.tree.shares[s.key] != s
+}
+
+func (l *life) hasBrokenShare() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.ContainsFunc(l.shares, (*share).isBroken)
 }
 
 // holdShare counts a holder of the open value under key. If there is none it

@@ -222,7 +222,7 @@ func (o *Object) services() []keyed {
 type Deadlines struct {
 	Hook  time.Duration // for each step of one object, such as its realize or last flush, and for a veto, setter or observer
 	Drain time.Duration // for users to let go, in Change.Drain, Close and the stop of an exclusive object
-	Quiet time.Duration // for the calls into an object with state to end, when it is replaced, saved or loaded
+	Quiet time.Duration // for the calls into an object to end: in a restart, and for one with state when it is replaced, saved or loaded
 }
 
 // subtreeDeadlines is set once anything but a root may provide Deadlines. Until

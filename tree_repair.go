@@ -36,7 +36,7 @@ func (o *Object) beginRepairWait() {
 	if t.repairs == nil {
 		t.repairs = map[*Object]repairWait{}
 	}
-	t.repairs[o] = repairWait{make(chan struct{}), time.AfterFunc(longestRepair, func() { seam{}.RepairFailed(o) })}
+	t.repairs[o] = repairWait{make(chan struct{}), time.AfterFunc(longestRepair, func() { seam{}.EndRepairWait(o) })}
 	o.flags.Or(flagRepair)
 	o.gatherCount()
 }
@@ -53,8 +53,8 @@ func (o *Object) endRepairWait() {
 	delete(repairs, o)
 }
 
-// RepairFailed lets the callers of a failed object go on, as it is to stay for now.
-func (seam) RepairFailed(o *Object) {
+// EndRepairWait lets the callers of a failed object go on, as it is to stay for now.
+func (seam) EndRepairWait(o *Object) {
 	treeMu.Lock()
 	defer treeMu.Unlock()
 	o.endRepairWait()

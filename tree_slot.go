@@ -42,7 +42,7 @@ func (s *slot) len() int {
 	return len(d.items) - d.dropped
 }
 
-// lenIfEdited is len while edits wait, so that reading the items may take a copy, and else 0.
+// lenIfEdited returns the number of items if reading them could take a copy, and else 0.
 func (s *slot) lenIfEdited() int {
 	treeMu.Lock()
 	defer treeMu.Unlock()

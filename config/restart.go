@@ -269,5 +269,5 @@ func noteFailedRestart(o *kin.Object, err error) {
 		first = earlier.first
 	}
 	kin.Fail(o, restartError{first, err})
-	kin.Seam(bridge.Key{}).RepairFailed(o)
+	kin.Seam(bridge.Key{}).EndRepairWait(o)
 }

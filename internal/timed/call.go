@@ -33,7 +33,7 @@ const brief = Grace / 10
 type call struct {
 	ctx      Context
 	err      error
-	returned chan bool // true from the code, and false from a timer; at most one goes unheard
+	returned chan bool // true from the code, and false from a timer; it has room for the one that loses
 }
 
 // Call runs f and returns its error or panic. The context of f ends when it
