@@ -14,7 +14,8 @@ import (
 // Restarts run beside each other and beside an apply. Each claims the paths that
 // it changes and those that it uses, so that only related ones wait. A restart
 // takes all its claims or none. An apply, of which there is one at a time, may add
-// to its own while it waits. So there is no deadlock.
+// to its own while it waits. So there is no deadlock. A change by hand claims its
+// object as a restart does what it uses.
 
 // yieldAfter is how long an automatic restart may keep waiting one who wants to change
 // the same object, perhaps to mend it. To cancel a restart can cost the old object's
@@ -97,6 +98,24 @@ func (t *claimTable) try(wanted []claim, yield func()) (*lease, []*lease) {
 	t.leases[l] = true
 	t.taken++
 	return l, nil
+}
+
+// SteadyObject and SteadyClasses make t a [bridge.Steadier].
+func (t *claimTable) SteadyObject(ctx context.Context, path string) (release func(), err error) {
+	for {
+		l, rivals := t.try([]claim{{path, false}}, nil)
+		if l != nil {
+			limit := time.AfterFunc(yieldAfter, l.release) // a setter that hangs must not hold up every apply
+			return func() { limit.Stop(); l.release() }, nil
+		}
+		if err := awaitLeases(ctx, rivals); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (t *claimTable) SteadyClasses(ctx context.Context) (release func(), err error) {
+	return t.SteadyObject(ctx, moduleClasses)
 }
 
 // open returns an empty lease for a transaction.

@@ -122,8 +122,10 @@ func (c *compiler) compareKey(s *spec, k, old *key) {
 	if old != nil {
 		k.initial, k.base = old.initial, old.base
 	}
-	// Objects deleted by hand come back, and so do the links to them.
-	changed = changed || slices.ContainsFunc(k.items, func(it item) bool { return it.spec != nil && it.spec.fate == Add })
+	// Objects deleted by hand come back, and so do the links that went with them.
+	changed = changed || slices.ContainsFunc(k.items, func(it item) bool {
+		return it.spec != nil && it.spec.fate == Add && (p.Weak || !p.Live || it.spec.parent == s)
+	})
 	if !changed && (!settableByHand(p) || old != nil && old.atBase(s.obj)) {
 		return
 	}
@@ -137,7 +139,7 @@ func (c *compiler) compareKey(s *spec, k, old *key) {
 	if !old.given() {
 		k.initial = k.base
 	}
-	if !changed {
+	if !changed && !c.standsInWayOfUndo(k) {
 		k.byHand = !same(k.current, k.base) && (s.obj.Class() == s.class.Class || suits(p, k.current))
 		return
 	}
@@ -152,6 +154,14 @@ func (c *compiler) compareKey(s *spec, k, old *key) {
 		k.differs = true
 		s.replace(p.Name + " changed, and is not live")
 	}
+}
+
+// standsInWayOfUndo reports whether k was linked by hand to an object that the end of a trial must remove.
+func (c *compiler) standsInWayOfUndo(k *key) bool {
+	paths, _ := k.current.([]string)
+	return c.doc.endsTrial && isSlot(k.prop) && slices.ContainsFunc(paths, func(path string) bool {
+		return c.index[path] == nil && c.before.index[path] != nil
+	})
 }
 
 // suits reports whether a value set by hand can pass to an object of another class.

@@ -47,7 +47,8 @@ type Document struct {
 	modules, objects visit.Node
 	flaws            Problems // left for Check, which reports them with the rest
 
-	restored *snapshot // that a rollback parsed it from, or nil
+	restored  *snapshot // that a rollback parsed it from, or nil
+	endsTrial bool      // that rollback is automatic, so nobody is there to clear its way
 }
 
 // A Source is a document and everything that it refers to, as a client sends

@@ -53,6 +53,7 @@ func (m *Manager) startSupervisor() {
 	s := &supervisor{m: m, ctx: ctx, repairs: map[string]*repair{}}
 	m.supervisor = s
 	kin.Provide[bridge.Supervisor[*kin.Object]](m.root, s)
+	kin.Provide[bridge.Steadier](m.root, &m.claims)
 	unwatch := kin.Watch(m.root, kin.HealthChanged, func(e kin.Event) {
 		if e.Health.Condition == kin.Failed {
 			s.notice(e.Object)

@@ -191,6 +191,7 @@ func (m *Manager) undo(ctx context.Context, t *openTrial, why string) (*Plan, er
 	if err != nil {
 		return nil, err
 	}
+	doc.endsTrial = true
 	op := m.applyOperation(doc, ApplyOptions{})
 	op.source, op.back = fmt.Sprintf("rollback to revision %d, as %s", t.Fallback, why), true
 	op.wanted = func() bool {

@@ -19,10 +19,11 @@ func isDevice(c *kin.Class) bool {
 }
 
 func (t tree) addDevice(ctx context.Context, a DeviceAddArgs) (string, error) {
-	class, err := creatable(ctx, a.Driver)
+	class, release, err := t.creatable(ctx, a.Driver)
 	if err != nil {
 		return "", err
 	}
+	defer release()
 	if !isDevice(class) {
 		return "", fmt.Errorf("class %q is not a device", a.Driver)
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/kin/kin"
+	"github.com/kin/kin/internal/bridge"
 	"github.com/kin/kin/internal/spell"
 	"github.com/kin/kin/visit"
 	"github.com/kin/kin/visit/jsonvisit"
@@ -81,7 +82,24 @@ func checkID(id string) error {
 	return nil
 }
 
-func creatable(ctx context.Context, name string) (*kin.Class, error) {
+// creatable finds a class that clients may create. Until release is called, no
+// apply begins to upgrade its module.
+func (t tree) creatable(ctx context.Context, name string) (class *kin.Class, release func(), err error) {
+	class, err = findCreatable(ctx, name)
+	s, managed := kin.Service[bridge.Steadier](t.root)
+	if err != nil || !managed || class.Module().LinkedIn() {
+		return class, func() {}, err
+	}
+	if release, err = s.SteadyClasses(ctx); err != nil {
+		return nil, nil, err
+	}
+	if class, err = findCreatable(ctx, name); err != nil { // it may have been a version that was withdrawn
+		release()
+	}
+	return class, release, err
+}
+
+func findCreatable(ctx context.Context, name string) (*kin.Class, error) {
 	class, err := kin.Find(ctx, name)
 	switch {
 	case err != nil:
@@ -98,10 +116,11 @@ func (t tree) addObject(ctx context.Context, a ObjectAddArgs) (string, error) {
 	if err := checkID(a.ID); err != nil {
 		return "", err
 	}
-	class, err := creatable(ctx, a.Type)
+	class, release, err := t.creatable(ctx, a.Type)
 	if err != nil {
 		return "", err
 	}
+	defer release()
 	parent, err := t.container(ctx, objectsPath)
 	if err != nil {
 		return "", err

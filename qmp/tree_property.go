@@ -11,6 +11,7 @@ import (
 
 	"github.com/kin/kin"
 	"github.com/kin/kin/config"
+	"github.com/kin/kin/internal/bridge"
 	"github.com/kin/kin/internal/spell"
 	"github.com/kin/kin/visit"
 )
@@ -83,8 +84,27 @@ func (t tree) get(_ context.Context, a PropertyArgs) (visit.Node, error) {
 // A choice picks the value to give a property of o.
 type choice func(o *kin.Object, p kin.Property) (any, error)
 
+// steady waits for an apply or restart that has read the values of the object at
+// path, and keeps the next from reading them until the result is called.
+func (t tree) steady(ctx context.Context, path string) (release func(), err error) {
+	s, managed := kin.Service[bridge.Steadier](t.root)
+	if !managed {
+		return func() {}, nil
+	}
+	o, err := t.find(path)
+	if err != nil {
+		return func() {}, nil // which the caller meets too
+	}
+	return s.SteadyObject(ctx, kin.Path(o))
+}
+
 // update sets a property to a choice. Unless was is nil, it does so only if that is the present value.
 func (t tree) update(ctx context.Context, path, name string, was *visit.Node, choose choice) (stored bool, err error) {
+	release, err := t.steady(ctx, path)
+	if err != nil {
+		return false, err
+	}
+	defer release()
 	o, err := t.use(ctx, path)
 	if err != nil {
 		return false, err

@@ -401,6 +401,44 @@ func TestRollbackRestoresWhatARemoteDocumentLeftRunning(t *testing.T) {
 	}
 }
 
+// A stall tells its tree's channel that it is being realized, and fails a moment later.
+type stall struct{ kin.Object }
+
+var _ = kin.Define("stall", func(c *kin.Def[stall]) {
+	c.UserCreatable()
+	c.OnRealize(func(s *stall, _ context.Context) error {
+		began, _ := kin.Service[chan struct{}](s)
+		close(began)
+		time.Sleep(100 * time.Millisecond)
+		return errors.New("stalled")
+	})
+})
+
+func TestObjectAddedDuringAFailedUpgradeIsOfTheOldVersion(t *testing.T) {
+	l, f, dir := newLoader(t, wasm.Options{}), contract.NewFixture(t), t.TempDir()
+	manager, began := config.New(f.Root, config.Options{Modules: l}), make(chan struct{})
+	kin.Provide(f.Root, began)
+	content, err := os.ReadFile(partsProgram(t))
+	f.Must(err)
+	next := copyTo(t, filepath.Join(dir, "next"), write(t, dir, "content", append(content, '2')))
+	f.Must(apply(t, manager, fmt.Sprintf("modules: {parts: {exec: %s}}\nobjects: {}", partsProgram(t)), false))
+	old, _ := kin.Lookup("drill")
+	upgrade := parse(t, fmt.Sprintf("modules: {parts: {exec: %s}}\nobjects: {s: {type: stall}}", next), false)
+	failed := make(chan error, 1)
+	go func() { _, err := manager.Apply(t.Context(), upgrade); failed <- err }()
+	select {
+	case <-began:
+	case err := <-failed:
+		t.Fatal(err)
+	}
+	path, err := qmp.AddObject(t.Context(), f.Root, "drill,id=d,bit=steel")
+	f.Must(err)
+	wantError(t, <-failed, "stalled")
+	added, err := kin.Resolve(f.Root, path)
+	f.Must(err)
+	f.Equal(added.Class() == old, true)
+}
+
 func TestRollbackRunsTheCodeThatItsRevisionRan(t *testing.T) {
 	l, f, dir := newLoader(t, wasm.Options{}), contract.NewFixture(t), t.TempDir()
 	manager := config.New(f.Root, config.Options{Modules: l})

@@ -201,6 +201,15 @@ type Supervisor[Object any] interface {
 	RepairsSoon(Object) bool
 }
 
+// A Steadier is the service of a tree that applies and restarts may change. Each method
+// waits for those that concern it, and keeps later ones waiting for a moment or until release.
+type Steadier interface {
+	// SteadyObject is for a change by hand, which a successor in the making would not get.
+	SteadyObject(ctx context.Context, path string) (release func(), err error)
+	// SteadyClasses is for making an object of a module's class, whose upgrade may yet fail.
+	SteadyClasses(context.Context) (release func(), err error)
+}
+
 // Buses is what changes and loads need of package device.
 type Buses[Object any] interface {
 	// Join runs the plug hooks of a bus for a device that is in service.
