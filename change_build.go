@@ -224,7 +224,8 @@ func (c *Change) catchUp(e *edit, s *slot) {
 		if !c.isLeaving(t) {
 			return t
 		}
-		if next := c.successor(t); next != nil && next.state() == Realized {
+		next := c.successor(t)
+		if next != nil && next.state() == Realized && (s.prop.weak || checkAcyclic(s.owner, next, c) == nil) { // else the commit refuses
 			return next
 		}
 		if t.has(flagStopped) {

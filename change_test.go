@@ -379,3 +379,22 @@ func TestHookCannotLinkToAnUnrealizedSibling(t *testing.T) {
 	var c Change
 	ok(t, errors.Join(c.Add(root, "a", a), c.Add(root, "b", b), c.Commit(bg)))
 }
+
+type queueDriver struct {
+	queue
+	Provider Link[*Object] `kin:"provider,parent"`
+}
+
+var _ = Define[queueDriver]("t-queue-driver", nil)
+
+// The root needs the new user, and the user would need a child that needs the root.
+func TestLinkThatFollowsAHooksChildClosesNoCycle(t *testing.T) {
+	root, _ := newTree(t)
+	old, next, user := New[queue](), New[queueDriver](), New[queue]()
+	old.up = func(ctx context.Context) error { return Add(ctx, old, "child", New[queue]()) }
+	next.up = func(ctx context.Context) error { return Add(ctx, next, "child", New[queueDriver]()) }
+	ok(t, Add(bg, root, "q", old))
+	var c Change
+	ok(t, errors.Join(c.Replace(old, next), c.Add(root, "user", user), c.Set(user, "to", ChildOf(old, "child"))))
+	refused(t, c.Commit(bg), ErrCycle)
+}

@@ -373,6 +373,9 @@ func (w *world) checkAtRest() {
 	if left := Draining(w.root); len(left) > 0 {
 		t.Errorf("still draining: %+v", left)
 	}
+	treeMu.Lock()
+	dependencyGraph(nil).Order(w.root.subtree(), func(cycle []*Object) { t.Error(cycleError(cycle)) })
+	treeMu.Unlock()
 	inTree := map[*Object]bool{}
 	for o := range Walk(w.root) {
 		inTree[o] = true
