@@ -55,21 +55,17 @@ func (c *Change) stopExclusive(ctx context.Context, arriving []*Object) error {
 		return err
 	}
 
-	t, steps := c.tree, -1
 	overrun := func(d *departure) bool { return d.step != nil && d.step.overrun }
 	idle := func() bool { return dr.settled() || dr.outOfTheWay() }
-	for progress := c.startStop(ctx, dr); progress && t.await(ctx, idle); {
+	for progress := c.startStop(ctx, dr); progress && c.tree.await(ctx, idle); {
 		treeMu.Lock()
 		finished, stuck := dr.outOfTheWay(), slices.ContainsFunc(dr.departures, overrun)
-		steps = dr.steps
-		limit := c.patience()
+		steps, limit := dr.steps, c.patience()
 		treeMu.Unlock()
 		if finished {
 			return nil
 		}
-		moved := func() bool { return dr.steps != steps || dr.outOfTheWay() }
-		brief := min(limit, c.top.deadlines().Quiet)
-		progress = !stuck && (t.awaitFor(ctx, brief, moved) || ctx.Err() == nil && c.overlapHeld() || t.awaitFor(ctx, limit-brief, moved))
+		progress = !stuck && c.awaitUsers(ctx, limit, func() bool { return dr.steps != steps || dr.outOfTheWay() })
 	}
 	cause := context.Cause(ctx)
 	if cause == nil {
@@ -79,6 +75,16 @@ func (c *Change) stopExclusive(ctx context.Context, arriving []*Object) error {
 		return fmt.Errorf("could not stop what must make way: %w", join(err, dr.unquiet()))
 	}
 	return nil
+}
+
+// awaitUsers waits until a stop has moved on. After a moment, it goes on without
+// what can overlap instead. It reports false if neither happens within the limit.
+func (c *Change) awaitUsers(ctx context.Context, limit time.Duration, moved func() bool) bool {
+	moment := min(limit, c.top.deadlines().Quiet)
+	if c.tree.awaitFor(ctx, moment, moved) {
+		return true
+	}
+	return ctx.Err() == nil && (c.overlapHeld() || c.tree.awaitFor(ctx, limit-moment, moved))
 }
 
 // patience returns how long to wait for the users of what c is stopping. An object with

@@ -519,6 +519,7 @@ func TestBriefWatchHearsOfAChangeDuringItsFirstGlance(t *testing.T) {
 		time.AfterFunc(100*time.Millisecond, func() { s.n.Store(7); Changed(s, "n") })
 		defer Watch(root, ValueChanged|briefLists, func(e Event) { last = e.Now })()
 		time.Sleep(time.Minute)
+		synctest.Wait()
 		is(t, last, any(int64(7)))
 	})
 }
