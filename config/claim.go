@@ -108,7 +108,7 @@ func (t *claimTable) SteadyObject(ctx context.Context, path string) (release fun
 			limit := time.AfterFunc(yieldAfter, l.release) // a setter that hangs must not hold up every apply
 			return func() { limit.Stop(); l.release() }, nil
 		}
-		if err := awaitLeases(ctx, rivals); err != nil {
+		if err := t.await(ctx, rivals, nil); err != nil {
 			return nil, err
 		}
 	}
@@ -137,23 +137,20 @@ func (l *lease) extend(ctx context.Context, wanted []claim) (grew bool, err erro
 	}
 	grew, rivals := len(l.claims) > before, l.table.rivals(wanted)
 	l.table.mu.Unlock()
-	defer l.table.hurry(wanted)()
-	return grew, awaitLeases(ctx, rivals)
+	return grew, l.table.await(ctx, rivals, wanted)
 }
 
-// hurry asks the restarts that change what is wanted for a change to yield, unless they end soon.
-func (t *claimTable) hurry(wanted []claim) (stop func() bool) {
-	return time.AfterFunc(yieldAfter, func() {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		for _, c := range wanted {
-			for l := range t.holders[c] {
-				if c.change && l.yield != nil {
-					l.yield()
-				}
+// askToYield cancels the automatic restarts that change what is wanted for a change.
+func (t *claimTable) askToYield(wanted []claim) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, c := range wanted {
+		for l := range t.holders[c] {
+			if c.change && l.yield != nil {
+				l.yield()
 			}
 		}
-	}).Stop
+	}
 }
 
 // reserve claims the paths that a plan adds. Their objects are in the tree a
@@ -170,8 +167,12 @@ func (l *lease) reserve(specs []*spec) {
 	l.added = added
 }
 
-// awaitLeases waits for the release of others' leases.
-func awaitLeases(ctx context.Context, others []*lease) error {
+// await waits for the release of others' leases. Those in the way of the urgent
+// claims are asked to yield, unless they end soon.
+func (t *claimTable) await(ctx context.Context, others []*lease, urgent []claim) error {
+	if len(others) > 0 && urgent != nil {
+		defer time.AfterFunc(yieldAfter, func() { t.askToYield(urgent) }).Stop()
+	}
 	for _, l := range others {
 		select {
 		case <-l.ended:

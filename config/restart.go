@@ -189,7 +189,11 @@ func (m *Manager) claimRestart(ctx context.Context, yield func(), path string, w
 		}
 		if rivals != nil {
 			r.objects.release()
-			if err := m.outwait(ctx, rivals, wanted, why); err != nil {
+			var urgent []claim
+			if why == onRequest {
+				urgent = wanted
+			}
+			if err := m.claims.await(ctx, rivals, urgent); err != nil {
 				return nil, err
 			}
 			continue
@@ -208,14 +212,6 @@ func (m *Manager) claimRestart(ctx context.Context, yield func(), path string, w
 			return nil, err
 		}
 	}
-}
-
-// outwait waits for the rivals of a restart, and hurries them if that was asked for.
-func (m *Manager) outwait(ctx context.Context, rivals []*lease, wanted []claim, why occasion) error {
-	if why == onRequest {
-		defer m.claims.hurry(wanted)()
-	}
-	return awaitLeases(ctx, rivals)
 }
 
 // find works out what to rebuild, which may be nothing.
