@@ -45,6 +45,17 @@ func (w *world) refuseToStart(paths ...string) {
 	})
 }
 
+// failOnce makes the next hook that would write this entry in the journal fail.
+func (w *world) failOnce(step string) {
+	fault := errBroken
+	w.journal.inject(func(entry string) (err error) {
+		if entry == step {
+			err, fault = fault, nil
+		}
+		return err
+	})
+}
+
 // hang makes the realize hook at path wait, until the result is called.
 func (w *world) hang(path string) (resume func()) {
 	gate := make(chan struct{})
@@ -216,13 +227,8 @@ func TestRestartNever(t *testing.T) {
 func TestRestartOfAWorkingObjectComesBack(t *testing.T) {
 	bubble(t, func(w *world) {
 		w.apply("a: {type: part}")
-		a, fault := w.part("a"), errBroken
-		w.journal.inject(func(entry string) (err error) {
-			if entry == "up a" {
-				err, fault = fault, nil
-			}
-			return err
-		})
+		a := w.part("a")
+		w.failOnce("up a")
 		w.expect(errors.Is(w.Restart(w.Context(), a), errBroken), true)
 		w.expect(w.part("a") == a && kin.StateOf(a) == kin.Realized && w.health() == "", true)
 	})
@@ -231,13 +237,8 @@ func TestRestartOfAWorkingObjectComesBack(t *testing.T) {
 func TestRestartReportsAFailedFlush(t *testing.T) {
 	bubble(t, func(w *world) {
 		w.apply("a: {type: flushing-part}")
-		a, fault := w.part("a"), errBroken
-		w.journal.inject(func(entry string) (err error) {
-			if entry == "flush a" {
-				err, fault = fault, nil
-			}
-			return err
-		})
+		a := w.part("a")
+		w.failOnce("flush a")
 		w.contains(w.Restart(w.Context(), a), "restarted, but what it replaced did not stop cleanly: /objects/a: last flush")
 		w.expect(w.part("a") != a && w.health() == "", true)
 	})
