@@ -147,8 +147,9 @@ func (c *Change) Replace(old, successor Instance) error {
 }
 
 // Restart is Replace for a successor that is to be the same object afresh. The
-// old one stops first, as if it were exclusive, unless its last flush asks for the
-// [Successor]. It counts in [Health].Restarts. A failed object is always replaced in this way.
+// old one stops first. But unless it is exclusive or has state, the change goes on
+// beside it if its last flush asks for the [Successor], or if it is still held after
+// [Deadlines].Quiet. It counts in [Health].Restarts. A failed object is always replaced in this way.
 func (c *Change) Restart(old, successor Instance) error {
 	if err := c.Replace(old, successor); err != nil {
 		return err

@@ -82,8 +82,8 @@ func checkID(id string) error {
 	return nil
 }
 
-// creatable finds a class that clients may create. Until release is called, no
-// apply begins to upgrade its module.
+// creatable finds a class that clients may create. It waits for an apply that is
+// upgrading its module, and keeps the next one waiting for a moment or until release.
 func (t tree) creatable(ctx context.Context, name string) (class *kin.Class, release func(), err error) {
 	class, err = findCreatable(ctx, name)
 	s, managed := kin.Service[bridge.Steadier](t.root)
